@@ -1,0 +1,1 @@
+"""Workloads, baselines and the capacity planner behind `shardboard-bench`."""

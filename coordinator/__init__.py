@@ -1,0 +1,1 @@
+"""The coordinator. `Coordinator` and `Settings` are its public API, for use inside another process."""

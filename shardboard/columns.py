@@ -1,0 +1,102 @@
+"""Batches as parallel lists, the form they take from client to shard. Not public API.
+
+Python pays per object, so a batch stays in columns until a caller asks for rows.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from itertools import repeat
+
+from msgspec import Struct
+
+from shardboard.errors import ShardboardError
+from shardboard.types import Score, Standing, SubmitResult
+
+UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def scores_from_units(units: Iterable[int], decimals: int) -> list[Score]:
+    """Scores travel as integers scaled by 10**decimals."""
+    if not decimals:
+        return list(units)
+    # Built from text, because arithmetic would round to the caller's decimal context.
+    return [Decimal(f"{unit}e-{decimals}") for unit in units]
+
+
+def time_from_unix(seconds: int) -> datetime:
+    return UNIX_EPOCH + timedelta(seconds=seconds)
+
+
+class EventColumns(Struct, kw_only=True):
+    """Events as unchecked text. The last three columns may be empty, and "" is an absent value."""
+
+    player_ids: list[str]
+    amounts: list[str]
+    is_delta: list[bool]
+    event_ids: list[str] = []
+    times: list[str] = []
+    """RFC 3339."""
+    subscores: list[str] = []
+
+
+class ResultColumns(Struct, kw_only=True):
+    """What became of each event. The sparse fields hold positions in the batch."""
+
+    decimals: int
+    score_units: list[int]
+    visible: bool
+    duplicates: list[int] = []
+    scoreless: list[int] = []
+    errors: dict[int, ShardboardError] = {}
+
+    def rows(self, player_ids: list[str]) -> list[SubmitResult | ShardboardError]:
+        scores = scores_from_units(self.score_units, self.decimals)
+        rows: list[SubmitResult | ShardboardError]
+        rows = list(map(SubmitResult, player_ids, scores, repeat(False), repeat(self.visible)))
+        for at in self.duplicates:
+            rows[at] = SubmitResult(player_ids[at], scores[at], True, self.visible)
+        for at in self.scoreless:
+            rows[at] = SubmitResult(player_ids[at], None, True, self.visible)
+        for at, error in self.errors.items():
+            rows[at] = error
+        return rows
+
+
+class StandingColumns(Struct, kw_only=True):
+    """One standing for each id asked for. `absent` and `errors` hold positions in the batch."""
+
+    decimals: int
+    total: int
+    score_units: list[int]
+    ranks: list[int]
+    exact: list[bool]
+    rank_lows: list[int]
+    rank_highs: list[int]
+    subscores: list[int] = []
+    """Empty unless the board's ties are `subscore`."""
+    unix_times: list[int] = []
+    """Empty unless the board's ties are `earliest`."""
+    absent: list[int] = []
+    errors: dict[int, ShardboardError] = {}
+
+    def rows(self, player_ids: list[str]) -> list[Standing | ShardboardError | None]:
+        rows: list[Standing | ShardboardError | None] = list(
+            map(
+                Standing,
+                scores_from_units(self.score_units, self.decimals),
+                self.ranks,
+                repeat(self.total),
+                self.exact,
+                self.rank_lows,
+                self.rank_highs,
+                player_ids,
+                self.subscores or repeat(None),
+                map(time_from_unix, self.unix_times) if self.unix_times else repeat(None),
+            )
+        )
+        for at in self.absent:
+            rows[at] = None
+        for at, error in self.errors.items():
+            rows[at] = error
+        return rows

@@ -1,0 +1,119 @@
+"""Turns callers' arguments into batch columns. What one caller got wrong must not fail a shared batch."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+from time import time_ns
+from typing import TypeAlias
+
+from shardboard.columns import EventColumns
+from shardboard.errors import InvalidArgumentError
+from shardboard.limits import MAX_ID_BYTES, MAX_NUMBER_CHARS
+from shardboard.types import Number
+
+Row: TypeAlias = tuple[str, str, bool, str, str, str]
+"""One event, in the order of the fields of `EventColumns`."""
+
+
+def new_event_id() -> str:
+    """Time comes first, so that the ledger's index of ids grows at one end."""
+    return f"{time_ns() >> 20:x}{os.urandom(8).hex()}"
+
+
+def check_id(text: str, what: str = "player_id") -> None:
+    if not isinstance(text, str):
+        raise InvalidArgumentError(f"{what} must be text, not {type(text).__name__}")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise InvalidArgumentError(f"{what} is not valid Unicode") from None
+    if not 0 < size <= MAX_ID_BYTES:
+        raise InvalidArgumentError(f"{what} must be 1 to {MAX_ID_BYTES} bytes long, not {size}")
+    if "\0" in text:
+        raise InvalidArgumentError(f"{what} must not contain a NUL character")
+
+
+def id_errors(ids: list[str], what: str = "player_id") -> dict[int, InvalidArgumentError]:
+    """The ids that `check_id` refuses, by position. A clean batch is passed without a loop."""
+    try:
+        joined = "".join(ids)
+        longest = max(map(len, ids if joined.isascii() else map(str.encode, ids)), default=0)
+        if longest <= MAX_ID_BYTES and all(ids) and "\0" not in joined:
+            return {}
+    except (TypeError, UnicodeEncodeError):
+        pass
+    errors = {}
+    for at, text in enumerate(ids):
+        try:
+            check_id(text, what)
+        except InvalidArgumentError as error:
+            errors[at] = error
+    return errors
+
+
+def checked_ids(player_ids: Iterable[str]) -> list[str]:
+    if isinstance(player_ids, str):
+        raise InvalidArgumentError("player_ids must be a list of ids, not one id")
+    ids = list(player_ids)
+    for at, error in id_errors(ids).items():
+        raise InvalidArgumentError(f"player_ids[{at}]: {error}")
+    return ids
+
+
+def number_text(number: Number, what: str) -> str:
+    try:
+        text = str(number)
+    except ValueError:  # an int with thousands of digits
+        text = ""
+    if not (0 < len(text) <= MAX_NUMBER_CHARS and text.isascii()):
+        raise InvalidArgumentError(f"{what} must be a number of at most {MAX_NUMBER_CHARS} characters")
+    return text
+
+
+def time_text(time: datetime, what: str = "time") -> str:
+    if not isinstance(time, datetime) or time.utcoffset() is None:
+        raise InvalidArgumentError(f"{what} must be a datetime with a time zone")
+    return time.isoformat()
+
+
+def event_row(
+    player_id: str,
+    delta: Number | None,
+    value: Number | None,
+    event_id: str | None,
+    time: datetime | None,
+    subscore: int | None,
+) -> Row:
+    check_id(player_id)
+    if delta is not None and value is None:
+        amount = number_text(delta, "delta")
+    elif value is not None and delta is None:
+        amount = number_text(value, "value")
+    else:
+        raise InvalidArgumentError("an event needs either a delta or a value")
+    if event_id is None:
+        event_id = new_event_id()
+    else:
+        check_id(event_id, "event_id")
+    return (
+        player_id,
+        amount,
+        value is None,
+        event_id,
+        "" if time is None else time_text(time),
+        "" if subscore is None else number_text(subscore, "subscore"),
+    )
+
+
+def rows_to_columns(rows: list[Row]) -> EventColumns:
+    if not rows:
+        return EventColumns(player_ids=[], amounts=[], is_delta=[])
+    player_ids, amounts, is_delta, event_ids, times, subscores = zip(*rows, strict=True)
+    return EventColumns(
+        player_ids=list(player_ids),
+        amounts=list(amounts),
+        is_delta=list(is_delta),
+        event_ids=list(event_ids) if any(event_ids) else [],
+        times=list(times) if any(times) else [],
+        subscores=list(subscores) if any(subscores) else [],
+    )

@@ -1,0 +1,13 @@
+"""Limits on input. Each is listed in docs/limits.md, and may grow but never shrink."""
+
+MAX_SCORE_UNITS = 2**53 - 1
+MAX_DECIMALS = 6
+MAX_NUMBER_CHARS = 64
+MAX_ID_BYTES = 256
+MAX_BOARD_NAME_CHARS = 128
+MAX_SHARDS = 1024
+MAX_EXACT_TOP = 10_000_000
+MAX_BATCH = 10_000
+MAX_PAGE = 10_000
+MAX_AROUND = 500
+MAX_MESSAGE_BYTES = 16 * 2**20

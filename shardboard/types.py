@@ -1,0 +1,177 @@
+"""What callers send and receive. Fields are only ever added, so build these with keywords."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from shardboard.percent import top_label, top_percent
+
+Score: TypeAlias = int | Decimal
+"""A score as it comes back: an int on a board with no decimals, otherwise a Decimal."""
+
+Number: TypeAlias = int | Decimal | float | str
+"""A score as it goes in. A float counts as the digits that `repr` shows."""
+
+Layout: TypeAlias = Literal["hash", "range", "tiered"]
+Order: TypeAlias = Literal["desc", "asc"]
+Keep: TypeAlias = Literal["latest", "best"]
+Ties: TypeAlias = Literal["shared", "earliest", "subscore"]
+Mode: TypeAlias = Literal["auto", "exact", "approx"]
+
+
+class Board(Struct, frozen=True, kw_only=True):
+    """A board's settings, with every default filled in, and how many players it has."""
+
+    name: str
+    layout: Layout
+    shards: int
+    order: Order
+    keep: Keep
+    ties: Ties
+    decimals: int
+    max_score: Score
+    exact_top: int
+    players: int
+    subscore_order: Order | None = None
+    max_subscore: int | None = None
+    epoch: datetime | None = None
+    max_time: datetime | None = None
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """One change to one player's score: a `delta` to add, or a `value` to keep."""
+
+    player_id: str
+    delta: Number | None = None
+    value: Number | None = None
+    event_id: str | None = None
+    time: datetime | None = None
+    subscore: int | None = None
+
+
+class SubmitResult(Struct, frozen=True, gc=False):
+    """An event is in the ledger. `score` is None only for a repeat whose player has been removed."""
+
+    player_id: str
+    score: Score | None
+    duplicate: bool
+    visible: bool
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """A row of the standings. `subscore` or `time` is set on a board that breaks ties by it."""
+
+    player_id: str
+    score: Score
+    rank: int
+    subscore: int | None = None
+    time: datetime | None = None
+
+
+class _Ranked(Struct, frozen=True, gc=False):
+    score: Score
+    rank: int
+    total: int
+    exact: bool
+    rank_low: int
+    rank_high: int
+
+    @property
+    def top_percent(self) -> float:
+        return top_percent(self.rank, self.total)
+
+    @property
+    def label(self) -> str:
+        return top_label(self.rank, self.total)
+
+
+class Standing(_Ranked, frozen=True, gc=False):
+    """Where a player stands. The true rank lies within `rank_low` and `rank_high`."""
+
+    player_id: str
+    subscore: int | None = None
+    time: datetime | None = None
+    neighbours: tuple[Entry, ...] | None = None
+
+
+class ScoreStanding(_Ranked, frozen=True, gc=False):
+    """Where a score stands: 1 + the number of players with a strictly better score."""
+
+
+class Page(Struct, frozen=True, kw_only=True):
+    """Consecutive entries. `exact` is false when a refilling tiered board cut the page short."""
+
+    entries: tuple[Entry, ...]
+    total: int
+    next_cursor: str | None
+    prev_cursor: str | None
+    exact: bool = True
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """How far a job has come, in players. `job` is rebuild, reshard, rebalance, refill or verify."""
+
+    job: str
+    done: int
+    total: int
+
+
+class ShardStatus(Struct, frozen=True, kw_only=True):
+    """One shard. `state` is ready, behind, refilling, building, missing or unreachable."""
+
+    index: int
+    node: str
+    state: str
+    players: int
+    lag: int
+    """Log positions between the shard's cursor and the last change meant for it."""
+    first_score: Score | None = None
+    """On a range board, the score at which the band starts; None for the first or an unused band."""
+    leaders: int | None = None
+    """On a tiered board, how many of its players the shard keeps sorted."""
+
+
+class BoardStatus(Struct, frozen=True, kw_only=True):
+    board: Board
+    shards: tuple[ShardStatus, ...]
+    jobs: tuple[Progress, ...]
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    """Redis compared with the ledger. `examples` describes the first few differences."""
+
+    checked: int
+    differences: int
+    examples: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return self.differences == 0
+
+
+class Rebalance(Struct, frozen=True, kw_only=True):
+    """Band sizes around a rebalance. After a dry run, `after` and `moved` are the plan."""
+
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    moved: int
+    dry_run: bool
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    address: str
+    role: Literal["primary", "replica"]
+    reachable: bool
+    version: str | None = None
+    used_memory_bytes: int | None = None
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """The deployment as one coordinator sees it. `ledger` is the kind of database."""
+
+    version: str
+    ledger: str
+    boards: int
+    nodes: tuple[Node, ...]
