@@ -1,0 +1,116 @@
+"""What the commands share: options, the client, progress bars, and ways to print and to fail.
+
+A command fails by raising `CommandError` or any `ShardboardError`; `main` turns it into one line.
+"""
+
+import asyncio
+import sys
+import unicodedata
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Protocol, TypeAlias, TypeVar
+
+import msgspec
+import typer
+
+import shardboard
+from shardboard.operations import Operations
+
+T = TypeVar("T")
+
+DEFAULT_ADDRESS = "127.0.0.1:7400"
+
+Address: TypeAlias = Annotated[
+    str,
+    typer.Option(
+        "--address", envvar="SHARDBOARD_ADDRESS", metavar="HOST:PORT", help="The coordinator's gRPC address."
+    ),
+]
+"""Use as `address: Address = DEFAULT_ADDRESS`."""
+Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+"""Use as `as_json: Json = False`."""
+BoardName: TypeAlias = Annotated[str, typer.Argument(metavar="BOARD", help="The board's name.")]
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+# Controls, surrogates, line breaks and direction overrides: what would move the cursor or reorder a row.
+_UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+_UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+class CommandError(Exception):
+    """A failure that the command line found by itself. The message names the cause."""
+
+
+class Report(Protocol):
+    def __call__(self, done: int, total: int | None = None) -> None: ...
+
+
+def run(address: str, work: Callable[[Operations], Awaitable[T]], *, timeout_s: float | None = None) -> T:
+    """Runs `work` with a client of the coordinator at `address`. `timeout_s` bounds each call."""
+
+    async def connected() -> T:
+        options = {} if timeout_s is None else {"timeout_s": timeout_s}
+        async with shardboard.AsyncClient(address, **options) as client:
+            return await work(client)
+
+    return asyncio.run(connected())
+
+
+@contextmanager
+def progress(description: str, total: int | None = None) -> Iterator[Report]:
+    """A bar on stderr, if that is a terminal, gone when the block ends. Call `report(done[, total])`."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    terminal = sys.stderr.isatty()
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=5,
+        disable=not terminal,
+    ) as bar:
+        task = bar.add_task(literal(description), total=total)
+
+        def report(done: int, total: int | None = None) -> None:
+            bar.update(task, completed=done, total=total)
+
+        yield report
+
+
+def literal(text: str) -> str:
+    """Text that is safe on a terminal: control characters are spelled out, as in `\\x1b`."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _UNSAFE_CATEGORIES
+        or unicodedata.bidirectional(char) in _UNSAFE_DIRECTIONS
+        else char
+        for char in text
+    )
+
+
+def say(line: str = "") -> None:
+    """One line on stdout, with no markup and no wrapping."""
+    print(literal(line), flush=True)
+
+
+def warn(line: str) -> None:
+    """One line on stderr."""
+    print(f"shardboard: {literal(line)}", file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    """One line of UTF-8 JSON on stdout. Decimals are written as numbers, digit for digit."""
+    sys.stdout.buffer.write(_ENCODER.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 player`, `1,200 players`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
