@@ -1,0 +1,39 @@
+"""Real Redis for every test. The shared servers serve the whole run, so tests keep to keys of their own."""
+
+import os
+
+import hypothesis
+import pytest
+
+from coordinator.local import LocalCluster
+
+hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
+hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    """A shared cluster of three primaries."""
+    if os.environ.get("SHARDBOARD_TEST_REDIS") == "container":
+        from tests.support.container import container_cluster
+
+        with container_cluster() as url:
+            yield url
+    else:
+        with LocalCluster(tmp_path_factory.mktemp("cluster")) as cluster:
+            yield cluster.url
+
+
+@pytest.fixture(scope="session")
+def standalone_url(tmp_path_factory):
+    """A shared server without cluster mode."""
+    with LocalCluster(tmp_path_factory.mktemp("standalone"), primaries=0) as server:
+        yield server.url
+
+
+@pytest.fixture
+def own_cluster(tmp_path_factory):
+    """A private LocalCluster, for a test that kills or flushes nodes."""
+    with LocalCluster(tmp_path_factory.mktemp("own-cluster")) as cluster:
+        yield cluster
