@@ -1,0 +1,57 @@
+# Every target sets up what it lacks, inside .venv/ and .tools/. See docs/development.md.
+
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
+ENV := .venv/.synced
+LOCK := requirements.lock
+DECLARED := --all-extras --group dev
+
+.PHONY: install demo test lint format stubs lock clean
+
+install: $(ENV)
+	@scripts/install-redis
+
+demo: install
+	$(BIN)/shardboard demo $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: $(ENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	scripts/stubs --check
+	@# The environment is exactly the lock, so checking one against pyproject.toml checks the other.
+	@$(UV) pip install --quiet --python $(BIN)/python --offline --check -r pyproject.toml $(DECLARED) \
+		|| { echo "$(LOCK) does not satisfy pyproject.toml: run 'make lock'" >&2; exit 1; }
+
+format: $(ENV)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+stubs: $(ENV)
+	scripts/stubs
+
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \
+		pyproject.toml $(DECLARED) --output-file $(LOCK) $(ARGS)
+
+clean:
+	rm -rf .venv .tools dist .hypothesis .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	find . -name __pycache__ -type d -prune -exec rm -rf {} +
+
+$(ENV): $(LOCK) pyproject.toml | $(UV) $(BIN)/python
+	@echo "Installing the packages of $(LOCK) into .venv/"
+	@echo "--editable ." | $(UV) pip sync --quiet --python $(BIN)/python $(LOCK) -
+	@touch $@
+
+$(BIN)/python: | $(UV)
+	@$(UV) venv --quiet --python $(PYTHON) .venv
+
+.tools/uv/bin/uv:
+	@echo "Installing uv into .tools/uv/"
+	@$(PYTHON) -m venv .tools/uv
+	@.tools/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
