@@ -81,7 +81,7 @@ class Node:
         with redis.Redis(
             HOST, self.port, protocol=2, decode_responses=True, socket_timeout=10, retry=Retry(NoBackoff(), 0)
         ) as client:
-            return client.execute_command(*words)  # type: ignore[no-untyped-call]
+            return client.execute_command(*words)
 
     def wait_until(self, goal: str, reached: Callable[["Node"], bool]) -> None:
         deadline = time.monotonic() + _WAIT_S

@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from shardboard.errors import FailedPreconditionError
@@ -17,39 +19,40 @@ _HOW_TO_INSTALL = (
 
 
 def find_redis_server() -> Path:
-    """SHARDBOARD_REDIS_SERVER, else a server on PATH, else one beside the interpreter."""
+    """SHARDBOARD_REDIS_SERVER, else the first supported server on PATH or beside the interpreter."""
     if chosen := os.environ.get("SHARDBOARD_REDIS_SERVER"):
-        server = _first_program([chosen], os.get_exec_path())
-        missing = f"SHARDBOARD_REDIS_SERVER is {chosen!r}, which is not a program"
+        candidates = _programs([chosen], os.get_exec_path())
+        problem = FailedPreconditionError(f"SHARDBOARD_REDIS_SERVER is {chosen!r}, which is not a program")
     else:
-        server = _first_program(["redis-server", "valkey-server"], _usual_folders())
-        missing = f"no Redis server found: {_HOW_TO_INSTALL}"
-    if server is None:
-        raise FailedPreconditionError(missing)
-    _require_supported(server)
-    return server
+        candidates = _programs(["redis-server", "valkey-server"], _usual_folders())
+        problem = FailedPreconditionError(f"no Redis server found: {_HOW_TO_INSTALL}")
+    for server in candidates:
+        try:
+            _require_supported(server)
+        except FailedPreconditionError as error:
+            problem = error  # an old system Redis must not hide the one that `make install` added
+        else:
+            return server
+    raise problem
 
 
 def find_redis_cli() -> Path:
     """The client that came with the server, else one on PATH or beside the interpreter."""
     folders = [str(find_redis_server().resolve().parent), *_usual_folders()]
-    cli = _first_program(["redis-cli", "valkey-cli"], folders)
-    if cli is None:
-        raise FailedPreconditionError("no redis-cli or valkey-cli found beside the Redis server or on PATH")
-    return cli
+    for cli in _programs(["redis-cli", "valkey-cli"], folders):
+        return cli
+    raise FailedPreconditionError("no redis-cli or valkey-cli found beside the Redis server or on PATH")
 
 
 def _usual_folders() -> list[str]:
     return [*os.get_exec_path(), str(Path(sys.prefix, "bin"))]
 
 
-def _first_program(names: list[str], folders: list[str]) -> Path | None:
-    for folder in folders:
-        for name in names:
-            if found := shutil.which(name, path=folder):
-                # Not resolved: Debian's redis-server is a link to a program that acts on its own name.
-                return Path(found).absolute()
-    return None
+def _programs(names: list[str], folders: list[str]) -> Iterator[Path]:
+    for folder, name in product(folders, names):
+        if found := shutil.which(name, path=folder):
+            # Not resolved: Debian's redis-server is a link to a program that acts on its own name.
+            yield Path(found).absolute()
 
 
 def _require_supported(server: Path) -> None:

@@ -18,12 +18,16 @@ def form_cluster(primaries: Sequence[Node], replicas: Sequence[Node]) -> None:
         node.command("CLUSTER", "SET-CONFIG-EPOCH", epoch)
     # Introducing every pair is quicker than waiting for gossip.
     for node, other in combinations(nodes, 2):
-        node.command("CLUSTER", "MEET", HOST, other.port, other.bus_port)
+        _introduce(node, other)
     for node in nodes:
         node.wait_until("join the cluster", is_serving)
 
     for replica, primary in zip(replicas, cycle(primaries)):
         replica.command("CLUSTER", "REPLICATE", primary.command("CLUSTER", "MYID"))
+        # A greeting carries the new role at once; a routine ping can be 7 s away.
+        for other in nodes:
+            if other is not replica:
+                _introduce(replica, other)
     for replica in replicas:
         replica.wait_until("sync with its primary", _is_in_sync)
     for node in nodes:
@@ -33,6 +37,10 @@ def form_cluster(primaries: Sequence[Node], replicas: Sequence[Node]) -> None:
 def is_serving(node: Node) -> bool:
     info = node.command("CLUSTER", "INFO").split()
     return "cluster_state:ok" in info and f"cluster_slots_assigned:{_SLOTS}" in info
+
+
+def _introduce(node: Node, other: Node) -> None:
+    node.command("CLUSTER", "MEET", HOST, other.port, other.bus_port)
 
 
 def _is_in_sync(replica: Node) -> bool:
