@@ -22,11 +22,12 @@ lint: $(ENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	scripts/stubs --check
 	@# The environment is exactly the lock, so checking one against pyproject.toml checks the other.
-	@$(UV) pip install --quiet --python $(BIN)/python --offline --check -r pyproject.toml $(DECLARED) \
-		|| { echo "$(LOCK) does not satisfy pyproject.toml: run 'make lock'" >&2; exit 1; }
+	@echo "--editable ." | $(UV) pip install --quiet --python $(BIN)/python --offline --exact --check \
+		-r - -r pyproject.toml $(DECLARED) \
+		|| { echo "$(LOCK) does not match pyproject.toml: run 'make lock'" >&2; exit 1; }
 
 format: $(ENV)
 	$(BIN)/ruff check --fix-only .
