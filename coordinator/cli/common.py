@@ -15,10 +15,9 @@ import typer
 
 import shardboard
 from shardboard.operations import Operations
+from shardboard.transport import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 
 T = TypeVar("T")
-
-DEFAULT_ADDRESS = "127.0.0.1:7400"
 
 Address: TypeAlias = Annotated[
     str,
@@ -39,6 +38,13 @@ _UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "P
 
 class CommandError(Exception):
     """A failure that the command line found by itself. The message names the cause."""
+
+
+class UsageError(typer.BadParameter):
+    """Arguments that do not go together. Exits as the parser's own errors do."""
+
+    def format_message(self) -> str:
+        return self.message
 
 
 class Report(Protocol):

@@ -1,0 +1,88 @@
+"""The list of commands, and the one place where a failure becomes a line and an exit status."""
+
+import io
+import sys
+from typing import Annotated, cast
+
+import typer
+
+from coordinator.cli import boards, demo, files, jobs, scores, servers
+from coordinator.cli.common import CommandError, say, warn
+from shardboard.errors import ShardboardError
+
+PANELS = {
+    "Run": {"demo": demo.demo, "dev": servers.dev, "serve": servers.serve},
+    "Write": {"submit": scores.submit, "remove": scores.remove, "import": files.import_command},
+    "Read": {
+        "top": scores.top,
+        "rank": scores.rank,
+        "around": scores.around,
+        "cutoff": scores.cutoff,
+        "export": files.export_command,
+    },
+    "Operate": {
+        "status": jobs.status,
+        "verify": jobs.verify,
+        "rebuild": jobs.rebuild,
+        "rebalance": jobs.rebalance,
+        "reshard": jobs.reshard,
+    },
+}
+
+app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
+for panel, commands in PANELS.items():
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=panel)(command)
+app.add_typer(boards.app, name="board", rich_help_panel="Operate")
+
+
+@app.callback(invoke_without_command=True)
+def shardboard(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
+) -> None:
+    """One leaderboard over Redis Cluster: sharded, exact and durable."""
+    if show_version:
+        from importlib.metadata import version
+
+        say(f"shardboard {version('shardboard')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def main() -> None:
+    # An id that the terminal's encoding lacks is spelled out, not fatal.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    try:
+        # Typer itself ends quietly on Ctrl-C and on a closed pipe.
+        exit_status = typer.main.get_command(app).main(prog_name="shardboard", standalone_mode=False)
+    except typer.TyperException as error:
+        warn(_usage_problem(error))
+        exit_status = error.exit_code
+    except typer.Abort:
+        exit_status = 130
+    except Exception as error:
+        warn(_cause(error))
+        exit_status = 1
+    sys.exit(exit_status)
+
+
+def _usage_problem(error: typer.TyperException) -> str:
+    problem = " ".join(error.format_message().split())
+    if not problem.endswith((".", "?")):
+        problem += "."
+    if problem.startswith("No such option") and "--" not in problem:
+        return f"{problem} Put -- before an argument that starts with a dash."
+    context = getattr(error, "ctx", None)
+    return f"{problem} See '{context.command_path if context else 'shardboard'} --help'."
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _cause(error.exceptions[0])
+    if isinstance(error, CommandError | ShardboardError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}"

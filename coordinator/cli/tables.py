@@ -1,0 +1,106 @@
+"""Results as tables for people.
+
+Columns are as wide as their contents, whatever the terminal's width: an id is never cut or folded.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from coordinator.cli.common import literal
+from shardboard.types import Entry, Score, ScoreStanding, Standing
+
+Row: TypeAlias = Mapping[str, str | None]
+"""Cells by column heading. A column that is None in every row is left out."""
+
+
+def print_styled(line: str, style: str) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    Console().print(Text(literal(line), style), soft_wrap=True)
+
+
+def print_table(rows: Sequence[Row], *, left: Sequence[str] = (), marked: int | None = None) -> None:
+    """Columns align right unless named in `left`. Row number `marked` is pointed out."""
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.text import Text
+
+    headings = dict.fromkeys(heading for row in rows for heading in row)
+    columns = []
+    for heading in headings:
+        if any(row.get(heading) is not None for row in rows):
+            cells = [heading, *(literal(row.get(heading) or "") for row in rows)]
+            width = max(map(cell_len, cells))
+            gaps = [" " * (width - cell_len(cell)) for cell in cells]
+            columns.append(map(str.__add__, *((cells, gaps) if heading in left else (gaps, cells))))
+    lines = [Text("  ".join(cells).rstrip()) for cells in zip(*columns, strict=True)]
+    lines[0].stylize("bold")
+    if marked is not None:
+        lines[marked + 1].append("  <")
+        lines[marked + 1].stylize("bold cyan")
+    Console().print(Text("\n").join(lines), soft_wrap=True)
+
+
+def print_fields(fields: Row) -> None:
+    """Names beside their values, without those that are None."""
+    width = max(len(name) for name, value in fields.items() if value is not None)
+    for name, value in fields.items():
+        if value is not None:
+            print(f"{name:{width}}  {literal(value)}", flush=True)
+
+
+def print_entries(entries: Sequence[Entry], *, marked_player: str | None = None) -> None:
+    rows = [
+        {"Rank": f"{entry.rank:,}", "Player": entry.player_id, "Score": score_text(entry.score)}
+        | _tie_breakers(entry)
+        for entry in entries
+    ]
+    marked = next((at for at, entry in enumerate(entries) if entry.player_id == marked_player), None)
+    print_table(rows, left=["Player", "Reached"], marked=marked)
+
+
+def print_standings(player_ids: Sequence[str], standings: Sequence[Standing | None]) -> None:
+    rows = [
+        {"Player": player_id, "Score": score_text(standing.score)}
+        | _tie_breakers(standing)
+        | _position(standing)
+        if standing
+        else {"Player": player_id, "Score": "absent"}
+        for player_id, standing in zip(player_ids, standings, strict=True)
+    ]
+    print_table(rows, left=["Player", "Reached", "Standing", "True rank"])
+
+
+def print_score_standing(standing: ScoreStanding) -> None:
+    print_table([{"Score": score_text(standing.score)} | _position(standing)], left=["Standing", "True rank"])
+
+
+def score_text(score: Score) -> str:
+    """With no separators, so that it can be given back to a command."""
+    return str(score) if isinstance(score, int) else f"{score:f}"
+
+
+def time_text(time: datetime | None) -> str | None:
+    return None if time is None else time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def count_text(count: int | None) -> str | None:
+    return None if count is None else f"{count:,}"
+
+
+def _tie_breakers(entry: Entry | Standing) -> dict[str, str | None]:
+    return {
+        "Subscore": None if entry.subscore is None else str(entry.subscore),
+        "Reached": time_text(entry.time),
+    }
+
+
+def _position(standing: Standing | ScoreStanding) -> dict[str, str | None]:
+    return {
+        "Rank": f"{'' if standing.exact else '~'}{standing.rank:,}",
+        "Of": f"{standing.total:,}",
+        "Standing": standing.label,
+        "True rank": None if standing.exact else f"{standing.rank_low:,} to {standing.rank_high:,}",
+    }
