@@ -1,5 +1,7 @@
 """Shardboard's Python API: the clients, and the types and errors they use."""
 
+from shardboard.blocking import Client
+from shardboard.client import AsyncClient
 from shardboard.errors import (
     AlreadyExistsError,
     DeadlineExceededError,
@@ -30,8 +32,10 @@ from shardboard.types import (
 
 __all__ = [
     "AlreadyExistsError",
+    "AsyncClient",
     "Board",
     "BoardStatus",
+    "Client",
     "DeadlineExceededError",
     "Entry",
     "Event",
