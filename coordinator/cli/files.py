@@ -1,0 +1,183 @@
+"""The import and export commands. They load pyarrow only when they run, since that takes a while."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from coordinator.cli.common import (
+    DEFAULT_ADDRESS,
+    Address,
+    BoardName,
+    CommandError,
+    Json,
+    UsageError,
+    counted,
+    print_json,
+    progress,
+    run,
+    say,
+    warn,
+)
+from coordinator.files.options import Format, ImportOptions
+from shardboard.types import Progress
+
+if TYPE_CHECKING:
+    from coordinator.files.importer import ImportSummary
+
+_COLUMNS = "Columns"
+_READING = "Reading the file"
+_SHOWN_PROBLEMS = 20
+# A full batch may queue behind others and wait for a slow disk.
+_BATCH_TIMEOUT_S = 120
+_PHASES = {"check": "Checking", "import": "Importing", "export": "Exporting"}
+
+File: TypeAlias = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A .csv, .tsv, .jsonl, .ndjson or .parquet file.")
+]
+FormatOption: TypeAlias = Annotated[
+    Format | None, typer.Option("--format", help="The format, if the file's extension does not tell it.")
+]
+
+
+def _column(flag: str, text: str) -> object:
+    return typer.Option(flag, metavar="COL", help=text, rich_help_panel=_COLUMNS)
+
+
+def _reading(flag: str, text: str, metavar: str | None = None) -> object:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=_READING)
+
+
+def import_command(
+    board: BoardName,
+    file: File,
+    player: Annotated[str | None, _column("--player", "Player ids. Default: player_id or player.")] = None,
+    score: Annotated[str | None, _column("--score", "Scores. Default: score.")] = None,
+    time: Annotated[str | None, _column("--time", "Times. Default: time, if ties go by time.")] = None,
+    event: Annotated[str | None, _column("--event", "Event ids. A player's event counts once.")] = None,
+    subscore: Annotated[
+        str | None, _column("--subscore", "Subscores. Default: subscore, if ties go by subscore.")
+    ] = None,
+    add: Annotated[bool, typer.Option("--add", help="Add each score to the player's total.")] = False,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Report bad rows and import the others.")
+    ] = False,
+    file_format: FormatOption = None,
+    encoding: Annotated[str, _reading("--encoding", "Such as cp1252 or utf-16.", "NAME")] = "utf-8",
+    delimiter: Annotated[
+        str | None, _reading("--delimiter", "One character, or `tab`. Default: as in the header.", "CHAR")
+    ] = None,
+    decimal_comma: Annotated[
+        bool | None, _reading("--decimal-comma/--decimal-point", "Numbers look like 1.234,5 or 1,234.5.")
+    ] = None,
+    timezone: Annotated[
+        str | None, _reading("--timezone", "The zone of times that name none, such as UTC.", "ZONE")
+    ] = None,
+    time_format: Annotated[
+        str | None, _reading("--time-format", "`unix`, `unix-ms`, or a strptime pattern.", "FORMAT")
+    ] = None,
+    trim_ids: Annotated[bool, _reading("--trim-ids", "Remove spaces around ids.")] = False,
+    verbatim_ids: Annotated[
+        bool, _reading("--verbatim-ids", "Take ids exactly as written, even those like 1.2E+11.")
+    ] = False,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Load scores from a file. Every row is checked first, and running it again is safe."""
+    from coordinator.files.importer import import_file, line_unit
+
+    if trim_ids and verbatim_ids:
+        raise UsageError("--trim-ids and --verbatim-ids do not go together")
+    options = ImportOptions(
+        player=player,
+        score=score,
+        time=time,
+        event=event,
+        subscore=subscore,
+        add=add,
+        skip_bad=skip_bad,
+        format=file_format,
+        encoding=encoding,
+        delimiter="\t" if delimiter in ("tab", r"\t") else delimiter,
+        decimal_mark=None if decimal_comma is None else "," if decimal_comma else ".",
+        timezone=timezone,
+        time_format=time_format,
+        trim_ids=trim_ids,
+        verbatim_ids=verbatim_ids,
+    )
+    unit = line_unit(file, options)
+    with _Bars(file) as bars:
+        summary = run(
+            address,
+            lambda client: import_file(client, board, file, options, on_progress=bars.show),
+            timeout_s=_BATCH_TIMEOUT_S,
+        )
+    if as_json:
+        print_json(summary)
+    else:
+        _print_summary(summary, board, unit)
+    if summary.refused:
+        first = summary.refused_rows[0]
+        raise CommandError(
+            f"the board refused {counted(summary.refused, 'row')} and took the others; "
+            f"{unit} {first.line}: {first.reason}"
+        )
+
+
+def export_command(
+    board: BoardName,
+    file: File,
+    file_format: FormatOption = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Write a board's standings to a file that `import` reads back unchanged."""
+    from coordinator.files.exporter import export_file
+
+    with _Bars(file) as bars:
+        players = run(
+            address,
+            lambda client: export_file(client, board, file, format=file_format, on_progress=bars.show),
+        )
+    if as_json:
+        return print_json({"players": players})
+    say(f"Exported {counted(players, 'player')} to {file}.")
+
+
+def _print_summary(summary: "ImportSummary", board: str, unit: str) -> None:
+    notes = [f"Imported {counted(summary.applied, 'row')} into {board}"]
+    if summary.repeats:
+        notes.append(f"left out {counted(summary.repeats, 'repeat')} of events already counted")
+    if summary.skipped:
+        notes.append(f"skipped {counted(summary.skipped, 'bad row')}")
+    say("; ".join(notes) + ".")
+    if summary.unescaped_ids:
+        say(
+            f"Removed export's leading apostrophe from {counted(summary.unescaped_ids, 'id')} "
+            "(--verbatim-ids keeps it)."
+        )
+    for verb, count, problems in (
+        ("skipped", summary.skipped, summary.skipped_rows),
+        ("refused", summary.refused, summary.refused_rows if summary.refused > 1 else []),
+    ):
+        for problem in problems[:_SHOWN_PROBLEMS]:
+            warn(f"{verb} {unit} {problem.line}: {problem.reason}")
+        if count > _SHOWN_PROBLEMS:
+            warn(f"{verb} {count - _SHOWN_PROBLEMS:,} more; --json lists the first {len(problems):,}")
+
+
+class _Bars(ExitStack):
+    """A progress bar for each phase in turn."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        self._file = file
+        self._job = ""
+
+    def show(self, step: Progress) -> None:
+        if step.job != self._job:
+            self.close()
+            self._job = step.job
+            self._report = self.enter_context(progress(f"{_PHASES[step.job]} {self._file.name}"))
+        self._report(step.done, step.total)

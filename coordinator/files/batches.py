@@ -1,0 +1,53 @@
+"""Cuts rows that are sorted by player into the batches that the coordinator takes."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from coordinator.files.rows import Rows, texts
+from shardboard.columns import EventColumns
+from shardboard.events import new_event_id
+from shardboard.limits import MAX_BATCH
+
+
+class Batch(Struct, frozen=True):
+    events: EventColumns
+    lines: pa.Array
+    splits_player: bool
+    """Whether its last player has more rows in the next batch, which must therefore wait for this one."""
+
+
+def cut_batches(chunks: Iterable[Rows], id_prefix: str | None, *, add: bool) -> Iterator[Batch]:
+    """With an `id_prefix`, each row's event id is that and its line number."""
+    left: list[Rows] = []
+    for chunk in chunks:
+        rows = pa.concat_batches([*left, chunk])
+        while len(rows) > MAX_BATCH:
+            players = rows["player"].view(pa.binary())
+            cut = bisect_left(players, players[MAX_BATCH].as_py(), hi=MAX_BATCH, key=pa.BinaryScalar.as_py)
+            yield _batch(rows[: cut or MAX_BATCH], id_prefix, add, splits_player=not cut)
+            rows = rows[cut or MAX_BATCH :]
+        left = [rows]
+    if left and len(left[0]):
+        yield _batch(left[0], id_prefix, add, splits_player=False)
+
+
+def _batch(rows: Rows, id_prefix: str | None, add: bool, *, splits_player: bool) -> Batch:
+    cells = {role: texts(rows[role]) for role in rows.schema.names if role != "line"}
+    # Values need no ids: a batch that holds all of its players' rows leaves the same scores if it is sent
+    # twice. One that does not could land late, after its successor, so it gets ids for the ledger to drop.
+    if "event" not in cells and (id_prefix or splits_player):
+        ids = pc.binary_join_element_wise(id_prefix or new_event_id(), rows["line"].cast(pa.string()), "-")
+        cells["event"] = texts(ids)
+    events = EventColumns(
+        player_ids=cells["player"],
+        amounts=cells["score"],
+        is_delta=[add] * len(rows),
+        event_ids=cells.get("event", []),
+        times=cells.get("time", []),
+        subscores=cells.get("subscore", []),
+    )
+    return Batch(events, rows["line"], splits_player)

@@ -1,0 +1,77 @@
+"""Finds the columns that an import needs among those a file has."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from coordinator.files.options import ImportOptions
+from coordinator.files.rows import Role, shown
+from shardboard.errors import InvalidArgumentError
+from shardboard.types import Board
+
+HEADER_SEARCH_LINES = 100
+EXPORT_COLUMNS = ["rank", "player_id", "score"]
+
+
+class Wanted(Struct, frozen=True):
+    """A column to look for, by the first of `names` that is there."""
+
+    role: Role
+    names: tuple[str, ...]
+    required: bool = True
+
+    def matches(self, header: Sequence[str]) -> list[int]:
+        for name in self.names:
+            for spelling in (str, _loose):
+                if found := [at for at, cell in enumerate(header) if spelling(cell) == spelling(name)]:
+                    return found
+        return []
+
+
+def wanted_columns(board: Board, options: ImportOptions) -> list[Wanted]:
+    wanted = [
+        Wanted("player", ("player_id", "player") if options.player is None else (options.player,)),
+        Wanted("score", ("score" if options.score is None else options.score,)),
+    ]
+    if options.event is not None:
+        wanted.append(Wanted("event", (options.event,)))
+    if options.time is not None:
+        wanted.append(Wanted("time", (options.time,)))
+    elif board.ties == "earliest":
+        wanted.append(Wanted("time", ("time",), required=False))
+    elif options.timezone or options.time_format:
+        raise InvalidArgumentError("--timezone and --time-format need --time to name a column")
+    if options.subscore is not None:
+        if board.ties != "subscore":
+            raise InvalidArgumentError(f"--subscore needs a board with subscore ties, not {board.ties}")
+        wanted.append(Wanted("subscore", (options.subscore,)))
+    elif board.ties == "subscore":
+        wanted.append(Wanted("subscore", ("subscore",), required=not options.add))
+    return wanted
+
+
+def count_missing(header: Sequence[str], wanted: list[Wanted]) -> int:
+    return sum(column.required and not column.matches(header) for column in wanted)
+
+
+def locate(header: Sequence[str], wanted: list[Wanted]) -> dict[Role, int]:
+    """The position of each wanted column that the header has."""
+    places: dict[Role, int] = {}
+    for column in wanted:
+        found = column.matches(header)
+        name = " or ".join(map(repr, column.names))
+        if len(found) > 1:
+            raise InvalidArgumentError(f"{len(found)} columns are named {name}: rename all but one")
+        if found:
+            places[column.role] = found[0]
+        elif column.required:
+            listed = ", ".join(map(shown, header[:20])) + (", ..." if len(header) > 20 else "")
+            raise InvalidArgumentError(
+                f"no column {name} among {listed or 'no columns'}: name one with --{column.role}"
+            )
+    return places
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()

@@ -1,0 +1,69 @@
+"""Keeps ids whole on their way through a spreadsheet, in both directions."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coordinator.files.options import ImportOptions
+from coordinator.files.rows import Role, Source, positions, shown
+from shardboard.errors import InvalidArgumentError
+from shardboard.events import check_id
+from shardboard.limits import MAX_ID_BYTES
+
+_SPACES = " \t\r\n\xa0"
+_PADDED = f"[{_SPACES}].*|.*[{_SPACES}]"
+# 1.2E+11, 1234.0 and 1,234,567: what is left of an id that was taken for a number.
+_MANGLED = r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+|[0-9]+\.0+|[0-9]{1,3}(?:,[0-9]{3})+"
+_FORMULA = r"[=+\-@].*"
+# Export puts an apostrophe before these ids. Files already written depend on it, so it cannot change.
+_GUARDED = f"'*(?:{_FORMULA}|{_PADDED}|{_MANGLED})"
+
+
+def escape(ids: pa.Array) -> pa.Array:
+    return pc.if_else(_match(ids, _GUARDED), pc.binary_join_element_wise("'", ids, ""), ids)
+
+
+class IdCells:
+    """Checks a column of player or event ids."""
+
+    def __init__(self, role: Role, source: Source, options: ImportOptions) -> None:
+        self._what = f"{role} id"
+        self._trim = options.trim_ids
+        self._wary = source.delimiter is not None and not options.verbatim_ids
+        self._escaped = self._wary and source.exported and source.columns[role] == "player_id"
+        self.unescaped = 0
+
+    def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
+        if self._trim:
+            cells = pc.utf8_trim(cells, _SPACES)
+        doubtful = _match(cells, rf".*\x00.*|{_PADDED}|{_MANGLED}" if self._wary else r".*\x00.*")
+        ids = cells
+        if self._escaped:
+            escaped = _match(cells, f"'{_GUARDED}")
+            if escaped.true_count:
+                self.unescaped += escaped.true_count
+                ids = pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells)
+                doubtful = pc.if_else(escaped, pc.match_substring(ids, "\0"), doubtful)
+        sizes = pc.binary_length(ids)
+        for at in positions(pc.or_(doubtful, pc.or_(pc.equal(sizes, 0), pc.greater(sizes, MAX_ID_BYTES)))):
+            reasons.setdefault(at, self._reason(ids[at].as_py()))
+        return ids
+
+    def _reason(self, cell: str) -> str:
+        if not cell:
+            return f"the {self._what} is empty"
+        try:
+            check_id(cell, f"{self._what} {shown(cell)}")
+        except InvalidArgumentError as error:
+            return str(error)
+        if re.fullmatch(_MANGLED, cell):
+            return (
+                f"{self._what} {shown(cell)} looks like an id that was reformatted as a number: "
+                "save the column as text, or pass --verbatim-ids if it is right"
+            )
+        return f"{self._what} {shown(cell)} has spaces around it: pass --trim-ids or --verbatim-ids"
+
+
+def _match(cells: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(cells, f"(?s)^(?:{pattern})$")

@@ -1,0 +1,186 @@
+"""Imports a file: reads and checks all of it, sorts it by player, and only then writes to the board.
+
+The ledger is a B-tree keyed by player, and takes rows several times faster in that order. Sorting
+also puts each player's rows in one batch, so batches can be in flight together.
+"""
+
+import asyncio
+import hashlib
+import json
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, aclosing, closing
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from coordinator.files.batches import Batch, cut_batches
+from coordinator.files.checks import RowChecks
+from coordinator.files.conflicts import Conflicts
+from coordinator.files.delimited import open_delimited
+from coordinator.files.header import wanted_columns
+from coordinator.files.json_lines import open_json_lines
+from coordinator.files.options import ImportOptions, format_of
+from coordinator.files.parquet import open_parquet
+from coordinator.files.rows import Problem, Source
+from coordinator.files.sending import send, wait_until_visible
+from coordinator.files.sorter import Sorter
+from coordinator.files.text import Text
+from shardboard.errors import InvalidArgumentError, ShardboardError
+from shardboard.operations import OnProgress, Operations
+from shardboard.types import Board, Progress
+
+T = TypeVar("T")
+
+MAX_LISTED_PROBLEMS = 1000
+
+
+class ImportSummary(Struct, kw_only=True):
+    """What became of the rows. The two lists stop at `MAX_LISTED_PROBLEMS`; the counts do not."""
+
+    applied: int = 0
+    repeats: int = 0
+    skipped: int = 0
+    refused: int = 0
+    unescaped_ids: int = 0
+    skipped_rows: list[Problem] = []
+    refused_rows: list[Problem] = []
+
+
+async def import_file(
+    api: Operations,
+    board: str,
+    path: Path,
+    options: ImportOptions | None = None,
+    *,
+    on_progress: OnProgress = None,
+) -> ImportSummary:
+    """Progress comes as the job `check`, in thousandths of the file, and then `import`, in rows."""
+    job = _Import(await api.get_board(board), path, options or ImportOptions(), on_progress)
+    with ExitStack() as files:
+        try:
+            batches = await job.prepare(files)
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(f"{path}: {error}. Nothing was imported.") from None
+        await job.write(api, batches)
+    return job.summary
+
+
+def line_unit(path: Path, options: ImportOptions) -> str:
+    return "row" if format_of(path, options.format) == "parquet" else "line"
+
+
+class _Import:
+    def __init__(self, board: Board, path: Path, options: ImportOptions, on_progress: OnProgress) -> None:
+        self._board = board
+        self._path = path
+        self._options = options
+        self._unit = line_unit(path, options)
+        self._on_progress = on_progress
+        self._good_rows = 0
+        self.summary = ImportSummary()
+
+    async def prepare(self, files: ExitStack) -> Iterator[Batch]:
+        source = await asyncio.to_thread(self._open, files)
+        checks = RowChecks(self._board, source, self._options)
+        # These files have no name, so not even a kill leaves them behind.
+        sorter = Sorter("player", files.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+        conflicts = None
+        if "event" in source.columns:
+            conflicts = Conflicts(files.enter_context(tempfile.TemporaryFile()), self._unit)  # noqa: SIM115
+
+        async for block in _off_loop(map(checks.check, source.blocks)):
+            self._skip(block.problems)
+            self._good_rows += len(block.rows)
+            await asyncio.to_thread(sorter.add, block.rows)
+            if conflicts:
+                await asyncio.to_thread(conflicts.add, block.rows)
+            self._report("check", int(block.fraction_read * 1000), 1000)
+        self.summary.unescaped_ids = checks.unescaped_ids
+        if self.summary.skipped and not self._good_rows:
+            raise InvalidArgumentError(f"every row is bad; {self._describe(self.summary.skipped_rows[0])}")
+
+        rows = sorter.sorted()
+        if conflicts:
+            async for problems in _off_loop(conflicts.find()):
+                self._skip(problems)
+                self._good_rows -= len(problems)
+            rows = map(conflicts.without_conflicts, rows)
+        needs_ids = self._options.add and not conflicts
+        id_prefix = await asyncio.to_thread(self._id_prefix, source) if needs_ids else None
+        return cut_batches(rows, id_prefix, add=self._options.add)
+
+    async def write(self, api: Operations, batches: Iterator[Batch]) -> None:
+        summary, done, visible = self.summary, 0, True
+        self._report("import", 0, self._good_rows)
+        try:
+            async with aclosing(send(api, self._board.name, batches)) as answers:
+                async for batch, result in answers:
+                    refused = [Problem(batch.lines[at].as_py(), str(e)) for at, e in result.errors.items()]
+                    repeats = len({*result.duplicates, *result.scoreless})
+                    summary.refused += len(refused)
+                    summary.refused_rows = _listed(summary.refused_rows, refused)
+                    summary.repeats += repeats
+                    summary.applied += len(batch.lines) - repeats - len(refused)
+                    visible &= result.visible
+                    done += len(batch.lines)
+                    self._report("import", done, self._good_rows)
+        except ShardboardError as error:
+            raise type(error)(
+                f"the import stopped after {done:,} of {self._good_rows:,} rows, "
+                f"and the same command can safely be run again: {error}"
+            ) from error
+        if not visible:
+            await wait_until_visible(api, self._board.name)
+
+    def _open(self, files: ExitStack) -> Source:
+        options = self._options
+        kind = format_of(self._path, options.format)
+        wanted = wanted_columns(self._board, options)
+        if kind in ("jsonl", "parquet") and (options.delimiter or options.decimal_mark == ","):
+            raise InvalidArgumentError("--delimiter and --decimal-comma are only for CSV and TSV")
+        if not self._path.is_file():
+            raise InvalidArgumentError("not a regular file" if self._path.exists() else "no such file")
+        file = files.enter_context(self._path.open("rb"))
+        if kind == "parquet":
+            return open_parquet(file, wanted)
+        text = files.enter_context(closing(Text(file, options.encoding)))
+        if kind == "jsonl":
+            return open_json_lines(text, wanted)
+        return open_delimited(text, wanted, options.delimiter)
+
+    def _id_prefix(self, source: Source) -> str:
+        """The same for every run over this file and these columns, so that a rerun adds nothing twice.
+
+        An import begun by one version may be finished by the next: this must not change.
+        """
+        with self._path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update(json.dumps([source.columns["player"], source.columns["score"]]).encode())
+        return digest.hexdigest()[:24]
+
+    def _skip(self, problems: list[Problem]) -> None:
+        if problems and not self._options.skip_bad:
+            lines = ", ".join(str(problem.line) for problem in problems[1:6])
+            others = f" (also bad: {lines}{', ...' if len(problems) > 6 else ''})" if lines else ""
+            raise InvalidArgumentError(f"{self._describe(problems[0])}{others}")
+        self.summary.skipped += len(problems)
+        self.summary.skipped_rows = _listed(self.summary.skipped_rows, problems)
+
+    def _describe(self, problem: Problem) -> str:
+        return f"{self._unit} {problem.line}: {problem.reason}"
+
+    def _report(self, job: str, done: int, total: int) -> None:
+        if self._on_progress:
+            self._on_progress(Progress(job=job, done=done, total=total))
+
+
+def _listed(known: list[Problem], new: list[Problem]) -> list[Problem]:
+    return sorted(known + new)[:MAX_LISTED_PROBLEMS] if new else known
+
+
+async def _off_loop(items: Iterator[T]) -> AsyncIterator[T]:
+    """Works an item at a time in a thread: the loop stays free, and a cancelled import stops soon."""
+    while (item := await asyncio.to_thread(next, items, None)) is not None:
+        yield item

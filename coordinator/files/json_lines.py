@@ -1,0 +1,81 @@
+"""Reads JSON Lines: one object on each line."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from coordinator.files.header import HEADER_SEARCH_LINES, Wanted, locate
+from coordinator.files.rows import Block, Problem, Role, Source, make_rows
+from coordinator.files.text import Text, split_lines
+from shardboard.errors import InvalidArgumentError
+
+_UNREADABLE = (msgspec.DecodeError, RecursionError)
+
+
+class _Fraction(str):
+    """A JSON number with a point or an exponent, as it was written."""
+
+
+def open_json_lines(text: Text, wanted: list[Wanted]) -> Source:
+    lines = list(islice(filter(str.strip, iter(text.read_line, "")), HEADER_SEARCH_LINES))
+    if not lines:  # how an empty board is exported
+        return Source(columns={column.role: column.names[0] for column in wanted}, blocks=iter(()))
+    keys: dict[str, msgspec.Raw] = {}
+    for line in lines:
+        with suppress(*_UNREADABLE):
+            keys |= msgspec.json.decode(line, type=dict[str, msgspec.Raw])
+    if not keys:
+        raise InvalidArgumentError("the file is not JSON Lines, which has one whole object on each line")
+    names = list(keys)
+    columns = {role: names[at] for role, at in locate(names, wanted).items()}
+    text.rewind()
+    return Source(columns=columns, blocks=_blocks(text, columns))
+
+
+def _blocks(text: Text, columns: dict[Role, str]) -> Iterator[Block]:
+    fields = {key: f"field_{at}" for at, key in enumerate(columns.values())}
+    record = msgspec.defstruct(
+        "Record",
+        [(field, Any, None) for field in fields.values()],
+        rename={field: key for key, field in fields.items()},
+        gc=False,
+    )
+    decode = msgspec.json.Decoder(record, float_hook=_Fraction).decode
+    while True:
+        first = text.line
+        block = text.read_block()
+        if not block:
+            return
+        numbers, records, reasons = [], [], {}
+        for number, line in enumerate(split_lines(block), first):
+            try:
+                records.append(decode(line))
+                numbers.append(number)
+            except _UNREADABLE as error:
+                if line.strip():
+                    reasons[number] = f"not one JSON object ({error})"
+        cells = {
+            role: _as_text(list(map(attrgetter(fields[key]), records)), role, numbers, reasons)
+            for role, key in columns.items()
+        }
+        rows = make_rows(numbers, cells)
+        if reasons and numbers:
+            rows = rows.filter([number not in reasons for number in numbers])
+        yield Block(rows, [Problem(*item) for item in reasons.items()], text.fraction_read)
+
+
+def _as_text(values: list[Any], role: Role, numbers: list[int], reasons: dict[int, str]) -> list[str]:
+    # A fraction is no id: 1.0 and 1e0 may be one player or two, and long ones have lost digits.
+    is_id = role in ("player", "event")
+    allowed = {str, int} if is_id else {str, int, _Fraction}
+    if set(map(type, values)) <= allowed:
+        return list(map(str, values))
+    for number, value in zip(numbers, values, strict=True):
+        if value is not None and type(value) not in allowed:
+            expected = "a string or an integer" if is_id else "a number or a string"
+            reasons.setdefault(number, f"{role} must be {expected}, not {str(value)[:40]}")
+    return [str(value) if type(value) in allowed else "" for value in values]

@@ -1,0 +1,103 @@
+"""Checks scores and subscores, as programs and spreadsheets write them."""
+
+import re
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coordinator.files.cells import rewrite
+from coordinator.files.options import ImportOptions
+from coordinator.files.rows import Source, shown
+from coordinator.numbers import parse_units
+from shardboard.errors import InvalidArgumentError, OutOfRangeError
+from shardboard.types import Score
+
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_GROUPING = " '\xa0\u2009\u202f\u2019"
+
+
+def _notation(mark: str, separators: str) -> re.Pattern[str]:
+    """Digits in groups of three, or of two and then three as in India, and then a fraction."""
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{separators}])(?:(?:\d{{3}}(?P=gap))*|(?:\d\d(?P=gap))+)\d{{3}}"
+    return re.compile(rf"(?P<whole>[+-]?(?:{grouped}|\d*))(?:[{mark}](?P<fraction>\d+))?", re.ASCII)
+
+
+_NOTATIONS = {".": _notation(".", "," + _GROUPING), ",": _notation(",", "." + _GROUPING)}
+
+
+class NumberCells:
+    """Turns a column into plain decimal text that is within `low` and `high`."""
+
+    def __init__(
+        self,
+        what: str,
+        source: Source,
+        options: ImportOptions,
+        *,
+        decimals: int,
+        low: Score,
+        high: Score,
+        optional: bool = False,
+    ) -> None:
+        self._what = what
+        self._decimals = decimals
+        self._low, self._high = low, high
+        self._optional = optional
+        self._localised = source.delimiter is not None
+        self._mark = options.decimal_mark
+        # 1.500 may mean fifteen hundred, unless the board expects three decimals and nothing hints otherwise.
+        self._doubt_points = self._localised and not self._mark and (decimals < 3 or source.delimiter == ";")
+        places = min(decimals, 2) if self._doubt_points else decimals
+        fraction = rf"(?:[{self._mark or '.'}][0-9]{{1,{places}}})?" if places else ""
+        self._plain = rf"^-?[0-9]{{1,16}}{fraction}$"
+
+    def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
+        plain = pc.match_substring_regex(cells, self._plain)
+        numbers = pc.if_else(plain, cells, "0") if plain.false_count else cells
+        if self._mark == ",":
+            numbers = pc.replace_substring(numbers, ",", ".")
+        # Floats only sort out the clear cases: rounding cannot carry a number across a limit, just onto it.
+        rough = numbers.cast(pa.float64())
+        low = float(self._low) if self._low else -0.5
+        good = pc.and_(plain, pc.and_(pc.greater(rough, low), pc.less(rough, float(self._high))))
+        return rewrite(pc.if_else(good, numbers, cells), good, self._read, reasons)
+
+    def _read(self, cell: str) -> str:
+        text = cell.strip()
+        if not text:
+            if self._optional:
+                return ""
+            raise InvalidArgumentError(f"the {self._what} is empty")
+        if self._localised:
+            text = self._delocalise(text.replace("\N{MINUS SIGN}", "-"))
+        number = Decimal(f"{parse_units(text, self._decimals, self._what)}e-{self._decimals}")
+        if not self._low <= number <= self._high:
+            raise OutOfRangeError(f"{self._what} {text} is outside the board's {self._low} to {self._high}")
+        return str(number)
+
+    def _delocalise(self, text: str) -> str:
+        if self._mark:
+            reading = _reading(text, self._mark)
+            if reading is None and self._mark == "," and "." in text:
+                raise InvalidArgumentError(f"{self._what} {shown(text)} does not go with --decimal-comma")
+            return reading or text
+        with_point, with_comma = _reading(text, "."), _reading(text, ",")
+        if _EITHER_WAY.fullmatch(text) and ("," in text or self._doubt_points):
+            raise InvalidArgumentError(
+                f"{self._what} {shown(text)} is ambiguous: "
+                f"pass --decimal-point for {with_point}, or --decimal-comma for {with_comma}"
+            )
+        if with_comma and not with_point and not self._doubt_points:
+            # Other rows of this file may have a 1.500 that would pass for one and a half.
+            raise InvalidArgumentError(f"{self._what} {shown(text)} needs --decimal-comma")
+        return with_point or with_comma or text
+
+
+def _reading(text: str, mark: str) -> str | None:
+    """`text` as a plain number, if it is one when `mark` is the decimal mark."""
+    match = _NOTATIONS[mark].fullmatch(text)
+    if not match:
+        return None
+    whole = match["whole"].replace(match["gap"], "") if match["gap"] else match["whole"]
+    return f"{whole}.{match['fraction']}" if match["fraction"] else whole

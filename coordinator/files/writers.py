@@ -1,0 +1,82 @@
+"""Writes standings in each format. What is written here, import must always be able to read."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from operator import attrgetter
+from typing import Any, BinaryIO, TypeAlias
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from coordinator.files.header import EXPORT_COLUMNS
+from coordinator.files.ids import escape
+from coordinator.files.options import Format
+from coordinator.files.rows import texts
+from shardboard.types import Board, Entry
+
+Write: TypeAlias = Callable[[list[Entry]], object]
+
+_TIE_COLUMNS = {"shared": [], "earliest": ["time"], "subscore": ["subscore"]}
+_ROW_GROUP_ROWS = 2**18
+
+
+def writer(kind: Format, file: BinaryIO, board: Board) -> AbstractContextManager[Write]:
+    names = EXPORT_COLUMNS + _TIE_COLUMNS[board.ties]
+    if kind == "parquet":
+        return _parquet(file, names, board.decimals)
+    if kind == "jsonl":
+        return _json_lines(file, names)
+    return _delimited(file, names, "\t" if kind == "tsv" else ",")
+
+
+def _columns(entries: list[Entry], names: list[str]) -> dict[str, list[Any]]:
+    return {name: list(map(attrgetter(name), entries)) for name in names}
+
+
+@contextmanager
+def _delimited(file: BinaryIO, names: list[str], delimiter: str) -> Iterator[Write]:
+    def write(entries: list[Entry]) -> None:
+        columns = _columns(entries, names)
+        columns["player_id"] = texts(escape(pa.array(columns["player_id"], pa.string())))
+        if "time" in columns:
+            columns["time"] = msgspec.to_builtins(columns["time"])
+        rows.writerows(zip(*columns.values(), strict=True))
+
+    with io.TextIOWrapper(file, "utf-8", newline="") as text:
+        rows = csv.writer(text, delimiter=delimiter)
+        rows.writerow(names)
+        yield write
+
+
+@contextmanager
+def _json_lines(file: BinaryIO, names: list[str]) -> Iterator[Write]:
+    record = msgspec.defstruct("Record", names, gc=False)
+    encode = msgspec.json.Encoder(decimal_format="number").encode_lines
+    yield lambda entries: file.write(encode(map(record, *_columns(entries, names).values())))
+
+
+@contextmanager
+def _parquet(file: BinaryIO, names: list[str], decimals: int) -> Iterator[Write]:
+    types = {
+        "player_id": pa.string(),
+        "score": pa.decimal128(18, decimals) if decimals else pa.int64(),
+        "time": pa.timestamp("ms", "UTC"),
+    }
+    schema = pa.schema([pa.field(name, types.get(name, pa.int64()), nullable=False) for name in names])
+    group: list[pa.RecordBatch] = []
+
+    def flush() -> None:
+        parquet.write_table(pa.Table.from_batches(group, schema))
+        group.clear()
+
+    def write(entries: list[Entry]) -> None:
+        if sum(map(len, group)) >= _ROW_GROUP_ROWS:
+            flush()
+        group.append(pa.record_batch(_columns(entries, names), schema))
+
+    with pq.ParquetWriter(file, schema) as parquet:
+        yield write
+        flush()
