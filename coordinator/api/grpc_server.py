@@ -1,0 +1,117 @@
+"""The gRPC server: health, reflection, and the one boundary where errors become statuses."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from time import perf_counter
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc  # type: ignore[import-untyped]
+from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
+
+from coordinator import Coordinator
+from coordinator.api.calls import public_error, record_call
+from coordinator.api.grpc_service import Leaderboards
+from shardboard.errors import FailedPreconditionError, InvalidArgumentError
+from shardboard.limits import MAX_MESSAGE_BYTES
+from shardboard.v1 import leaderboards_pb2
+from shardboard.wire import CODE_TRAILER, SERVICE
+
+_HEALTH_INTERVAL_S = 1.0
+# A status travels in a header, and clients refuse headers over 8 KiB.
+_MAX_DETAIL_CHARS = 500
+
+
+@asynccontextmanager
+async def run_grpc(
+    coordinator: Coordinator, address: str, *, share_port: bool, drain_s: float
+) -> AsyncIterator[int]:
+    """Serves at `address` and yields the port."""
+    server = grpc.aio.server(
+        options=[
+            ("grpc.so_reuseport", int(share_port)),
+            ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+            ("grpc.keepalive_time_ms", 60_000),
+            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+        ]
+    )
+    draining = asyncio.Event()
+    service = Leaderboards(coordinator, draining)
+    methods = leaderboards_pb2.DESCRIPTOR.services_by_name["Leaderboards"].methods
+    handlers = {method.name: _handler(service, method) for method in methods}
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
+    statuses = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
+    reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    try:
+        port = server.add_insecure_port(address)
+    except RuntimeError:
+        raise FailedPreconditionError(f"cannot listen for gRPC on {address}") from None
+    await statuses.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+    await server.start()
+    watcher = asyncio.create_task(_follow_readiness(coordinator, statuses))
+    try:
+        yield port
+    finally:
+        watcher.cancel()
+        await statuses.enter_graceful_shutdown()
+        draining.set()
+        await server.stop(drain_s)
+        await asyncio.gather(watcher, return_exceptions=True)
+
+
+async def _follow_readiness(coordinator: Coordinator, statuses: Any) -> None:
+    while True:
+        try:
+            await coordinator.check_ready()
+            status = health_pb2.HealthCheckResponse.SERVING
+        except Exception as error:
+            public_error(error, "health")
+            status = health_pb2.HealthCheckResponse.NOT_SERVING
+        await statuses.set(SERVICE, status)
+        await asyncio.sleep(_HEALTH_INTERVAL_S)
+
+
+def _handler(service: Leaderboards, method: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+    operation = re.sub(r"(?<=.)(?=[A-Z])", "_", method.name).lower()
+    answer: Callable[[Any], Any] = getattr(service, operation)
+    request_type = GetMessageClass(method.input_type)
+
+    # Parsed here, because gRPC would report a malformed message as its own failure.
+    def parse(data: bytes) -> Message:
+        try:
+            return request_type.FromString(data)
+        except DecodeError:
+            raise InvalidArgumentError(f"the request is not a valid {method.input_type.name}") from None
+
+    async def handle(sent: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
+        started, code = perf_counter(), "CANCELLED"
+        try:
+            request = (parse(data) async for data in sent) if method.client_streaming else parse(sent)
+            response = None
+            if method.server_streaming:
+                async with aclosing(answer(request)) as messages:
+                    async for message in messages:
+                        await context.write(message.SerializeToString())
+            else:
+                response = (await answer(request)).SerializeToString()
+            code = "OK"
+            return response
+        except grpc.aio.BaseError:
+            return None  # the caller has gone
+        except Exception as caught:
+            error = public_error(caught, operation)
+            code = error.code
+            await context.abort(grpc.StatusCode[code], str(error)[:_MAX_DETAIL_CHARS], [(CODE_TRAILER, code)])
+        finally:
+            record_call("grpc", operation, code, started)
+
+    if method.client_streaming:
+        return grpc.stream_stream_rpc_method_handler(handle)
+    if method.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(handle)
+    return grpc.unary_unary_rpc_method_handler(handle)

@@ -1,0 +1,64 @@
+"""Writes answers as JSON. A decimal score is a JSON number with exactly its digits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+
+from shardboard.errors import ShardboardError
+from shardboard.types import Entry, ScoreStanding, Standing
+
+ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+_HTTP_STATUS = {
+    "INVALID_ARGUMENT": 400,
+    "OUT_OF_RANGE": 400,
+    "FAILED_PRECONDITION": 400,
+    "NOT_FOUND": 404,
+    "ALREADY_EXISTS": 409,
+    "RESOURCE_EXHAUSTED": 429,
+    "UNAVAILABLE": 503,
+    "DEADLINE_EXCEEDED": 504,
+}
+
+
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(ENCODER.encode(content), status, headers, "application/json")
+
+
+def error_object(code: str, message: str) -> dict[str, Any]:
+    return {"error": {"code": code, "message": message}}
+
+
+def error_response(error: ShardboardError) -> Response:
+    return json_response(error_object(error.code, str(error)), _HTTP_STATUS.get(error.code, 500))
+
+
+def entry_object(entry: Entry | Standing) -> dict[str, Any]:
+    fields: dict[str, Any] = {"player_id": entry.player_id, "score": entry.score, "rank": entry.rank}
+    if entry.subscore is not None:
+        fields["subscore"] = entry.subscore
+    if entry.time is not None:
+        fields["time"] = entry.time
+    return fields
+
+
+def ranked_object(ranked: Standing | ScoreStanding) -> dict[str, Any]:
+    return {
+        "score": ranked.score,
+        "rank": ranked.rank,
+        "total": ranked.total,
+        "exact": ranked.exact,
+        "rank_low": ranked.rank_low,
+        "rank_high": ranked.rank_high,
+        "top_percent": ranked.top_percent,
+        "label": ranked.label,
+    }
+
+
+def standing_object(standing: Standing) -> dict[str, Any]:
+    fields = entry_object(standing) | ranked_object(standing)
+    if standing.neighbours is not None:
+        fields["neighbours"] = list(map(entry_object, standing.neighbours))
+    return fields

@@ -1,0 +1,130 @@
+"""The HTTP server: probes, metrics, and the one boundary where errors become responses."""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from time import perf_counter
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from coordinator import Coordinator
+from coordinator.api.calls import public_error, record_call
+from coordinator.api.http_output import error_object, error_response, json_response
+from coordinator.api.http_routes import Handler, Routes
+from shardboard.errors import NotFoundError
+
+METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+
+_CODES = {405: "UNIMPLEMENTED", 413: "RESOURCE_EXHAUSTED", 415: "INVALID_ARGUMENT"}
+
+
+@asynccontextmanager
+async def run_http(coordinator: Coordinator, listener: socket.socket, *, drain_s: int) -> AsyncIterator[None]:
+    """Serves on a socket that is listening already."""
+    config = uvicorn.Config(
+        _application(coordinator),
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        # Longer than the minute for which load balancers keep an idle connection.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=drain_s,
+    )
+    server = _Uvicorn(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are for whoever owns the process."""
+        yield
+
+
+def _application(coordinator: Coordinator) -> ASGIApp:
+    async def healthz(_: Request) -> object:
+        return {"status": "ok"}
+
+    async def readyz(_: Request) -> object:
+        await coordinator.check_ready()
+        return {"status": "ok"}
+
+    table = Routes(coordinator).table()
+    table |= {"/healthz": {"GET": healthz}, "/readyz": {"GET": readyz}, "/metrics": {"GET": metrics}}
+    routes = [Route(path, _Resource(handlers)) for path, handlers in table.items()]
+    router = Router(routes, redirect_slashes=False, default=_no_route)
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        # Each parameter is unquoted after routing, since an id may hold any character.
+        scope["path"] = scope["raw_path"].decode("ascii")
+        await router(scope, receive, send)
+
+    return application
+
+
+async def metrics(_: Request) -> object:
+    registry = REGISTRY
+    if METRICS_DIR_VARIABLE in os.environ:
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    await error_response(NotFoundError(f"no route for {scope['path']:.200}"))(scope, receive, send)
+
+
+class _Resource:
+    """One path, with a handler for each of its methods."""
+
+    def __init__(self, handlers: dict[str, Handler]) -> None:
+        self._handlers = handlers | ({"HEAD": handlers["GET"]} if "GET" in handlers else {})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        handler = self._handlers.get(scope["method"])
+        if handler is None:
+            allowed = ", ".join(self._handlers)
+            refusal = error_object(_CODES[405], f"this route takes {allowed}, not {scope['method']}")
+            await json_response(refusal, 405, {"allow": allowed})(scope, receive, send)
+            return
+        started, code = perf_counter(), "CANCELLED"
+        try:
+            code, response = await _answer(handler, Request(scope, receive))
+            await response(scope, receive, send)
+        except ClientDisconnect:
+            code = "CANCELLED"
+        finally:
+            record_call("http", handler.__name__, code, started)
+
+
+async def _answer(handler: Handler, request: Request) -> tuple[str, Response]:
+    try:
+        answer = await handler(request)
+        return "OK", answer if isinstance(answer, Response) else json_response(answer)
+    except ClientDisconnect:
+        raise
+    except HTTPException as refusal:
+        code = _CODES[refusal.status_code]
+        return code, json_response(error_object(code, refusal.detail), refusal.status_code)
+    except Exception as caught:
+        error = public_error(caught, handler.__name__)
+        return error.code, error_response(error)
