@@ -51,7 +51,8 @@ def shardboard(
         typer.echo(context.get_help())
 
 
-def main() -> None:
+def run_command() -> int:
+    """Runs the command in `sys.argv`, and returns its exit status."""
     # An id that the terminal's encoding lacks is spelled out, not fatal.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
@@ -65,7 +66,7 @@ def main() -> None:
     except Exception as error:
         warn(_cause(error))
         exit_status = 1
-    sys.exit(exit_status)
+    return exit_status or 0
 
 
 def _usage_problem(error: typer.TyperException) -> str:

@@ -1,6 +1,6 @@
 """What the commands share: options, the client, progress bars, and ways to print and to fail.
 
-A command fails by raising `CommandError` or any `ShardboardError`; `main` turns it into one line.
+A command fails by raising `CommandError` or any `ShardboardError`; `app.py` makes it one line.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ import typer
 
 import shardboard
 from shardboard.operations import Operations
+from shardboard.remote import DEFAULT_TIMEOUT_S
 from shardboard.transport import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 
 T = TypeVar("T")
@@ -51,12 +52,13 @@ class Report(Protocol):
     def __call__(self, done: int, total: int | None = None) -> None: ...
 
 
-def run(address: str, work: Callable[[Operations], Awaitable[T]], *, timeout_s: float | None = None) -> T:
+def run(
+    address: str, work: Callable[[Operations], Awaitable[T]], *, timeout_s: float = DEFAULT_TIMEOUT_S
+) -> T:
     """Runs `work` with a client of the coordinator at `address`. `timeout_s` bounds each call."""
 
     async def connected() -> T:
-        options = {} if timeout_s is None else {"timeout_s": timeout_s}
-        async with shardboard.AsyncClient(address, **options) as client:
+        async with shardboard.AsyncClient(address, timeout_s=timeout_s) as client:
             return await work(client)
 
     return asyncio.run(connected())
@@ -68,7 +70,6 @@ def progress(description: str, total: int | None = None) -> Iterator[Report]:
     from rich import progress as bars
     from rich.console import Console
 
-    terminal = sys.stderr.isatty()
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
@@ -78,7 +79,7 @@ def progress(description: str, total: int | None = None) -> Iterator[Report]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=5,
-        disable=not terminal,
+        disable=not sys.stderr.isatty(),
     ) as bar:
         task = bar.add_task(literal(description), total=total)
 

@@ -33,11 +33,14 @@ def demo(
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 
     from coordinator.local import LocalCluster
+    from coordinator.logs import configure_logs
 
     with tempfile.TemporaryDirectory(prefix="shardboard-demo-") as folder, ExitStack() as stack:
         with progress("Starting a Redis Cluster"):
             cluster = stack.enter_context(LocalCluster(Path(folder)))
-        asyncio.run(_serve_and_tour(local_settings(settings, Path(folder), cluster.url), players))
+        settings = local_settings(settings, Path(folder), cluster.url)
+        configure_logs(settings)
+        asyncio.run(_serve_and_tour(settings, players))
 
 
 async def _serve_and_tour(settings: "Settings", players: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from coordinator.cli import tables
 from coordinator.cli.common import (
@@ -48,7 +49,7 @@ def verify(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json =
     with job_progress(f"Verifying {board}") as on_progress:
         result = run(address, lambda client: client.verify(board, on_progress=on_progress))
     if as_json:
-        print_json(result)
+        print_json({"ok": result.ok} | asdict(result))
     elif result.ok:
         say(f"Redis matches the ledger: {counted(result.checked, 'player')} checked.")
     else:

@@ -1,10 +1,10 @@
-"""Commands that write and read scores."""
+"""Commands that write and read scores. Only `--json` loads the HTTP API's shapes, and so Starlette."""
 
 import shlex
 from typing import Annotated, TypeAlias
 
-import msgspec
 import typer
+from msgspec.structs import asdict
 
 from coordinator.cli import tables
 from coordinator.cli.common import (
@@ -86,7 +86,9 @@ def top(
         address, lambda client: client.top(board, limit, cursor=cursor, from_rank=from_rank, fresh=fresh)
     )
     if as_json:
-        return print_json(page)
+        from coordinator.api.http_output import entry_object
+
+        return print_json(asdict(page) | {"entries": list(map(entry_object, page.entries))})
     if page.entries:
         tables.print_entries(page.entries)
     footer = f"{len(page.entries):,} of {counted(page.total, 'player')}."
@@ -99,13 +101,13 @@ def top(
 
 def rank(
     board: BoardName,
-    players: Annotated[list[str] | None, typer.Argument(metavar="[PLAYER]...", help="Players' ids.")] = None,
+    players: Annotated[list[str] | None, typer.Argument(metavar="PLAYER", help="Players' ids.")] = None,
     score: Annotated[
         str | None, typer.Option(metavar="NUMBER", help="Show the rank that this score would have.")
     ] = None,
     mode: RankMode = "auto",
     as_list: Annotated[
-        bool, typer.Option("--list", help="Answer for one player as for several: a list, absence no error.")
+        bool, typer.Option("--list", help="Answer with a list even for one player, who may be absent.")
     ] = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
@@ -116,12 +118,14 @@ def rank(
         return _show_score(run(address, lambda c: c.rank_for_score(board, score, mode=mode)), as_json)
     ids = players or []
     standings = run(address, lambda client: client.ranks(board, ids, mode=mode))
-    if len(ids) == 1 and not as_list:
-        answer: object = standing_json(_present(standings[0], board, ids[0]))
-    else:
-        answer = {"standings": [standing and standing_json(standing) for standing in standings]}
+    alone = len(ids) == 1 and not as_list
+    if alone:
+        _present(standings[0], board, ids[0])
     if as_json:
-        return print_json(answer)
+        from coordinator.api.http_output import standing_object
+
+        objects = [standing and standing_object(standing) for standing in standings]
+        return print_json(objects[0] if alone else {"standings": objects})
     tables.print_standings(ids, standings)
 
 
@@ -136,7 +140,9 @@ def around(
     found = run(address, lambda client: client.rank(board, player, mode="exact", around=each_side))
     standing = _present(found, board, player)
     if as_json:
-        return print_json(standing_json(standing))
+        from coordinator.api.http_output import standing_object
+
+        return print_json(standing_object(standing))
     tables.print_entries(standing.neighbours or (), marked_player=player)
 
 
@@ -159,13 +165,11 @@ def cutoff(
     _show_score(standing, as_json)
 
 
-def standing_json(standing: Standing | ScoreStanding) -> dict[str, object]:
-    return msgspec.structs.asdict(standing) | {"top_percent": standing.top_percent, "label": standing.label}
-
-
 def _show_score(standing: ScoreStanding, as_json: bool) -> None:
     if as_json:
-        return print_json(standing_json(standing))
+        from coordinator.api.http_output import ranked_object
+
+        return print_json(ranked_object(standing))
     tables.print_score_standing(standing)
 
 
