@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from coordinator.files.rows import Problem, Rows, shown
 from coordinator.files.sorter import Sorter
-from coordinator.numbers import parse_time
+from coordinator.numbers import parse_time, unix_seconds
 
 _PAYLOAD: dict[str, Callable[[str], object]] = {
     "score": Decimal,
-    "time": parse_time,
+    "time": lambda text: unix_seconds(parse_time(text)),
     "subscore": lambda text: text and int(text),
 }
 
