@@ -106,7 +106,9 @@ def _handler(service: Leaderboards, method: Any) -> "grpc.RpcMethodHandler[Any, 
         except Exception as caught:
             error = public_error(caught, operation)
             code = error.code
-            await context.abort(grpc.StatusCode[code], str(error)[:_MAX_DETAIL_CHARS], [(CODE_TRAILER, code)])
+            await context.abort(
+                grpc.StatusCode[code], str(error)[:_MAX_DETAIL_CHARS], ((CODE_TRAILER, code),)
+            )
         finally:
             record_call("grpc", operation, code, started)
 
