@@ -113,3 +113,12 @@ def _settle(futures: list[asyncio.Future[Result]], results: Sequence[Result | Ex
             future.set_exception(result)
         else:
             future.set_result(result)
+
+
+def shared_call(call: Callable[[], Awaitable[Result]]) -> Coalescer[None, Result]:
+    """One call in flight. All who ask while it runs share the next, so none gets an older answer."""
+
+    async def run(callers: list[None]) -> list[Result]:
+        return [await call()] * len(callers)
+
+    return Coalescer(run, max_batch=2**20, max_queued=2**20)

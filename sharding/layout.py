@@ -1,0 +1,192 @@
+"""What the three layouts have in common: one interface, key lookups, and applying the log."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, ClassVar, NamedTuple
+
+from sharding import scripts
+from sharding.buckets import bucket_indexes, buckets_for, split_pairs
+from sharding.generation import Generation, home_shards
+from sharding.keys import END, KEY_LIMIT, START, Point
+from sharding.merge import Window
+from sharding.routing import Edit, Routes
+from sharding.shards import Condition, Outcome, Reply, Request, ShardRefusedError, Shards, is_ok
+
+# Keeps any one script to a few milliseconds, and far below what Lua's unpack() can take.
+ITEMS_PER_CALL = 1_000
+_RESIZE_ATTEMPTS = 8
+
+
+class Counts(NamedTuple):
+    better: list[int]
+    """For each key asked about, how many players have a smaller one."""
+    total: int
+    proven_to: int = KEY_LIMIT
+    """Counts for larger keys than this are only lower bounds."""
+
+
+class Layout(ABC):
+    """A generation as of one state of the ledger. `heads` is the least cursor each shard must show."""
+
+    packs: ClassVar[bool]
+    """Whether a player's key is looked up in packed buckets, not in a sorted set."""
+
+    def __init__(
+        self, shards: Shards, generation: Generation, heads: Sequence[int], builder: str | None = None
+    ) -> None:
+        self.shards = shards
+        self.generation = generation
+        self.heads = heads
+        self.builder = builder
+        self.indexes = range(generation.shards)
+
+    @abstractmethod
+    async def count_better(self, keys: list[int]) -> Counts:
+        """`keys` must be ascending."""
+
+    @abstractmethod
+    async def window(self, anchor: Point, before: int, after: int) -> Window:
+        """Up to `before` players ahead of the anchor, and `after` from the anchor on."""
+
+    @abstractmethod
+    async def locate(self, position: int) -> tuple[Point, int]:
+        """An anchor near the player with `position` players ahead, and how far past it they are."""
+
+    @abstractmethod
+    def sorted_shard(self, point: Point) -> int:
+        """The shard whose sorted set a player at this point belongs in."""
+
+    def size(self, reply: Reply) -> int:
+        """How many players a shard ranks."""
+        return reply.sorted
+
+    def fields(self, shard: int, **fields: Any) -> dict[str, Any]:
+        versions = self.generation.versions
+        fields.setdefault("need", self.heads[shard])
+        fields["version"] = versions[shard] if versions else 0
+        if self.builder:
+            fields["builder"] = self.builder
+        return fields
+
+    def counting(self, shard: int, keys: Sequence[int] = ()) -> Request:
+        return Request(shard, scripts.COUNT, self.fields(shard, keys=keys))
+
+    def listing(self, shard: int, anchor: Point | int, before: int, after: int) -> Request:
+        where = {"index": anchor} if isinstance(anchor, int) else {"key": anchor[0], "player": anchor[1]}
+        return Request(shard, scripts.WINDOW, self.fields(shard, before=before, after=after, **where))
+
+    async def points_at(self, shard: int, index: int, count: int) -> list[Point]:
+        (reply,) = await self.shards.call([self.listing(shard, index, 0, count)])
+        return list(zip(*reply.payload[3:], strict=True))
+
+    async def edge(self, shard: int, count: int, *, last: bool) -> list[Point]:
+        """The first or last players of a shard, read at one instant."""
+        request = self.listing(shard, END, count, 0) if last else self.listing(shard, START, 0, count)
+        (reply,) = await self.shards.call([request])
+        return list(zip(*reply.payload[3:], strict=True))
+
+    async def probe(self) -> list[Outcome]:
+        return await self.shards.attempt([self.counting(shard) for shard in self.indexes])
+
+    async def ready_states(self) -> list[Reply]:
+        return await self.shards.call([self.counting(shard) for shard in self.indexes])
+
+    async def lookup(self, players: list[str]) -> list[int | None]:
+        """Each player's key, or None."""
+        homes = home_shards(players, self.generation.shards)
+        groups = defaultdict(list)
+        for player, home in zip(players, homes, strict=True):
+            groups[home].append(player)
+        found = await self.fetch(groups, self.packs)
+        takers = {shard: iter(keys).__next__ for shard, keys in found.items()}
+        return [takers[home]() for home in homes]
+
+    async def fetch(self, groups: Mapping[int, list[str]], packed: bool) -> dict[int, list[int | None]]:
+        """The keys that given shards hold for given players, in their buckets or their sorted sets."""
+        for attempts_left in reversed(range(_RESIZE_ATTEMPTS)):
+            requests = [
+                self._looking_up(shard, players[at : at + ITEMS_PER_CALL], packed)
+                for shard, players in groups.items()
+                for at in range(0, len(players), ITEMS_PER_CALL)
+            ]
+            try:
+                replies = await self.shards.call(requests)
+                break
+            except ShardRefusedError as refusal:
+                if refusal.condition is not Condition.RESIZED or not attempts_left:
+                    raise
+        found: dict[int, list[int | None]] = defaultdict(list)
+        for request, reply in zip(requests, replies, strict=True):
+            found[request.shard] += [None if key is False else key for key in reply.payload]
+        return found
+
+    def _looking_up(self, shard: int, players: list[str], packed: bool) -> Request:
+        fields = self.fields(shard, players=players)
+        return Request(shard, scripts.LOOKUP, fields, self._buckets(shard, players, fields) if packed else ())
+
+    def _buckets(self, shard: int, players: Iterable[str], fields: dict[str, Any]) -> list[int]:
+        fields["buckets"] = self.shards.buckets[shard]
+        return bucket_indexes(players, fields["buckets"])
+
+    async def apply(self, routes: Routes, cursors: Mapping[int, int], through: int) -> dict[int, Outcome]:
+        """Takes each shard in `cursors` from there to `through`. Returns those that did not arrive."""
+        failures: dict[int, Outcome] = {}
+        for _ in range(_RESIZE_ATTEMPTS):
+            if self.packs:
+                expected = {s: self.shards.packed[s] + len(routes.get(s, ())) for s in cursors}
+                await self.reserve(expected, cursors)
+            requests = [
+                request
+                for shard, cursor in cursors.items()
+                for request in self._applying(shard, routes.get(shard, []), cursor, through)
+            ]
+            failures = {shard: outcome for shard, outcome in failures.items() if shard not in cursors}
+            for request, outcome in zip(requests, await self.shards.attempt(requests), strict=True):
+                if not is_ok(outcome):
+                    failures.setdefault(request.shard, outcome)
+            cursors = {
+                shard: cursors[shard]
+                for shard, outcome in failures.items()
+                if isinstance(outcome, Reply) and outcome.condition is Condition.RESIZED
+            }
+            if not cursors:
+                break
+        return failures
+
+    def _applying(self, shard: int, edits: list[Edit], cursor: int, through: int) -> Iterable[Request]:
+        """Each call needs the cursor that the one before leaves, so they can share a pipeline."""
+        first = bisect_right(edits, cursor, key=itemgetter(0))
+        for at in range(first, max(len(edits), first + 1), ITEMS_PER_CALL):
+            following = at + ITEMS_PER_CALL
+            reached = edits[following][0] - 1 if following < len(edits) else through
+            _, players, keys, packed = tuple(zip(*edits[at:following], strict=True)) or ((),) * 4
+            if None in keys:  # a nil would end the list in Lua
+                keys = tuple(False if key is None else key for key in keys)
+            fields = self.fields(
+                shard, need=cursor, through=reached, players=players, keys=keys, packed=packed
+            )
+            in_buckets = self.packs and [p for p, packs in zip(players, packed, strict=True) if packs]
+            buckets = self._buckets(shard, in_buckets, fields) if in_buckets else ()
+            yield Request(shard, scripts.APPLY, fields, buckets)
+            cursor = reached
+
+    async def reserve(self, players: Mapping[int, int], cursors: Mapping[int, int]) -> None:
+        """Splits buckets until each shard has room for so many players. Leaves a failing shard be."""
+        wanted = {shard: buckets_for(count) for shard, count in players.items()}
+        while wanted := {s: want for s, want in wanted.items() if want > self.shards.buckets[s]}:
+            requests = []
+            for shard, want in wanted.items():
+                have = self.shards.buckets[shard]
+                cost = self.shards.packed[shard] // have + 4
+                pairs = split_pairs(have, min(want - have, max(1, ITEMS_PER_CALL // cost)))
+                fields = self.fields(shard, need=cursors[shard], buckets=have)
+                requests.append(Request(shard, scripts.SPLIT, fields, pairs))
+            for request, outcome in zip(requests, await self.shards.attempt(requests), strict=True):
+                if not isinstance(outcome, Reply) or outcome.condition not in _GROWING:
+                    del wanted[request.shard]
+
+
+_GROWING = (Condition.OK, Condition.RESIZED)

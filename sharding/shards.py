@@ -1,0 +1,134 @@
+"""The shards of one generation: their keys, and script calls on them."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+
+from shardboard.errors import FailedPreconditionError, UnavailableError
+from sharding import scripts
+from sharding.generation import KEY_FORMAT, Generation, slot_of
+from sharding.keys import Point
+from sharding.link import Link, RedisUnavailableError, ScriptCall
+from sharding.scripts import Script
+
+
+class Condition(IntEnum):
+    """The codes in lua/shard.lua."""
+
+    OK = 0
+    MISSING = 1
+    BUILDING = 2
+    BEHIND = 3
+    STALE = 4
+    """The caller's map is old: the band's bounds moved, or the generation is retired."""
+    RESIZED = 5
+    DAMAGED = 6
+
+
+class Reply(msgspec.Struct, array_like=True, gc=False):
+    """Every script answers with the shard's state."""
+
+    condition: Condition
+    cursor: int
+    sorted: int
+    packed: int
+    buckets: int
+    floor_key: int
+    floor_player: str
+    keep: int
+    scan: int
+    """The next bucket that a refill will search, or -1."""
+    payload: list[Any]
+
+    @property
+    def floor(self) -> Point:
+        return self.floor_key, self.floor_player
+
+
+class ShardRefusedError(UnavailableError):
+    def __init__(self, shard: int, reply: Reply) -> None:
+        super().__init__(f"shard {shard} is {reply.condition.name.lower()}")
+        self.condition = reply.condition
+
+
+class Request(NamedTuple):
+    shard: int
+    script: Script
+    fields: dict[str, Any]
+    buckets: Sequence[int] = ()
+
+
+Outcome: TypeAlias = Reply | RedisUnavailableError
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Reply).decode
+
+
+class Shards:
+    def __init__(self, link: Link, generation: Generation) -> None:
+        if generation.format > KEY_FORMAT:
+            raise FailedPreconditionError(
+                f"the board's Redis keys have format {generation.format}, and this version of Shardboard "
+                f"reads up to {KEY_FORMAT}: upgrade it"
+            )
+        self.link = link
+        self.slots = [slot_of(tag) for tag in generation.tags]
+        self.prefixes = [
+            f"sb{generation.format}:{{{tag}}}{generation.id}:{shard}:"
+            for shard, tag in enumerate(generation.tags)
+        ]
+        self._own_keys = [[prefix + "state", prefix + "sorted"] for prefix in self.prefixes]
+        # What each shard last reported. These are only hints: the scripts check what matters.
+        self.cursors = [0] * generation.shards
+        self.buckets = [1] * generation.shards
+        self.packed = [0] * generation.shards
+
+    async def attempt(self, requests: Sequence[Request]) -> list[Outcome]:
+        calls = []
+        for shard, script, fields, buckets in requests:
+            keys = self._own_keys[shard]
+            if buckets:
+                prefix = self.prefixes[shard]
+                keys = keys + [f"{prefix}{bucket:x}" for bucket in buckets]
+            calls.append(ScriptCall(self.slots[shard], script, keys, _encode(fields)))
+        outcomes: list[Outcome] = []
+        damaged = set()
+        for request, result in zip(requests, await self.link.run(calls), strict=True):
+            if not isinstance(result, bytes):
+                outcomes.append(result)
+                continue
+            reply, shard = _decode(result), request.shard
+            self.cursors[shard], self.packed[shard] = reply.cursor, reply.packed
+            self.buckets[shard] = reply.buckets or 1
+            outcomes.append(reply)
+            if reply.condition is Condition.DAMAGED:
+                damaged.add(shard)
+        if damaged:
+            await self.attempt([Request(shard, scripts.DISOWN, unconditional()) for shard in damaged])
+        return outcomes
+
+    async def call(self, requests: Sequence[Request]) -> list[Reply]:
+        """Raises unless every shard answered OK, so that nothing is ever computed from a part."""
+        return accepted(zip((r.shard for r in requests), await self.attempt(requests), strict=True))
+
+
+def unconditional(**fields: Any) -> dict[str, Any]:
+    """Fields for a script that acts on a shard whatever its cursor and version."""
+    return {"need": 0, "version": 0, **fields}
+
+
+def is_ok(outcome: Outcome) -> bool:
+    return isinstance(outcome, Reply) and not outcome.condition
+
+
+def accepted(outcomes: Iterable[tuple[int, Outcome]]) -> list[Reply]:
+    replies = []
+    for shard, outcome in outcomes:
+        if not isinstance(outcome, Reply):
+            raise outcome
+        if outcome.condition:
+            raise ShardRefusedError(shard, outcome)
+        replies.append(outcome)
+    return replies
