@@ -11,26 +11,26 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="SHARDBOARD_", frozen=True, hide_input_in_errors=True)
 
-    redis_url: str = Field("redis://127.0.0.1:6379", repr=False)
-    ledger_url: str = Field("sqlite:///shardboard.db", repr=False)
+    redis_url: str = Field(default="redis://127.0.0.1:6379", repr=False)
+    ledger_url: str = Field(default="sqlite:///shardboard.db", repr=False)
 
     host: str = "127.0.0.1"
-    grpc_port: int = Field(7400, ge=0, le=65535)
-    http_port: int = Field(7401, ge=0, le=65535)
+    grpc_port: int = Field(default=7400, ge=0, le=65535)
+    http_port: int = Field(default=7401, ge=0, le=65535)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] = "json"
 
-    redis_timeout_s: float = Field(2.0, gt=0)
-    read_patience_s: float = Field(2.0, ge=0)
-    top_cache_s: float = Field(1.0, ge=0, le=1)
-    max_queued: int = Field(200_000, ge=10_000)
+    redis_timeout_s: float = Field(default=2.0, gt=0)
+    read_patience_s: float = Field(default=2.0, ge=0)
+    top_cache_s: float = Field(default=1.0, ge=0, le=1)
+    max_queued: int = Field(default=200_000, ge=10_000)
 
-    event_retention_s: float = Field(7 * 86_400, gt=0)
-    log_retention_s: float = Field(300, ge=0)
-    log_max_changes: int = Field(2_000_000, ge=0)
+    event_retention_s: float = Field(default=7 * 86_400, gt=0)
+    log_retention_s: float = Field(default=300, ge=0)
+    log_max_changes: int = Field(default=2_000_000, ge=0)
 
-    check_interval_s: float = Field(0.5, gt=0, le=1)
-    lease_s: float = Field(5.0, gt=0)
+    check_interval_s: float = Field(default=0.5, gt=0, le=1)
+    lease_s: float = Field(default=5.0, gt=0)
     auto_rebalance: bool = True
-    move_step_players: int = Field(5_000, ge=1, le=20_000)
-    move_players_per_s: float = Field(100_000, gt=0)
+    move_step_players: int = Field(default=5_000, ge=1, le=20_000)
+    move_players_per_s: float = Field(default=100_000, gt=0)

@@ -7,6 +7,8 @@ import pytest
 
 from coordinator.local import LocalCluster
 
+pytest_plugins = ["tests.support.fixtures"]
+
 hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
 hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)
 hypothesis.settings.load_profile("quick")

@@ -1,0 +1,132 @@
+"""Builds shards from the scores table: lost ones in place, or a whole generation beside the active one.
+
+The scan takes no snapshot. Whatever changes under it is put right by replaying the log from the
+position at which it began.
+"""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from coordinator.context import Context
+from coordinator.leases import Lease
+from coordinator.ledger import Session
+from coordinator.projection import Projection, replay
+from coordinator.state import BoardState
+from shardboard.errors import UnavailableError
+from sharding import lifecycle
+from sharding.changes import Changes
+from sharding.generation import Generation
+from sharding.layout import Layout
+from sharding.link import RedisFullError
+from sharding.routing import Routes, route
+from sharding.shards import Condition, Reply, accepted
+
+_SCAN_PLAYERS = 16_000
+_SMALL_GAP = 5_000
+_MAX_REPLAY_ROUNDS = 20
+
+
+async def repair(context: Context, projection: Projection, lease: Lease, generation_id: str) -> None:
+    """Builds the active shards that are missing, or that a dead builder left unfinished."""
+    state = await projection.refresh()
+    outcomes = await projection.layout.probe()
+    broken = [shard for shard, outcome in enumerate(outcomes) if needs_building(outcome)]
+    if broken and state.active.id == generation_id:
+        await _build(context, projection, lease, state.active, broken)
+
+
+def needs_building(outcome: object) -> bool:
+    return isinstance(outcome, Reply) and outcome.condition in (Condition.MISSING, Condition.BUILDING)
+
+
+async def build_and_switch(context: Context, projection: Projection, lease: Lease, new: Generation) -> None:
+    if (await projection.refresh()).building != new:
+        return
+    try:
+        everything = list(range(new.shards))
+        await lifecycle.discard(projection.shards(new), dict.fromkeys(everything))
+        await _build(context, projection, lease, new, everything)
+    except RedisFullError:
+        # Trying again would only starve the generation in use.
+        await projection.update(partial(_abandon, new=new))
+        raise
+    await projection.update(partial(_switch, new=new))
+    await projection.fence()
+    await projection.sync()  # while the lease still keeps the log
+
+
+def _switch(_: Session, state: BoardState, new: Generation) -> BoardState:
+    """The new shards lag a little. They catch up as any lagging shard does, before they are read."""
+    if state.building != new:
+        return state
+    return state.revised(
+        active=new,
+        heads=(state.head,) * new.shards,
+        building=None,
+        retired=(*state.retired, state.active),
+        fenced=False,
+        rebalancing=False,
+    )
+
+
+def _abandon(_: Session, state: BoardState, new: Generation) -> BoardState:
+    return state.revised(building=None, retired=(*state.retired, new)) if state.building == new else state
+
+
+async def _build(
+    context: Context, projection: Projection, lease: Lease, generation: Generation, shards: list[int]
+) -> None:
+    state, token = projection.state, lease.record.holder
+    layout = projection.open(generation, builder=token)
+    try:
+        await lifecycle.begin(layout, shards)
+        loaded = await _load(context, state, layout, shards, lease)
+        position = state.head
+        accepted((await layout.apply({}, dict.fromkeys(shards, loaded), position)).items())
+        for _ in range(_MAX_REPLAY_ROUNDS):
+            state = await projection.refresh()
+            # Bands may have moved since the scan began.
+            current = state.active if state.active.id == generation.id else generation
+            layout = projection.open(current, builder=token)
+            accepted((await replay(context.ledger, state, layout, dict.fromkeys(shards, position))).items())
+            gap, position = state.head - position, state.head
+            lease.pin(position)
+            if gap <= _SMALL_GAP:
+                break
+        await lifecycle.publish(layout, shards, position)
+    finally:
+        await _free_if_unwanted(context, projection, generation)
+
+
+async def _load(context: Context, state: BoardState, layout: Layout, shards: list[int], lease: Lease) -> int:
+    """Copies the scores in, reading each chunk while Redis takes the one before. Returns the cursor."""
+
+    def read(session: Session, after: str, cursor: int) -> tuple[Routes, int, str]:
+        keys, last = session.keys_after(state.id, after, _SCAN_PLAYERS)
+        rows = Changes(cursor, list(keys), [None] * len(keys), list(keys.values()))
+        return route(layout.generation, rows, ()), rows.end, last
+
+    cursor = lifecycle.LOAD_START
+    if layout.packs:
+        share = state.players // layout.generation.shards
+        await layout.reserve(dict.fromkeys(shards, share), dict.fromkeys(shards, cursor))
+    routes, end, last = await context.ledger.read(partial(read, after="", cursor=cursor))
+    while end > cursor:
+        failures, chunk = await asyncio.gather(
+            layout.apply(routes, dict.fromkeys(shards, cursor), end),
+            context.ledger.read(partial(read, after=last, cursor=end)),
+        )
+        accepted(failures.items())
+        cursor, (routes, end, last) = end, chunk
+        lease.report(cursor - lifecycle.LOAD_START, state.players)
+    return cursor
+
+
+async def _free_if_unwanted(context: Context, projection: Projection, generation: Generation) -> None:
+    """A builder that was paused may have begun a generation that has been freed since."""
+    with suppress(UnavailableError):
+        state = await context.ledger.read(lambda session: session.board(projection.state.id))
+        known = [state.active, state.building, *state.retired] if state else []
+        if not any(other and other.id == generation.id for other in known):
+            await lifecycle.free(projection.shards(generation))

@@ -1,0 +1,13 @@
+"""What every part of a coordinator works with."""
+
+from typing import NamedTuple
+
+from coordinator.ledger import Ledger
+from coordinator.settings import Settings
+from sharding.link import Link
+
+
+class Context(NamedTuple):
+    settings: Settings
+    ledger: Ledger
+    link: Link

@@ -1,0 +1,59 @@
+"""Leases keep two coordinators from doing one long job twice, and the log from being trimmed under it.
+
+Safety never rests on one: a holder that was paused and has lost its lease is stopped by the
+cursor and builder checks in Redis, and by the board's record in the ledger.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.ledger.base import LeaseRecord
+from coordinator.state import existing
+from shardboard.errors import UnavailableError
+
+_MAX_RENEWAL_GAP_S = 0.25  # a renewal also publishes progress
+
+
+class Lease:
+    def __init__(self, name: str, job: str) -> None:
+        self.record = LeaseRecord(name, secrets.token_hex(8), job, pin=0)
+
+    def report(self, done: int, total: int) -> None:
+        self.record = self.record._replace(done=min(done, total), total=total)
+
+    def pin(self, position: int) -> None:
+        self.record = self.record._replace(pin=position)
+
+
+async def run_leased(
+    context: Context, board_id: int, name: str, job: str, work: Callable[[Lease], Awaitable[None]]
+) -> bool:
+    """Runs `work` unless someone else holds the lease, and returns whether it did."""
+    ledger, duration_s, lease = context.ledger, context.settings.lease_s, Lease(name, job)
+    if any(held.name == name for held in await ledger.read(lambda s: s.leases(board_id))):
+        return False
+
+    def take(session: Session) -> bool:
+        lease.pin(existing(session.board(board_id)).head)
+        return session.take_lease(board_id, lease.record, duration_s)
+
+    task = None
+    try:
+        if not await ledger.write(take):
+            return False
+        task = asyncio.ensure_future(work(lease))
+        while not (await asyncio.wait([task], timeout=min(duration_s / 4, _MAX_RENEWAL_GAP_S)))[0]:
+            if not await ledger.write(lambda s: s.renew_lease(board_id, lease.record, duration_s)):
+                raise UnavailableError(f"another coordinator has taken over the {job}")
+        task.result()
+        return True
+    finally:
+        if task:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+        with suppress(UnavailableError):  # it will expire
+            await ledger.write(lambda s: s.release_lease(board_id, lease.record))

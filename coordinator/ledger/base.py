@@ -1,0 +1,158 @@
+"""What the coordinator needs of a database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+
+from coordinator.state import BoardState
+from sharding.changes import Changes
+from sharding.keys import Point
+
+T = TypeVar("T")
+
+EventKey: TypeAlias = tuple[str, str]
+"""(event id, player)."""
+Payload: TypeAlias = tuple[int, int, int | None, int | None]
+"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore)."""
+
+
+class LeaseRecord(NamedTuple):
+    name: str
+    holder: str
+    job: str
+    pin: int
+    """The log must keep the changes after this position."""
+    done: int = 0
+    total: int = 0
+
+
+class Checkpoint(NamedTuple):
+    """A board's histogram sketch."""
+
+    position: int
+    counted_at: int
+    """The position at which the scores were last counted in full."""
+    sketch: bytes
+
+
+class Session(ABC):
+    """One transaction, which sees one instant of the ledger. Its methods block."""
+
+    @abstractmethod
+    def board(self, board_id: int) -> BoardState | None:
+        """In a write, nobody else can change the board or its rows from here until the commit."""
+
+    @abstractmethod
+    def board_named(self, name: str) -> BoardState | None: ...
+
+    @abstractmethod
+    def boards(self) -> list[BoardState]:
+        """All of them, those deleted but not yet purged too."""
+
+    @abstractmethod
+    def reserve_board(self, name: str) -> int | None:
+        """A new id for `save_board`, or None if the name is taken."""
+
+    @abstractmethod
+    def save_board(self, state: BoardState) -> None:
+        """Saving a deleted board frees its name."""
+
+    @abstractmethod
+    def purge_board(self, board_id: int, limit: int) -> bool:
+        """Deletes some of a board's rows, and returns whether the board itself is gone now."""
+
+    @abstractmethod
+    def keys(self, board_id: int, players: Collection[str]) -> dict[str, int]:
+        """The sort keys of those players who are on the board."""
+
+    @abstractmethod
+    def keys_after(self, board_id: int, player: str, limit: int) -> tuple[dict[str, int], str]:
+        """The next players by id, and the last id among them."""
+
+    @abstractmethod
+    def bare_keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[int], str]:
+        """The same without the ids."""
+
+    @abstractmethod
+    def sample(self, board_id: int, one_in: int) -> list[Point]: ...
+
+    @abstractmethod
+    def record(self, board_id: int, changes: Changes) -> None:
+        """Stores the new keys, and appends the changes to the log."""
+
+    @abstractmethod
+    def changes(self, board_id: int, after: int, through: int, limit: int) -> Changes:
+        """Whole commits from the one that follows `after`, until there are `limit` changes or more."""
+
+    @abstractmethod
+    def changed_keys(self, board_id: int, after: int, limit: int) -> Changes:
+        """The same up to the head, with "" for each player."""
+
+    @abstractmethod
+    def last_position_before(self, board_id: int, age_s: float) -> int:
+        """The end of the newest commit that is at least this old and still in the log, or 0."""
+
+    @abstractmethod
+    def trim_log(self, board_id: int, through: int) -> None: ...
+
+    @abstractmethod
+    def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]: ...
+
+    @abstractmethod
+    def remember_events(self, board_id: int, events: Iterable[tuple[EventKey, Payload]]) -> None: ...
+
+    @abstractmethod
+    def forget_events(self, age_s: float, limit: int) -> int:
+        """Deletes up to `limit` event ids older than this, of any board. Returns how many."""
+
+    @abstractmethod
+    def checkpoint(self, board_id: int) -> Checkpoint | None: ...
+
+    @abstractmethod
+    def checkpoint_positions(self, board_id: int) -> tuple[int, int]:
+        """Its `position` and `counted_at`, or zeros."""
+
+    @abstractmethod
+    def save_checkpoint(self, board_id: int, checkpoint: Checkpoint) -> None: ...
+
+    @abstractmethod
+    def leases(self, board_id: int) -> list[LeaseRecord]:
+        """Those that have not expired."""
+
+    @abstractmethod
+    def take_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
+        """Succeeds if nobody else has an unexpired lease of that name."""
+
+    @abstractmethod
+    def renew_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
+        """Succeeds if nobody else has taken the lease since its holder did."""
+
+    @abstractmethod
+    def release_lease(self, board_id: int, lease: LeaseRecord) -> None: ...
+
+
+class SortedCopy(Protocol):
+    async def next_points(self, limit: int) -> list[Point]: ...
+
+
+class Ledger(ABC):
+    kind: str
+
+    @abstractmethod
+    async def write(self, work: Callable[[Session], T]) -> T:
+        """Runs `work` in a thread and commits durably, or rolls back if it raises. Keeps call order."""
+
+    @abstractmethod
+    async def read(self, work: Callable[[Session], T]) -> T: ...
+
+    @abstractmethod
+    async def scan(self, work: Callable[[Session], T]) -> T:
+        """A read that may take minutes. It delays no other, and stops when it is cancelled."""
+
+    @abstractmethod
+    def sorted_copy(self, board_id: int) -> AbstractAsyncContextManager[SortedCopy]:
+        """The board's standings as of now, to be read at any pace."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...

@@ -1,0 +1,32 @@
+"""How a commit's changes are stored in a row of the log."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from sharding.changes import Changes
+
+_decode_keys = msgspec.msgpack.Decoder(tuple[list[int | None], list[int | None]]).decode
+_decode_players = msgspec.msgpack.Decoder(list[str]).decode
+
+
+def encode_changes(changes: Changes) -> tuple[bytes, bytes]:
+    """Keys and players apart, because the histogram reads only the keys."""
+    encode = msgspec.msgpack.encode
+    return encode((changes.old_keys, changes.new_keys)), encode(changes.players)
+
+
+def decode_changes(rows: Iterable[tuple[int, bytes, bytes | None]], after: int, limit: int) -> Changes:
+    """Joins rows of (last position, keys, players) until they hold `limit` changes."""
+    players: list[str] = []
+    old_keys: list[int | None] = []
+    new_keys: list[int | None] = []
+    last = after
+    for last, keys, ids in rows:  # noqa: B007
+        old, new = _decode_keys(keys)
+        old_keys += old
+        new_keys += new
+        players += [""] * len(new) if ids is None else _decode_players(ids)
+        if len(players) >= limit:
+            break
+    return Changes(last - len(players), players, old_keys, new_keys)

@@ -1,0 +1,163 @@
+"""A ledger in one SQLite file: its connections, and the threads that use them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from queue import SimpleQueue
+from typing import Self
+
+import apsw
+import msgspec
+
+from coordinator.ledger.base import Ledger, Session, SortedCopy, T
+from coordinator.ledger.sqlite_schema import check_format, migrate
+from coordinator.ledger.sqlite_session import SqliteSession
+from shardboard.errors import FailedPreconditionError, UnavailableError
+from sharding.keys import Point
+
+_READERS = 4
+_BUSY_TIMEOUT_MS = 30_000
+_WRITER_CACHE_KIB = 131_072
+# Every checkpoint rewrites the pages that all commits touch, so fewer of them is less work.
+_CHECKPOINT_PAGES = 16_384
+_WAL_LIMIT_BYTES = 128 * 2**20
+
+_DATABASE_FAULTS = (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError)
+
+
+class _Connections:
+    """A fixed number of connections, and as many threads."""
+
+    def __init__(self, path: str, count: int, pragmas: dict[str, int | str]) -> None:
+        self._all = [apsw.Connection(path) for _ in range(count)]
+        self._free: SimpleQueue[apsw.Connection] = SimpleQueue()
+        self._threads = ThreadPoolExecutor(count, "ledger")
+        self._closing = False
+        for connection in self._all:
+            connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+            for name, value in pragmas.items():
+                connection.pragma(name, value)
+            self._free.put(connection)
+
+    async def transact(self, begin: str, work: Callable[[apsw.Connection], T]) -> T:
+        if self._closing:
+            raise UnavailableError("the ledger is closed")
+        try:
+            return await asyncio.wrap_future(self._threads.submit(self._transact, begin, work))
+        except _DATABASE_FAULTS as fault:
+            raise UnavailableError(f"the ledger: {fault}") from fault
+
+    def _transact(self, begin: str, work: Callable[[apsw.Connection], T]) -> T:
+        connection = self._free.get()
+        try:
+            connection.execute(begin)
+            result = work(connection)
+            connection.execute("COMMIT")
+            return result
+        finally:
+            try:
+                if connection.in_transaction:
+                    connection.execute("ROLLBACK")
+            finally:
+                self._free.put(connection)
+
+    def stop_on_close(self) -> None:
+        """Makes closing cut a long statement short, and not wait for it."""
+        for connection in self._all:
+            connection.set_progress_handler(lambda: self._closing, 1_000_000)
+
+    async def aclose(self) -> None:
+        self._closing = True
+        await asyncio.to_thread(self._close)
+
+    def _close(self) -> None:
+        self._threads.shutdown()
+        for connection in self._all:
+            connection.close()
+
+
+class SqliteLedger(Ledger):
+    kind = "sqlite"
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        writer_pragmas: dict[str, int | str] = {
+            "journal_mode": "wal",
+            "synchronous": "full",
+            "cache_size": -_WRITER_CACHE_KIB,
+            "wal_autocheckpoint": _CHECKPOINT_PAGES,
+            "journal_size_limit": _WAL_LIMIT_BYTES,
+        }
+        self._writer = _Connections(path, 1, writer_pragmas)
+        self._readers = _Connections(path, _READERS, {"query_only": 1})
+
+    @classmethod
+    async def open(cls, path: str) -> Self:
+        try:
+            await asyncio.to_thread(_inspect, path)
+            ledger = await asyncio.to_thread(cls, path)
+        except apsw.Error as fault:
+            raise FailedPreconditionError(f"cannot open the ledger {path}: {fault}") from fault
+        await ledger._writer.transact("BEGIN IMMEDIATE", migrate)
+        return ledger
+
+    async def write(self, work: Callable[[Session], T]) -> T:
+        return await self._writer.transact("BEGIN IMMEDIATE", _in_session(work))
+
+    async def read(self, work: Callable[[Session], T]) -> T:
+        return await self._readers.transact("BEGIN", _in_session(work))
+
+    async def scan(self, work: Callable[[Session], T]) -> T:
+        async with self._own_connection() as connection:
+            return await connection.transact("BEGIN", _in_session(work))
+
+    @asynccontextmanager
+    async def sorted_copy(self, board_id: int) -> AsyncIterator[SortedCopy]:
+        # A copy, because a transaction left open for a slow reader would let the WAL grow for ever.
+        sql = """CREATE TEMP TABLE standings AS
+                 SELECT sort_key, player FROM scores WHERE board = ? ORDER BY sort_key, player"""
+        async with self._own_connection() as connection:
+            await connection.transact("BEGIN", lambda c: c.execute(sql, (board_id,)).get)
+            yield _SortedCopy(connection)
+
+    @asynccontextmanager
+    async def _own_connection(self) -> AsyncIterator[_Connections]:
+        connection = _Connections(self._path, 1, {})
+        connection.stop_on_close()
+        try:
+            yield connection
+        finally:
+            await connection.aclose()
+
+    async def aclose(self) -> None:
+        await self._readers.aclose()
+        await self._writer.aclose()
+
+
+class _SortedCopy:
+    def __init__(self, connection: _Connections) -> None:
+        self._connection = connection
+        self._read = 0
+
+    async def next_points(self, limit: int) -> list[Point]:
+        sql = """SELECT json_group_array(json_array(sort_key, player) ORDER BY rowid)
+                 FROM standings WHERE rowid > ?1 AND rowid <= ?1 + ?2"""
+        found = await self._connection.transact("BEGIN", lambda c: c.execute(sql, (self._read, limit)).get)
+        self._read += limit
+        return msgspec.json.decode(found, type=list[Point])
+
+
+def _in_session(work: Callable[[Session], T]) -> Callable[[apsw.Connection], T]:
+    return lambda connection: work(SqliteSession(connection))
+
+
+def _inspect(path: str) -> None:
+    """Refuses a foreign or newer file before anything, even its journal mode, is changed."""
+    connection = apsw.Connection(path)
+    try:
+        connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+        with connection:
+            check_format(connection)
+    finally:
+        connection.close()

@@ -1,0 +1,197 @@
+"""Keeps one board's shards in step with its log, and reads them only when they are."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import TypeVar
+
+from coordinator import metrics
+from coordinator.commits import Commit
+from coordinator.context import Context
+from coordinator.ledger import Ledger, Session
+from coordinator.state import BoardState, existing
+from shardboard.coalesce import shared_call
+from shardboard.errors import UnavailableError
+from sharding import lifecycle
+from sharding.changes import Changes
+from sharding.generation import Generation
+from sharding.layout import Layout
+from sharding.layouts import open_layout
+from sharding.routing import route_again
+from sharding.shards import Condition, Outcome, Reply, Shards, is_ok
+
+T = TypeVar("T")
+
+_REPLAY_CHANGES = 20_000
+_MAX_UNCHECKED_S = 1.0
+_MAX_PAUSE_S = 0.1
+
+
+class LogTrimmedError(UnavailableError):
+    pass
+
+
+class Projection:
+    def __init__(self, context: Context, state: BoardState) -> None:
+        self._context = context
+        self._shards: dict[str, Shards] = {}
+        self._applying = asyncio.Lock()
+        self._refreshes = shared_call(self._refresh)
+        self._syncs = shared_call(self._sync)
+        self._checked_at = 0.0
+        self.state = state
+        self.layout = self.open(state.active, state)
+        self.attention = asyncio.Event()
+        """Set when there may be work for the board's upkeep."""
+
+    async def aclose(self) -> None:
+        await self._syncs.aclose()
+        await self._refreshes.aclose()
+
+    def shards(self, generation: Generation) -> Shards:
+        if generation.id not in self._shards:
+            self._shards[generation.id] = Shards(self._context.link, generation)
+        return self._shards[generation.id]
+
+    def open(
+        self, generation: Generation, state: BoardState | None = None, builder: str | None = None
+    ) -> Layout:
+        return open_layout(self.shards(generation), generation, state and state.heads, builder)
+
+    def adopt(self, state: BoardState) -> None:
+        """From here on, reads refuse a shard that lacks anything in `state`."""
+        if state.revision > self.state.revision:
+            if state.active.id != self.state.active.id:
+                self._shards.pop(self.state.active.id, None)
+            self.state, self.layout = state, self.open(state.active, state)
+
+    async def refresh(self) -> BoardState:
+        """The board as the ledger has it now."""
+        await self._refreshes.submit(None)
+        return existing(self.state)
+
+    async def _refresh(self) -> None:
+        started = monotonic()
+        state = await self._context.ledger.read(lambda session: session.board(self.state.id))
+        self.adopt(state or self.state.revised(deleted=True, retired=(), fenced=True))
+        self._checked_at = started
+
+    async def update(self, change: Callable[[Session, BoardState], BoardState]) -> BoardState:
+        """Changes the board's record in a transaction of its own."""
+
+        def work(session: Session) -> BoardState:
+            before = existing(session.board(self.state.id))
+            after = change(session, before)
+            if after is not before:
+                session.save_board(after)
+            return after
+
+        state = await self._context.ledger.write(work)
+        self.adopt(state)
+        return state
+
+    async def read(self, question: Callable[[Layout], Awaitable[T]]) -> T:
+        """Asks the shards, repairing what can be repaired in the time that a reader will wait."""
+        started, pause_s = monotonic(), 0.0
+        if started - self._checked_at > _MAX_UNCHECKED_S:
+            await self.refresh()
+        deadline = started + self._context.settings.read_patience_s
+        while True:
+            existing(self.state)
+            try:
+                return await question(self.layout)
+            except UnavailableError:
+                if monotonic() > deadline:
+                    raise
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s + 0.002, _MAX_PAUSE_S)
+            with suppress(TimeoutError, UnavailableError):
+                await asyncio.wait_for(self.sync(), max(deadline - monotonic(), _MAX_PAUSE_S))
+
+    async def show(self, commit: Commit, *, and_earlier: bool = False) -> bool:
+        """Applies a commit, and returns whether every coordinator's next exact read will see it.
+
+        A repeated event changes nothing, yet its first commit may never have reached Redis:
+        `and_earlier` makes sure of the shards that this commit does not touch as well.
+        """
+        state = commit.after
+        layout, cursors = self.open(state.active, state), commit.cursors
+        try:
+            async with self._applying:
+                failures = await layout.apply(commit.routes, cursors, state.head)
+        finally:
+            self.adopt(state)
+        unsure = set(failures)
+        if and_earlier:
+            unsure.update(s for s, head in enumerate(state.heads) if layout.shards.cursors[s] < head)
+        try:
+            if unsure:
+                self.attention.set()
+                states = await asyncio.wait_for(self.sync(), self._context.settings.read_patience_s)
+                switched = self.state.active.id != state.active.id
+                if not all(is_ok(s) for at, s in enumerate(states) if switched or at in unsure):
+                    return False
+            await self.fence()
+        except (TimeoutError, UnavailableError):
+            return False
+        return True
+
+    async def fence(self) -> None:
+        """Until retired shards refuse readers, a coordinator with an old map could miss a new write."""
+        if self.state.fenced:
+            return
+        retired = self.state.retired
+        for generation in retired:
+            await lifecycle.retire(Shards(self._context.link, generation))
+        if not self.state.deleted:
+            await self.update(lambda _, s: s.revised(fenced=True) if set(s.retired) <= set(retired) else s)
+
+    async def sync(self) -> list[Outcome]:
+        """Compares every cursor with the ledger and replays what is lacking. Returns the shards' states."""
+        return await self._syncs.submit(None)
+
+    async def _sync(self) -> list[Outcome]:
+        state = await self.refresh()
+        layout = self.open(state.active, state)
+        async with self._applying:  # what looks behind may only be waiting its turn
+            pass
+        outcomes = await layout.probe()
+        replies = {shard: reply for shard, reply in enumerate(outcomes) if isinstance(reply, Reply)}
+        behind = {s: reply.cursor for s, reply in replies.items() if reply.condition is Condition.BEHIND}
+        lost = {shard: cursor for shard, cursor in behind.items() if cursor < state.log_start}
+        if any(reply.cursor > self.state.head for reply in replies.values()):
+            # Ahead of a ledger that was read after them: it has been restored from a backup.
+            head = (await self.refresh()).head
+            lost |= {shard: reply.cursor for shard, reply in replies.items() if reply.cursor > head}
+        if lost:
+            await lifecycle.discard(layout.shards, lost)
+        if replayable := {shard: cursor for shard, cursor in behind.items() if shard not in lost}:
+            await replay(self._context.ledger, state, layout, replayable)
+        if behind or lost:
+            outcomes = await layout.probe()
+        if any(isinstance(o, Reply) and o.condition is Condition.MISSING for o in outcomes):
+            self.attention.set()
+        return outcomes
+
+
+async def replay(
+    ledger: Ledger, state: BoardState, layout: Layout, cursors: dict[int, int]
+) -> dict[int, Outcome]:
+    """Takes shards from their cursors to the head of `state`. Returns those that did not arrive."""
+    failures: dict[int, Outcome] = {}
+    while cursors := {s: at for s, at in cursors.items() if at < state.head and s not in failures}:
+        position = min(cursors.values())
+        changes = await ledger.read(partial(_changes, board_id=state.id, after=position, through=state.head))
+        if changes.start > position or changes.end == position:
+            raise LogTrimmedError("the log no longer reaches back to a shard's cursor")
+        metrics.REPLAYED_CHANGES.inc(len(changes.players))
+        due = {shard: cursor for shard, cursor in cursors.items() if cursor < changes.end}
+        failures |= await layout.apply(route_again(layout.generation, changes, due), due, changes.end)
+        cursors |= dict.fromkeys(due, changes.end)
+    return failures
+
+
+def _changes(session: Session, board_id: int, after: int, through: int) -> Changes:
+    return session.changes(board_id, after, through, _REPLAY_CHANGES)

@@ -1,0 +1,187 @@
+"""One board's background work. Any coordinator may do any of it, and take over from a dead one."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+
+import structlog
+
+from coordinator import builder, metrics, rebalancer, trimming
+from coordinator.context import Context
+from coordinator.estimator import Estimator
+from coordinator.leases import Lease, run_leased
+from coordinator.ledger import Session
+from coordinator.projection import Projection
+from coordinator.state import BoardGoneError, BoardState
+from shardboard.errors import ShardboardError
+from sharding import lifecycle
+from sharding.bands import is_skewed
+from sharding.generation import Generation
+from sharding.layout import Layout
+from sharding.shards import Reply, Shards, accepted, is_ok
+from sharding.tiered import TieredLayout
+
+_IN_USE_FOR_S = 60.0
+_IDLE_INTERVAL_S = 30.0
+_MIN_INTERVAL_S = 0.02
+_PURGE_ROWS = 20_000
+_MIN_PLAYERS_PER_BAND = 8
+
+log = structlog.get_logger()
+
+
+class Upkeep:
+    def __init__(self, context: Context, projection: Projection, estimator: Estimator) -> None:
+        self._context = context
+        self._projection = projection
+        self._estimator = estimator
+        self._board_id = projection.state.id
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._last_fault = ""
+        self._used_at = float("-inf")
+        self.task = asyncio.create_task(self._run())
+
+    async def aclose(self) -> None:
+        self.task.cancel()
+        await asyncio.gather(self.task, return_exceptions=True)
+
+    def note_use(self) -> None:
+        if not self._in_use:
+            self._projection.attention.set()
+        self._used_at = monotonic()
+
+    @property
+    def _in_use(self) -> bool:
+        return monotonic() - self._used_at < _IN_USE_FOR_S
+
+    async def _run(self) -> None:
+        """Ends when the board has been deleted and nothing of it is left."""
+        attention, settings = self._projection.attention, self._context.settings
+        try:
+            while True:
+                attention.clear()
+                healthy = False
+                try:
+                    if self._projection.state.deleted:
+                        return await self._purge()
+                    healthy = await self._check()
+                    self._last_fault = ""
+                except BoardGoneError:
+                    continue
+                except Exception as fault:
+                    self._log_fault("check", fault)
+                idle = healthy and not self._in_use and not self._jobs
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_IDLE_INTERVAL_S if idle else settings.check_interval_s):
+                        await asyncio.sleep(_MIN_INTERVAL_S)
+                        await attention.wait()
+        finally:
+            await self._stop_jobs()
+
+    async def _check(self) -> bool:
+        """Starts whatever the board needs, and returns whether every shard is up to date."""
+        context, projection = self._context, self._projection
+        active = (await projection.refresh()).active
+        outcomes = await projection.sync()
+        state = projection.state
+        healthy = all(map(is_ok, outcomes))
+        if any(map(builder.needs_building, outcomes)):
+            repair = partial(builder.repair, context, projection, generation_id=active.id)
+            self._start_leased(f"build {active.id}", "rebuild", repair)
+        if new := state.building:
+            build = partial(builder.build_and_switch, context, projection, new=new)
+            self._start_leased(f"build {new.id}", state.building_job, build)
+        if state.retired:
+            self._start("free", self._free_retired)
+        if healthy and state.active.id == active.id:
+            await self._tend(state, accepted(enumerate(outcomes)))
+        if self._estimator.is_worn:
+            self._start_leased("recount", "recount", lambda _: self._estimator.recount())
+        if state.head > state.log_start:
+            self._start("trim", partial(trimming.trim, context, projection, self._estimator))
+        return healthy and not (state.building or state.retired or state.rebalancing)
+
+    async def _tend(self, state: BoardState, shards: list[Reply]) -> None:
+        layout = self._projection.layout
+        if isinstance(layout, TieredLayout) and await layout.start_refill(shards):
+            self._start_leased("refill", "refill", self._refill)
+        if state.active.layout == "range":
+            large = state.players >= _MIN_PLAYERS_PER_BAND * len(shards)
+            wanted = self._context.settings.auto_rebalance and large and not state.building
+            if wanted and not state.rebalancing and is_skewed([shard.sorted for shard in shards]):
+                state = await self._projection.update(lambda _, s: s.revised(rebalancing=True))
+            if state.rebalancing:
+                work = partial(rebalancer.rebalance, self._context, self._projection)
+                self._start_leased("rebalance", "rebalance", work)
+
+    async def _refill(self, lease: Lease) -> None:
+        lease.pin(2**62)  # it needs no log
+        layout = self._projection.layout
+        states = await self._projection.read(Layout.ready_states)
+        # The layout is not renewed between steps, so a write in flight is never a reason to stop.
+        while isinstance(layout, TieredLayout) and any(state.scan >= 0 for state in states):
+            done = sum(s.packed * s.scan // s.buckets if s.scan >= 0 else s.packed for s in states)
+            lease.report(done, sum(state.packed for state in states))
+            states = await layout.continue_refill(states)
+
+    async def _free_retired(self) -> None:
+        def forget(_: Session, state: BoardState, freed: Generation) -> BoardState:
+            return state.revised(retired=tuple(g for g in state.retired if g.id != freed.id))
+
+        await self._projection.fence()
+        for generation in self._projection.state.retired:
+            await lifecycle.free(Shards(self._context.link, generation))
+            await self._projection.update(partial(forget, freed=generation))
+
+    async def _purge(self) -> None:
+        await self._stop_jobs()
+        for generation in self._projection.state.retired:
+            await lifecycle.free(Shards(self._context.link, generation))
+        while not await self._context.ledger.write(lambda s: s.purge_board(self._board_id, _PURGE_ROWS)):
+            pass
+
+    def _start_leased(self, name: str, job: str, work: Callable[[Lease], Awaitable[None]]) -> None:
+        async def leased() -> None:
+            started = monotonic()
+            try:
+                ran = await run_leased(self._context, self._board_id, name, job, work)
+            except Exception:
+                metrics.JOBS.labels(job, "failed").inc()
+                raise
+            if ran:
+                metrics.JOBS.labels(job, "done").inc()
+                seconds = round(monotonic() - started, 3)
+                log.info("job done", board=self._projection.state.name, job=job, seconds=seconds)
+                self._projection.attention.set()
+
+        self._start(name, leased)
+
+    def _start(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+        async def guarded() -> None:
+            try:
+                await job()
+            except BoardGoneError:
+                self._projection.attention.set()
+            except Exception as fault:
+                self._log_fault(name, fault)
+                await asyncio.sleep(self._context.settings.check_interval_s)
+
+        if name not in self._jobs:
+            self._jobs[name] = asyncio.create_task(guarded())
+            self._jobs[name].add_done_callback(lambda _: self._jobs.pop(name))
+
+    async def _stop_jobs(self) -> None:
+        jobs = list(self._jobs.values())
+        for job in jobs:
+            job.cancel()
+        await asyncio.gather(*jobs, return_exceptions=True)
+
+    def _log_fault(self, job: str, fault: Exception) -> None:
+        """The next check tries again, so a lasting fault is logged once."""
+        if str(fault) != self._last_fault:
+            self._last_fault = str(fault)
+            trace = None if isinstance(fault, ShardboardError) else fault
+            board = self._projection.state.name
+            log.warning("job failed", board=board, job=job, cause=str(fault), exc_info=trace)
