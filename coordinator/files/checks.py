@@ -43,6 +43,8 @@ class RowChecks:
         reasons: dict[int, str] = {}
         lines = block.rows["line"]
         columns = {role: cells.check(block.rows[role], reasons) for role, cells in self._columns.items()}
+        if block.fraction_read >= 1:
+            self._players.check_last_row(columns["player"], reasons)
         rows = make_rows(lines, columns)
         problems = [Problem(lines[at].as_py(), reason) for at, reason in reasons.items()]
         if reasons:

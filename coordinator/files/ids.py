@@ -14,10 +14,14 @@ from shardboard.limits import MAX_ID_BYTES
 _SPACES = " \t\r\n\xa0"
 _PADDED = f"[{_SPACES}].*|.*[{_SPACES}]"
 # 1.2E+11, 1234.0 and 1,234,567: what is left of an id that was taken for a number.
-_MANGLED = r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+|[0-9]+\.0+|[0-9]{1,3}(?:,[0-9]{3})+"
+_MANGLED = (
+    r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+|[0-9]+[.,]0+"
+    "|[1-9][0-9]{0,2}(?:[,.' \xa0\u202f\u2019][0-9]{3})+(?:[.,]0+)?"
+)
 _FORMULA = r"[=+\-@].*"
 # Export puts an apostrophe before these ids. Files already written depend on it, so it cannot change.
 _GUARDED = f"'*(?:{_FORMULA}|{_PADDED}|{_MANGLED})"
+_SUM_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def escape(ids: pa.Array) -> pa.Array:
@@ -35,20 +39,25 @@ class IdCells:
         self.unescaped = 0
 
     def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
+        escaped = _match(cells, f"'{_GUARDED}") if self._escaped else pa.repeat(False, len(cells))
+        self.unescaped += escaped.true_count
+        ids = pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells) if escaped.true_count else cells
         if self._trim:
-            cells = pc.utf8_trim(cells, _SPACES)
-        doubtful = _match(cells, rf".*\x00.*|{_PADDED}|{_MANGLED}" if self._wary else r".*\x00.*")
-        ids = cells
-        if self._escaped:
-            escaped = _match(cells, f"'{_GUARDED}")
-            if escaped.true_count:
-                self.unescaped += escaped.true_count
-                ids = pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells)
-                doubtful = pc.if_else(escaped, pc.match_substring(ids, "\0"), doubtful)
+            ids = pc.utf8_trim(ids, _SPACES)
+        doubtful = _match(ids, rf".*\x00.*|{_PADDED}|{_MANGLED}" if self._wary else r".*\x00.*")
+        if escaped.true_count:
+            doubtful = pc.if_else(escaped, pc.match_substring(ids, "\0"), doubtful)
         sizes = pc.binary_length(ids)
         for at in positions(pc.or_(doubtful, pc.or_(pc.equal(sizes, 0), pc.greater(sizes, MAX_ID_BYTES)))):
             reasons.setdefault(at, self._reason(ids[at].as_py()))
         return ids
+
+    def check_last_row(self, ids: pa.Array, reasons: dict[int, str]) -> None:
+        """A row of sums under the table would otherwise top the board."""
+        if self._wary and not self._escaped and len(ids) and _SUM_LABEL.fullmatch(label := ids[-1].as_py()):
+            reasons[len(ids) - 1] = (
+                f"{label!r} looks like a row of sums: remove it, or pass --verbatim-ids if it is a player"
+            )
 
     def _reason(self, cell: str) -> str:
         if not cell:

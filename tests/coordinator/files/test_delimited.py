@@ -55,6 +55,8 @@ async def test_a_bad_row_is_named_and_nothing_is_written(new_board):
         ("a,1,000", "3 cells under a header of 2"),
         ("1.2E+11,5", "reformatted as a number"),
         ("1234.0,5", "reformatted as a number"),
+        ("8\xa0201\xa0609,5", "reformatted as a number"),
+        ("8.201.609,5", "reformatted as a number"),
         (" a,5", "--trim-ids or --verbatim-ids"),
         ('"Big" Al,5', "broken quotes"),
         ('"a,5', "broken quotes"),
@@ -94,6 +96,13 @@ async def test_decimal_commas_are_read_only_where_they_are_certain(new_board):
     await board.load("player;score\na;2,5\nb;1.234,5\n")
     await board.load("player;score\nc;1,234\n", decimal_mark=",")
     assert await board.scores() == {"a": Decimal("2.5"), "b": Decimal("1234.5"), "c": Decimal("1.234")}
+
+
+async def test_a_row_of_sums_is_not_taken_for_a_player(board):
+    assert "line 4: 'Total' looks like a row of sums" in await board.refusal(CLEAN + "Total,1195\n,\n")
+    await board.load("player,score\nTotal,1\na,2\n")
+    await board.load("rank,player_id,score\n1,Sum,3\n")
+    assert await board.scores() == {"Total": 1, "a": 2, "Sum": 3}
 
 
 async def test_ids_of_a_foreign_file_are_not_unescaped(board):
