@@ -7,11 +7,12 @@ from time import monotonic
 
 from coordinator.files.batches import Batch
 from shardboard.columns import ResultColumns
-from shardboard.errors import UnavailableError
+from shardboard.errors import ResourceExhaustedError, UnavailableError
 from shardboard.operations import Operations
 
 _IN_FLIGHT = 4
 _POLL_S = 0.2
+_QUEUE_PATIENCE_S = 60.0
 VISIBLE_PATIENCE_S = 60.0
 
 
@@ -23,7 +24,7 @@ async def send(
         while True:
             batch = await asyncio.to_thread(next, batches, None)
             if batch is not None:
-                flying.append((batch, asyncio.create_task(api.submit_columns(board, batch.events))))
+                flying.append((batch, asyncio.create_task(_submit(api, board, batch))))
             may_fly = 0 if batch is None or batch.splits_player else _IN_FLIGHT - 1
             while len(flying) > may_fly:
                 oldest, call = flying.popleft()
@@ -34,6 +35,18 @@ async def send(
         for _, call in flying:
             call.cancel()
         await asyncio.gather(*(call for _, call in flying), return_exceptions=True)
+
+
+async def _submit(api: Operations, board: str, batch: Batch) -> ResultColumns:
+    """Waits out a full queue: an import is in no hurry, and live traffic may be what fills it."""
+    deadline = monotonic() + _QUEUE_PATIENCE_S
+    while True:
+        try:
+            return await api.submit_columns(board, batch.events)
+        except ResourceExhaustedError:
+            if monotonic() >= deadline:
+                raise
+        await asyncio.sleep(_POLL_S)
 
 
 async def wait_until_visible(api: Operations, board: str) -> None:
