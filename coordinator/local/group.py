@@ -1,7 +1,7 @@
 """Child processes that cannot outlive their parent."""
 
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 # `read` returns once the parent's end of the pipe closes, which the kernel does even after a kill -9.
@@ -24,11 +24,14 @@ class ProcessGroup:
             process_group=0,
         )
 
-    def spawn(self, command: Sequence[str | Path], *, cwd: Path, log: Path) -> subprocess.Popen[bytes]:
+    def spawn(
+        self, command: Sequence[str | Path], *, cwd: Path, log: Path, env: Mapping[str, str] | None = None
+    ) -> subprocess.Popen[bytes]:
         with log.open("ab") as output:
             return subprocess.Popen(
                 command,
                 cwd=cwd,
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
