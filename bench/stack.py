@@ -1,0 +1,214 @@
+"""What a benchmark runs against: Redis, a real `shardboard serve`, its SQLite ledger, and a client."""
+
+import asyncio
+import json
+import os
+import secrets
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import psutil
+import redis
+from msgspec import Struct
+
+from bench.machine import Machine, describe_machine, peak_rss_bytes
+from coordinator.ledger import open_ledger
+from coordinator.local import LocalCluster
+from coordinator.local.group import ProcessGroup
+from coordinator.state import BoardState
+from shardboard import AsyncClient, DeadlineExceededError, NotFoundError, UnavailableError
+from shardboard.types import Layout
+from sharding.generation import Generation
+
+SHARDBOARD = (sys.executable, "-c", "from coordinator.cli import main; main()")
+"""The `shardboard` command of this environment, wherever its script was installed."""
+
+# A slow commit is a figure to report, not a reason to lose a long run.
+_CALL_TIMEOUT_S = 900.0
+_START_S = 60.0
+_DELETE_S = 3600.0
+_POLL_S = 0.05
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    """Totals so far, over the primaries and over the coordinator's processes. Subtract two for a phase."""
+
+    redis_used_bytes: int
+    redis_rss_bytes: int
+    redis_cpu_s: float
+    coordinator_peak_rss_bytes: int
+    coordinator_cpu_s: float
+    ledger_bytes: int
+    """The database and its write-ahead log."""
+
+
+class Stack:
+    """Use it as `async with Stack() as stack`. Leaving removes every process, file and Redis key it made.
+
+    Without a `redis_url` it runs a local cluster. Its files go in a new folder inside `directory`.
+    `settings` are the coordinator's, such as `{"auto_rebalance": False}`, on top of the environment's.
+    """
+
+    folder: Path
+    address: str
+    client: AsyncClient
+    redis_url: str
+    primaries: dict[str, redis.Redis]
+    """A blocking connection to each primary, by address."""
+
+    def __init__(
+        self,
+        directory: Path | None = None,
+        *,
+        redis_url: str | None = None,
+        workers: int = 1,
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
+        self.is_local = redis_url is None
+        self.redis_url = redis_url or ""
+        self._directory = directory
+        self._workers = workers
+        self._settings = dict(settings or {})
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as exits:
+            if self._directory:
+                self._directory.mkdir(parents=True, exist_ok=True)
+            folder = exits.enter_context(TemporaryDirectory(prefix="shardboard-bench-", dir=self._directory))
+            self.folder = Path(folder).absolute()  # noqa: ASYNC240
+            if self.is_local:
+                self.redis_url = exits.enter_context(LocalCluster(self.folder)).url
+            ledger_url = f"sqlite:///{self.folder / 'ledger.db'}"
+            self._ledger = await open_ledger(ledger_url)
+            exits.push_async_callback(self._ledger.aclose)
+            await self._serve(exits, ledger_url)
+            self.client = await exits.enter_async_context(
+                AsyncClient(self.address, timeout_s=_CALL_TIMEOUT_S, connections=self._workers)
+            )
+            nodes = (await self.client.with_timeout(5).status()).nodes
+            self.primaries = {
+                node.address: exits.enter_context(self.connect(node.address))
+                for node in nodes
+                if node.role == "primary"
+            }
+            if not self.is_local:
+                exits.push_async_callback(self._free_redis)
+            self._exits = exits.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._exits.aclose()
+
+    def connect(self, address: str, **options: Any) -> redis.Redis:
+        """A new blocking connection to one node, with the credentials of `redis_url`."""
+        url = urlsplit(self.redis_url)
+        credentials, at, _ = url.netloc.rpartition("@")
+        node_url = url._replace(netloc=f"{credentials}{at}{address}").geturl()
+        return redis.Redis.from_url(node_url, protocol=2, socket_timeout=_CALL_TIMEOUT_S, **options)
+
+    async def create_board(self, layout: Layout = "hash", shards: int = 16, **options: Any) -> str:
+        """An empty board with a name of its own. `options` are those of `AsyncClient.create_board`."""
+        name = f"bench-{secrets.token_hex(6)}"
+        await self.client.create_board(name, layout=layout, shards=shards, **options)
+        return name
+
+    async def delete_board(self, board: str) -> None:
+        """Returns once Redis and the ledger have let go of it, so that the next measurement is quiet."""
+        await self.client.delete_board(board)
+        await self._await_boards(lambda states: not any(state.deleted for state in states))
+        while any(info.get("lazyfree_pending_objects") for info in self.redis_info("memory")):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_S)
+
+    @asynccontextmanager
+    async def board(self, layout: Layout = "hash", shards: int = 16, **options: Any) -> AsyncIterator[str]:
+        """A board for one block. After an error it is left for the stack's own, quicker, clean-up."""
+        name = await self.create_board(layout, shards, **options)
+        yield name
+        await self.delete_board(name)
+
+    async def generation(self, board: str) -> Generation:
+        """Where the board's shards are."""
+        states = await self._ledger.read(lambda session: session.boards())
+        return next(state.active for state in states if state.name == board and not state.deleted)
+
+    def redis_info(self, section: str) -> list[dict[str, Any]]:
+        infos: list[Any] = [node.info(section) for node in self.primaries.values()]
+        return infos
+
+    def usage(self) -> Usage:
+        memory, cpu = self.redis_info("memory"), self.redis_info("cpu")
+        processes = [self._coordinator, *self._coordinator.children()]
+        return Usage(
+            redis_used_bytes=sum(info["used_memory"] for info in memory),
+            redis_rss_bytes=sum(info["used_memory_rss"] for info in memory),
+            redis_cpu_s=sum(info["used_cpu_user"] + info["used_cpu_sys"] for info in cpu),
+            coordinator_peak_rss_bytes=sum(map(peak_rss_bytes, processes)),
+            coordinator_cpu_s=sum(sum(process.cpu_times()[:2]) for process in processes),
+            ledger_bytes=sum(file.stat().st_size for file in self.folder.glob("ledger.db*")),
+        )
+
+    def machine(self) -> Machine:
+        info = self.redis_info("server")[0]
+        name = "valkey" if "valkey_version" in info else "redis"
+        return describe_machine(f"{name.title()} {info[f'{name}_version']}", len(self.primaries), self.folder)
+
+    async def _serve(self, exits: AsyncExitStack, ledger_url: str) -> None:
+        settings = self._settings | {
+            "redis_url": self.redis_url,
+            "ledger_url": ledger_url,
+            "host": "127.0.0.1",
+            "grpc_port": 0,
+            "http_port": 0,
+            "log_level": "info",
+            "log_format": "json",
+        }
+        environment = os.environ | {f"SHARDBOARD_{name.upper()}": str(v) for name, v in settings.items()}
+        log, group = self.folder / "coordinator.log", ProcessGroup()
+        try:
+            process = group.spawn(
+                [*SHARDBOARD, "serve", "--workers", str(self._workers)],
+                cwd=self.folder,
+                log=log,
+                # Its temporary files then go with the folder, even though it is killed.
+                env=environment | {"TMPDIR": str(self.folder)},
+            )
+            exits.callback(process.wait)
+        finally:
+            exits.callback(group.close)
+        self._coordinator = psutil.Process(process.pid)
+        deadline = monotonic() + _START_S
+        while not (address := _announced_address(log)):
+            if process.poll() is not None or monotonic() > deadline:
+                last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                raise UnavailableError(f"the coordinator did not start: {last_line}")
+            await asyncio.sleep(_POLL_S)
+        self.address = address
+
+    async def _free_redis(self) -> None:
+        """The ledger is this stack's own, so each board in it is too."""
+        client = self.client.with_timeout(_START_S)
+        for board in await client.list_boards():
+            with suppress(NotFoundError):
+                await client.delete_board(board.name)
+        await self._await_boards(lambda states: not any(state.retired for state in states))
+
+    async def _await_boards(self, reached: Callable[[list[BoardState]], bool]) -> None:
+        deadline = monotonic() + _DELETE_S
+        while not reached(await self._ledger.read(lambda session: session.boards())):
+            if monotonic() > deadline:
+                raise DeadlineExceededError(f"a deleted board was still there after {_DELETE_S:.0f} s")
+            await asyncio.sleep(_POLL_S)
+
+
+def _announced_address(log: Path) -> str | None:
+    for line in log.read_text(errors="replace").splitlines():
+        with suppress(ValueError):
+            if isinstance(record := json.loads(line), dict) and "grpc" in record:
+                return str(record["grpc"])
+    return None
