@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated, cast
 
 import typer
@@ -10,7 +11,7 @@ from coordinator.cli import boards, demo, files, jobs, scores, servers
 from coordinator.cli.common import CommandError, say, warn
 from shardboard.errors import ShardboardError
 
-PANELS = {
+PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "Run": {"demo": demo.demo, "dev": servers.dev, "serve": servers.serve},
     "Write": {"submit": scores.submit, "remove": scores.remove, "import": files.import_command},
     "Read": {

@@ -49,7 +49,7 @@ async def tour(client: Operations, players: int) -> None:
     population = Population(players)
     status = await client.status()
     board = await client.create_board(BOARD, exact_top=population.exact_top)
-    empty_bytes = await _settled_memory(client)
+    empty_bytes = await _memory(client)
     tables.print_styled("Shardboard", "bold green")
     say(f"One board in {board.shards} shards, on a Redis Cluster of {len(status.nodes)} primaries.")
 
@@ -113,6 +113,7 @@ async def _compare_layouts(client: Operations, population: Population, empty_byt
             columns[layout] = await _measure(client, population, empty_bytes)
     rows = [{"": name} | {layout: columns[layout][name] for layout in _LAYOUTS} for name in columns["hash"]]
     tables.print_table(rows, left=[""])
+    tables.print_styled("Memory includes Redis's fixed costs, which weigh on a small board.", "dim")
     tables.print_styled(f"Times are through gRPC, with ranks in batches of up to {_SAMPLE:,}.", "dim")
     tables.print_styled(
         f"Exact ranks are within the top {population.exact_top:,}, as tiered requires.", "dim"
@@ -152,11 +153,15 @@ async def _median_s(call: Callable[[], Awaitable[object]]) -> float:
     return statistics.median(times)
 
 
+async def _memory(client: Operations) -> int:
+    return sum(node.used_memory_bytes or 0 for node in (await client.status()).nodes)
+
+
 async def _settled_memory(client: Operations) -> int:
     """Redis memory once it has stopped falling: an old generation is freed in the background."""
     readings: list[int] = []
     for _ in range(_SETTLE_POLLS):
-        readings.append(sum(node.used_memory_bytes or 0 for node in (await client.status()).nodes))
+        readings.append(await _memory(client))
         if len(readings) >= 5 and readings[-1] > 0.99 * readings[-5]:
             break
         await asyncio.sleep(_SETTLE_POLL_S)
