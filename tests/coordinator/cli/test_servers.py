@@ -1,0 +1,65 @@
+import re
+import subprocess
+
+from tests.coordinator.cli.stack import (
+    EXECUTABLE,
+    Dev,
+    children,
+    environment,
+    eventually,
+    failure,
+    living_processes,
+    shardboard,
+)
+
+
+def test_dev_leaves_no_process_behind_and_keeps_its_data(tmp_path):
+    folder = tmp_path / "odd ?#%20 name"
+    with Dev(folder) as first:
+        first.text("board", "create", "kept", "--shards", 2)
+        first.text("submit", "kept", "ada", "--value", 7)
+        started = children(first.process.pid)
+        assert len(started) >= 3
+        first.process.kill()
+    eventually(lambda: not started & living_processes().keys())
+
+    elsewhere = tmp_path / "elsewhere.db"
+    with Dev(folder, SHARDBOARD_HOST="127.0.0.2", SHARDBOARD_LEDGER_URL=f"sqlite:///{elsewhere}") as second:
+        assert second.address.startswith("127.0.0.1:")
+        assert second.json("rank", "kept", "ada")["score"] == 7
+        started = children(second.process.pid)
+    assert second.process.returncode == 0
+    assert not started & living_processes().keys()
+    assert not elsewhere.exists()
+
+
+def test_a_used_folder_or_port_is_named(dev, tmp_path):
+    done = shardboard("dev", "--dir", dev.directory, "--grpc-port", 0, "--http-port", 0)
+    assert f"{dev.directory} is in use" in failure(done)
+    port = dev.address.rpartition(":")[2]
+    assert port in failure(shardboard("dev", "--dir", tmp_path, "--grpc-port", port, "--http-port", 0))
+
+
+def test_demo_shows_a_rank_an_estimate_and_three_layouts(tmp_path):
+    done = shardboard("demo", "--players", 5000, TMPDIR=str(tmp_path))
+    assert (done.returncode, done.stderr) == (0, "")
+    rank = re.search(r"u_\d{9} is exactly rank ([\d,]+) of 5,000", done.stdout)[1]
+    bounds = re.search(r"between ([\d,]+) and ([\d,]+)", done.stdout).groups()
+    low, exact, high = (int(number.replace(",", "")) for number in (bounds[0], rank, bounds[1]))
+    assert low <= exact <= high
+    assert "Top 23%" in done.stdout
+    assert re.search(r"hash +range +tiered\nRedis memory per player( +[\d,]+ B){3}", done.stdout)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stopped_demo_leaves_nothing_behind(tmp_path):
+    env = environment(TMPDIR=str(tmp_path))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([EXECUTABLE, "demo"], env=env, **pipes) as demo:
+        assert demo.stdout.readline() == b"Shardboard\n"
+        started = children(demo.pid)
+        demo.terminate()
+        _, errors = demo.communicate()
+    assert (demo.returncode, errors) == (130, b"")
+    assert not started & living_processes().keys()
+    assert not list(tmp_path.iterdir())
