@@ -52,13 +52,13 @@ def shardboard(
         typer.echo(context.get_help())
 
 
-def run_command() -> int:
+def run_command(commands: typer.Typer = app, name: str = "shardboard") -> int:
     """Runs the command in `sys.argv`, and returns its exit status."""
     # An id that the terminal's encoding lacks is spelled out, not fatal.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         # Typer itself ends quietly on Ctrl-C and on a closed pipe.
-        exit_status = typer.main.get_command(app).main(prog_name="shardboard", standalone_mode=False)
+        exit_status = typer.main.get_command(commands).main(prog_name=name, standalone_mode=False)
     except typer.TyperException as error:
         warn(_usage_problem(error))
         exit_status = error.exit_code
