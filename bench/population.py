@@ -24,7 +24,7 @@ _GOLDEN = 0x9E3779B97F4A7C15
 
 
 def _normal(u: Floats, v: Floats) -> Floats:
-    return np.sqrt(-2 * np.log(u)) * np.cos(2 * np.pi * v)
+    return np.asarray(np.sqrt(-2 * np.log(u)) * np.cos(2 * np.pi * v))
 
 
 def _lognormal(u: Floats, v: Floats) -> Floats:
@@ -108,8 +108,10 @@ class Population:
             low, high = np.searchsorted(ascending, scores), np.searchsorted(ascending, scores, "right")
             better += len(chunk) - high
             tied_ahead += np.where(indexes > chunk[-1], high - low, 0)
-            for at in np.flatnonzero((chunk[0] <= indexes) & (indexes <= chunk[-1]) & (high - low > 1)):
-                tied_ahead[at] += np.count_nonzero(others[: indexes[at] - chunk[0]] == scores[at])
+            tied_here = np.flatnonzero((chunk[0] <= indexes) & (indexes <= chunk[-1]) & (high - low > 1))
+            for score in np.unique(scores[tied_here]):
+                at = tied_here[scores[tied_here] == score]
+                tied_ahead[at] += np.searchsorted(chunk[others == score], indexes[at])
         asked = np.argsort(order)
         return Places(1 + better[asked], 1 + (better + tied_ahead)[asked])
 

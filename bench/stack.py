@@ -84,13 +84,11 @@ class Stack:
             self.folder = Path(folder).absolute()  # noqa: ASYNC240
             if self.is_local:
                 self.redis_url = exits.enter_context(LocalCluster(self.folder)).url
-            ledger_url = f"sqlite:///{self.folder / 'ledger.db'}"
-            self._ledger = await open_ledger(ledger_url)
+            self._ledger_url = f"sqlite:///{self.folder / 'ledger.db'}"
+            self._ledger = await open_ledger(self._ledger_url)
             exits.push_async_callback(self._ledger.aclose)
-            await self._serve(exits, ledger_url)
-            self.client = await exits.enter_async_context(
-                AsyncClient(self.address, timeout_s=_CALL_TIMEOUT_S, connections=self._workers)
-            )
+            self._serving = await exits.enter_async_context(AsyncExitStack())
+            await self._serve()
             nodes = (await self.client.with_timeout(5).status()).nodes
             self.primaries = {
                 node.address: exits.enter_context(self.connect(node.address))
@@ -104,6 +102,12 @@ class Stack:
 
     async def __aexit__(self, *_: object) -> None:
         await self._exits.aclose()
+
+    async def restart_coordinator(self, settings: Mapping[str, object]) -> None:
+        """Replaces the coordinator and `client`. The coordinator's part of `usage` starts again."""
+        await self._serving.aclose()
+        self._settings |= settings
+        await self._serve()
 
     def connect(self, address: str, **options: Any) -> redis.Redis:
         """A new blocking connection to one node, with the credentials of `redis_url`."""
@@ -122,6 +126,11 @@ class Stack:
         """Returns once Redis and the ledger have let go of it, so that the next measurement is quiet."""
         await self.client.delete_board(board)
         await self._await_boards(lambda states: not any(state.deleted for state in states))
+        await self.await_freed()
+
+    async def await_freed(self) -> None:
+        """Waits until Redis has given back the memory of old generations and of unlinked keys."""
+        await self._await_boards(lambda states: not any(state.retired for state in states))
         while any(info.get("lazyfree_pending_objects") for info in self.redis_info("memory")):  # noqa: ASYNC110
             await asyncio.sleep(_POLL_S)
 
@@ -158,10 +167,10 @@ class Stack:
         name = "valkey" if "valkey_version" in info else "redis"
         return describe_machine(f"{name.title()} {info[f'{name}_version']}", len(self.primaries), self.folder)
 
-    async def _serve(self, exits: AsyncExitStack, ledger_url: str) -> None:
+    async def _serve(self) -> None:
         settings = self._settings | {
             "redis_url": self.redis_url,
-            "ledger_url": ledger_url,
+            "ledger_url": self._ledger_url,
             "host": "127.0.0.1",
             "grpc_port": 0,
             "http_port": 0,
@@ -170,6 +179,7 @@ class Stack:
         }
         environment = os.environ | {f"SHARDBOARD_{name.upper()}": str(v) for name, v in settings.items()}
         log, group = self.folder / "coordinator.log", ProcessGroup()
+        log.write_bytes(b"")
         try:
             process = group.spawn(
                 [*SHARDBOARD, "serve", "--workers", str(self._workers)],
@@ -178,9 +188,9 @@ class Stack:
                 # Its temporary files then go with the folder, even though it is killed.
                 env=environment | {"TMPDIR": str(self.folder)},
             )
-            exits.callback(process.wait)
+            self._serving.callback(process.wait)
         finally:
-            exits.callback(group.close)
+            self._serving.callback(group.close)
         self._coordinator = psutil.Process(process.pid)
         deadline = monotonic() + _START_S
         while not (address := _announced_address(log)):
@@ -189,6 +199,9 @@ class Stack:
                 raise UnavailableError(f"the coordinator did not start: {last_line}")
             await asyncio.sleep(_POLL_S)
         self.address = address
+        self.client = await self._serving.enter_async_context(
+            AsyncClient(address, timeout_s=_CALL_TIMEOUT_S, connections=self._workers)
+        )
 
     async def _free_redis(self) -> None:
         """The ledger is this stack's own, so each board in it is too."""
@@ -202,7 +215,7 @@ class Stack:
         deadline = monotonic() + _DELETE_S
         while not reached(await self._ledger.read(lambda session: session.boards())):
             if monotonic() > deadline:
-                raise DeadlineExceededError(f"a deleted board was still there after {_DELETE_S:.0f} s")
+                raise DeadlineExceededError(f"old shards were still there after {_DELETE_S:.0f} s")
             await asyncio.sleep(_POLL_S)
 
 

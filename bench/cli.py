@@ -1,0 +1,24 @@
+"""The `shardboard-bench` command."""
+
+import sys
+
+import typer
+
+from bench.compare import compare_command
+from bench.scale import scale_command
+from coordinator.cli.app import run_command as run_app
+
+app = typer.Typer(
+    help="Measure Shardboard, and plan a deployment from what was measured.",
+    add_completion=False,
+    rich_markup_mode="markdown",
+)
+app.command("compare")(compare_command)
+app.command("scale")(scale_command)
+
+
+def main() -> None:
+    try:
+        sys.exit(run_app(app, "shardboard-bench"))
+    except KeyboardInterrupt:
+        sys.exit(130)
