@@ -1,0 +1,1 @@
+"""`shardboard-bench run`: the same workloads over a grid of boards."""
