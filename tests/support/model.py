@@ -5,7 +5,7 @@ import random
 import time
 from bisect import bisect_left
 
-from shardboard import ShardboardError
+from shardboard import AlreadyExistsError, OutOfRangeError, ShardboardError
 from shardboard.columns import EventColumns
 
 
@@ -72,3 +72,45 @@ async def eventually(check, patience_s=20):
             if time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.02)
+
+
+class ModelBoard:
+    """The score rules, written out plainly. A row is (score, the second or subscore that breaks ties)."""
+
+    def __init__(self, order, keep, ties, max_score):
+        self.sign = -1 if order == "desc" else 1
+        self.keep, self.ties, self.max_score = keep, ties, max_score
+        self.rows = {}
+        self.events = {}
+
+    def submit(self, player, kind, amount, tie, event_id):
+        """(score, duplicate), or the type of the error."""
+        payload, old = (kind, amount, tie), self.rows.get(player)
+        if kind == "value" and abs(amount) > self.max_score:
+            return OutOfRangeError
+        if (player, event_id) in self.events:
+            return (old and old[0], True) if self.events[player, event_id] == payload else AlreadyExistsError
+        new = self._after(old, *payload) if old else (amount, tie)
+        if abs(new[0]) > self.max_score:
+            return OutOfRangeError
+        self.rows[player], self.events[player, event_id] = new, payload
+        return new[0], False
+
+    def _after(self, old, kind, amount, tie):
+        if kind == "delta" and self.ties == "earliest":
+            return (old[0] + amount, max(old[1], tie)) if amount else old
+        if kind == "delta":
+            return old[0] + amount, tie
+        if self.keep == "best" or (self.ties == "earliest" and amount == old[0]):
+            return min(old, (amount, tie), key=self._merit)
+        return amount, tie
+
+    def _merit(self, row):
+        return self.sign * row[0], row[1]
+
+    def standings(self):
+        rows = sorted((self._merit(row), player.encode()) for player, row in self.rows.items())
+        return [(p.decode(), self.sign * merit[0], bisect_left(rows, (merit,)) + 1) for merit, p in rows]
+
+    def rank_for_score(self, score):
+        return 1 + sum(self.sign * other < self.sign * score for other, _ in self.rows.values())
