@@ -5,7 +5,9 @@ import sys
 import typer
 
 from bench.compare import compare_command
+from bench.planner.command import plan_command
 from bench.scale import scale_command
+from bench.sweep.command import sweep_command
 from coordinator.cli.app import run_command as run_app
 
 app = typer.Typer(
@@ -15,6 +17,8 @@ app = typer.Typer(
 )
 app.command("compare")(compare_command)
 app.command("scale")(scale_command)
+app.command("run")(sweep_command)
+app.command("plan")(plan_command)
 
 
 def main() -> None:

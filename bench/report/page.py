@@ -37,7 +37,7 @@ def render(sweep: Sweep) -> str:
         ),
         _section(
             "Memory and loading",
-            "Memory is the growth of the primaries' used_memory, less buffers. "
+            "Memory is the growth of the primaries' used_memory, less buffers and Lua's heap. "
             "It includes a tiered board's sorted leaders, a fixed cost that weighs most on a small board.",
             _by_case(sweep, "Redis bytes per player", lambda result: result.redis_bytes_per_player)
             + _by_case(sweep, "Players loaded a second", lambda result: result.load.per_s),

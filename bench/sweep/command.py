@@ -14,7 +14,7 @@ from bench.options import Directory
 from bench.population import DISTRIBUTIONS, MAX_PLAYERS
 from bench.report.page import render
 from bench.stack import Stack
-from bench.sweep.options import RedisUrl, command_line, count_in, listed, one_of
+from bench.sweep.options import RedisUrl, command_line, count_in, listed, one_of, refuse_nan
 from bench.sweep.results import Case, CaseResult, ReadMode, Sweep
 from bench.sweep.runner import measure_case, mixes_of, warm_up
 from coordinator.cli.common import say
@@ -25,6 +25,7 @@ _MIN_PLAYERS = 1_000
 
 
 def sweep_command(
+    context: typer.Context,
     layouts: Annotated[str, typer.Option(help="Any of hash, range, tiered.")] = "hash,range,tiered",
     shards: Annotated[str, typer.Option(help="Shard counts.")] = "16,64",
     players: Annotated[str, typer.Option(help="Board sizes, such as 500k,2M.")] = "200k,1M",
@@ -40,6 +41,7 @@ def sweep_command(
     directory: Directory = None,
 ) -> None:
     """Measure every combination of the comma lists, and write JSON and an HTML report."""
+    refuse_nan(context)
     cases = [
         Case(layout=layout, shards=shard_count, players=size, distribution=distribution)
         for distribution, size, shard_count, layout in product(

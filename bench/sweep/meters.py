@@ -2,6 +2,7 @@
 
 import asyncio
 from time import perf_counter, process_time
+from typing import Any
 
 from bench.stack import Stack
 from bench.sweep.results import Cost
@@ -31,9 +32,12 @@ class CostMeter:
 
 
 async def stored_bytes(stack: Stack) -> int:
-    """The primaries' memory without their buffers, once all that is being freed has gone."""
+    """The primaries' data and key tables. Buffers and Lua's garbage would swamp a small board."""
     await stack.await_freed()
     await asyncio.sleep(_BUFFERS_SETTLE_S)
-    infos = stack.redis_info("memory")
-    buffers = ("mem_clients_normal", "mem_total_replication_buffers", "mem_aof_buffer")
-    return sum(info["used_memory"] - sum(info.get(name, 0) for name in buffers) for info in infos)
+    total = 0
+    for node in stack.primaries.values():
+        stats: Any = node.memory_stats()
+        tables = [sum(sizes.values()) for sizes in stats.values() if isinstance(sizes, dict)]  # db.N
+        total += stats["dataset.bytes"] + sum(tables)
+    return total

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from math import isnan
 from typing import Annotated, TypeAlias, TypeVar
 
 import typer
@@ -30,6 +31,13 @@ def count_in(option: str, text: str, low: int, high: int) -> int:
     if not low <= count <= high:
         raise UsageError(f"{option} must be from {low:,} to {high:,}, not {count:,}")
     return count
+
+
+def refuse_nan(context: typer.Context) -> None:
+    """It passes the parser's range checks."""
+    for option in context.command.params:
+        if isinstance(value := context.params[option.name or ""], float) and isnan(value):
+            raise UsageError(f"{option.opts[0]} must be a number")
 
 
 def one_of(option: str, text: str, choices: Sequence[Word]) -> Word:

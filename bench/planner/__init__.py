@@ -1,0 +1,1 @@
+"""`shardboard-bench plan`: a short calibration, and a deployment projected from it."""
