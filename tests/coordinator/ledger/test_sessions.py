@@ -1,0 +1,147 @@
+"""What a coordinator relies on from the ledger's transactions."""
+
+import asyncio
+import threading
+
+import pytest
+
+from coordinator.ledger import open_ledger
+from coordinator.ledger.base import LeaseRecord
+from shardboard import UnavailableError
+from sharding.changes import Changes
+
+BOARD, OTHER = 1, 2
+
+
+@pytest.fixture
+async def ledger(tmp_path):
+    opened = await open_ledger(f"sqlite:///{tmp_path}/ledger.db")
+    yield opened
+    await opened.aclose()
+
+
+@pytest.fixture
+async def twin(ledger, tmp_path):
+    """The same file, as another coordinator has it open."""
+    opened = await open_ledger(f"sqlite:///{tmp_path}/ledger.db")
+    yield opened
+    await opened.aclose()
+
+
+def arrivals(start, **keys):
+    return Changes(start, list(keys), [None] * len(keys), list(keys.values()))
+
+
+async def record(ledger, *commits, board=BOARD):
+    await ledger.write(lambda session: [session.record(board, changes) for changes in commits])
+
+
+async def test_a_write_that_raises_leaves_nothing(ledger):
+    def fail(session):
+        session.record(BOARD, arrivals(0, ann=1))
+        session.remember_events(BOARD, [(("e1", "ann"), (1, 1, None, None))])
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        await ledger.write(fail)
+    assert await ledger.read(lambda s: s.keys(BOARD, ["ann"])) == {}
+    assert await ledger.read(lambda s: s.seen_events(BOARD, [("e1", "ann")])) == {}
+    assert await ledger.read(lambda s: s.changes(BOARD, 0, 9, 9).players) == []
+
+
+async def test_writes_from_two_coordinators_never_interleave(ledger, twin):
+    def increment(session):
+        old = session.keys(BOARD, ["ann"]).get("ann", 0)
+        session.record(BOARD, Changes(old, ["ann"], [old], [old + 1]))
+        return old
+
+    seen = await asyncio.gather(*(one.write(increment) for _ in range(25) for one in (ledger, twin)))
+    assert sorted(seen) == list(range(50))
+    assert seen[::2] == sorted(seen[::2])
+
+
+async def test_a_read_sees_one_instant_and_holds_up_no_write(ledger):
+    await record(ledger, arrivals(0, ann=1))
+    begun, written = threading.Event(), threading.Event()
+
+    def read_twice(session):
+        first = session.keys(BOARD, ["ann", "bob"])
+        begun.set()
+        assert written.wait(30)
+        return first, session.keys(BOARD, ["ann", "bob"])
+
+    reading = asyncio.ensure_future(ledger.read(read_twice))
+    assert await asyncio.to_thread(begun.wait, 30)
+    await record(ledger, arrivals(1, bob=2))
+    written.set()
+    assert await reading == ({"ann": 1}, {"ann": 1})
+
+
+async def test_odd_ids_and_extreme_keys_come_back_unchanged_and_in_byte_order(ledger):
+    ids = ["007", "7", "1e3", "null", '"', "\\u0041", "a\nb", "\x01", "$.a", "[1]", "é", "\uffff", "😀"]
+    keys = {player: (2**53 - 1 - n) * (-1) ** n for n, player in enumerate(ids)}
+    events = {(player, player): (1, key, None, n) for n, (player, key) in enumerate(keys.items())}
+    await record(ledger, arrivals(0, **keys))
+    await ledger.write(lambda s: s.remember_events(BOARD, events.items()))
+
+    assert await ledger.read(lambda s: s.keys(BOARD, ids)) == keys
+    assert await ledger.read(lambda s: s.seen_events(BOARD, events)) == events
+    walked, last = [], ""
+    for _ in ids:
+        chunk, last = await ledger.read(lambda s, last=last: s.keys_after(BOARD, last, 1))
+        walked += chunk
+    assert walked == sorted(ids, key=str.encode)
+
+
+async def test_the_log_is_read_in_whole_commits(ledger):
+    await record(ledger, arrivals(0, a=1, b=2), arrivals(2, c=3, d=4), Changes(4, ["a"], [1], [None]))
+
+    assert await ledger.read(lambda s: s.changes(BOARD, 1, 5, 3)) == arrivals(0, a=1, b=2, c=3, d=4)
+    assert await ledger.read(lambda s: s.changes(BOARD, 2, 4, 99)) == arrivals(2, c=3, d=4)
+    assert await ledger.read(lambda s: s.changes(BOARD, 4, 5, 99)) == Changes(4, ["a"], [1], [None])
+    assert await ledger.read(lambda s: s.keys(BOARD, ["a", "b"])) == {"b": 2}
+
+
+async def test_a_trimmed_log_shows_where_it_now_starts_and_spares_other_boards(ledger):
+    for board in (BOARD, OTHER):
+        await record(ledger, arrivals(0, a=1, b=2), arrivals(2, c=3, d=4), board=board)
+    await ledger.write(lambda s: s.trim_log(BOARD, 3))
+
+    assert await ledger.read(lambda s: s.changes(BOARD, 0, 4, 99)) == arrivals(2, c=3, d=4)
+    assert await ledger.read(lambda s: s.changes(OTHER, 0, 4, 99).start) == 0
+    assert await ledger.read(lambda s: s.keys(BOARD, ["a"])) == {"a": 1}
+
+
+async def test_only_old_event_ids_are_forgotten_and_only_so_many_at_once(ledger):
+    events = {(f"e{n}", "ann"): (1, n, None, None) for n in range(5)}
+    await ledger.write(lambda s: s.remember_events(BOARD, events.items()))
+
+    assert await ledger.write(lambda s: s.forget_events(3_600, 99)) == 0
+    assert [await ledger.write(lambda s: s.forget_events(-3_600, 3)) for _ in range(3)] == [3, 2, 0]
+
+
+async def test_a_lease_has_one_holder_until_it_expires(ledger, twin):
+    mine, theirs = (LeaseRecord("build", holder, "rebuild", pin=0) for holder in ("me", "them"))
+    assert await ledger.write(lambda s: s.take_lease(BOARD, mine, 3_600))
+    assert not await twin.write(lambda s: s.take_lease(BOARD, theirs, 3_600))
+
+    assert await ledger.write(lambda s: s.renew_lease(BOARD, mine, -1))
+    assert await twin.read(lambda s: s.leases(BOARD)) == []
+    assert await twin.write(lambda s: s.take_lease(BOARD, theirs, 3_600))
+
+    assert not await ledger.write(lambda s: s.renew_lease(BOARD, mine, 3_600))
+    await ledger.write(lambda s: s.release_lease(BOARD, mine))
+    assert await ledger.read(lambda s: s.leases(BOARD)) == [theirs]
+
+
+async def test_a_sorted_copy_keeps_the_instant_at_which_it_was_made(ledger):
+    await record(ledger, arrivals(0, bob=2, ann=2, cy=1))
+    async with ledger.sorted_copy(BOARD) as copy:
+        await record(ledger, arrivals(3, dee=0))
+        assert [await copy.next_points(2) for _ in range(3)] == [[(1, "cy"), (2, "ann")], [(2, "bob")], []]
+
+
+async def test_a_closed_ledger_is_unavailable(ledger):
+    await ledger.aclose()
+    with pytest.raises(UnavailableError, match="closed"):
+        await ledger.read(lambda s: s.boards())

@@ -1,0 +1,117 @@
+"""Ledgers that Redis does not match: restored from a backup, or written by a newer version."""
+
+from contextlib import closing
+
+import apsw
+import pytest
+from msgspec.structs import replace
+
+from coordinator import Coordinator
+from shardboard import FailedPreconditionError
+from sharding.generation import KEY_FORMAT
+from tests.recovery.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
+from tests.recovery.faults import Crash, tuned
+from tests.recovery.nodes import command, keys
+from tests.support.model import assert_agrees, eventually
+
+
+def backed_up(settings):
+    """Settings for a copy of the ledger as it is now."""
+    path = settings.ledger_url.removeprefix("sqlite:///")
+    with closing(apsw.Connection(path)) as connection:
+        connection.execute("VACUUM INTO ?", (f"{path}.backup",))
+    return settings.model_copy(update={"ledger_url": f"{settings.ledger_url}.backup"})
+
+
+async def with_redis_ahead(settings, layout):
+    """Returns the backup's settings and scores. Redis has writes that came after it."""
+    async with Coordinator(settings) as api:
+        scores = await filled(api, layout)
+        await until_idle(api)
+        backup = backed_up(settings)
+        assert all(result.visible for result in await add_points(api, dict(scores), seed=1))
+    return backup, scores
+
+
+async def test_redis_ahead_of_a_restored_ledger_is_rebuilt(settings, cluster, layout):
+    backup, scores = await with_redis_ahead(settings, layout)
+    async with Coordinator(backup) as api:
+        await assert_sound(api, cluster, scores)
+
+
+async def test_the_first_write_to_a_restored_ledger_is_not_taken_for_a_repeat(settings, cluster, layout):
+    backup, scores = await with_redis_ahead(settings, layout)
+    async with Coordinator(backup) as api:
+        await add_points(api, scores, seed=2, events=100)
+        await assert_sound(api, cluster, scores)
+
+
+async def test_a_node_that_was_away_while_a_restored_ledger_overtook_it_is_rebuilt(settings, cluster):
+    backup, scores = await with_redis_ahead(settings, "hash")
+    away = cluster.addresses[1]
+    command(away, "ACL", "SETUSER", "default", "-@scripting")
+    try:
+        async with tuned(backup, read_patience_s=0.2) as api:
+            assert not any(result.visible for result in await add_points(api, scores, seed=2, events=100))
+    finally:
+        command(away, "ACL", "SETUSER", "default", "+@all")
+    async with Coordinator(backup) as api:
+        await assert_sound(api, cluster, scores)
+
+
+@pytest.mark.parametrize("old_shards", ["retired", "freed"])
+async def test_a_ledger_restored_from_before_a_reshard_gets_its_shards_back(settings, old_shards):
+    async with Coordinator(settings) as api:
+        scores = await filled(api, "hash")
+        await until_idle(api)
+        backup = backed_up(settings)
+
+        async def is_time():
+            state = await recorded(api)
+            return state.active.shards == 5 and (
+                state.fenced if old_shards == "retired" else not state.retired
+            )
+
+        async def whole_job():
+            await api.reshard(BOARD, shards=5)
+            await until_idle(api)
+
+        assert await Crash(api, when=is_time).during(whole_job())
+
+    async with tuned(backup, read_patience_s=0.2) as api:
+        await eventually(lambda: assert_agrees(api, BOARD, scores), patience_s=10)
+
+
+async def upgrade_keys(api):
+    """As a newer version would leave the board's record."""
+
+    def save(session):
+        state = session.board_named(BOARD)
+        session.save_board(state.revised(active=replace(state.active, id="newer", format=KEY_FORMAT + 1)))
+
+    await api._context.ledger.write(save)
+
+
+async def test_a_board_with_a_newer_key_format_is_refused_and_others_are_served(settings, cluster):
+    async with Coordinator(settings) as api:
+        await filled(api, "hash")
+        others = await filled(api, "hash", board="other")
+        await upgrade_keys(api)
+    before = keys(cluster)
+
+    async with Coordinator(settings) as api:
+        for call in (lambda: api.top(BOARD), lambda: api.submit(BOARD, "p1", delta=1)):
+            with pytest.raises(FailedPreconditionError, match=f"format {KEY_FORMAT + 1}.*upgrade"):
+                await call()
+        assert (await recorded(api)).head == 300
+        await assert_agrees(api, "other", others)
+    assert keys(cluster) == before
+
+
+async def test_a_running_coordinator_writes_nothing_once_the_key_format_is_newer(coordinator):
+    await filled(coordinator, "hash")
+    await upgrade_keys(coordinator)
+
+    with pytest.raises(FailedPreconditionError, match="upgrade"):
+        await coordinator.submit(BOARD, "p1", delta=1)
+    assert (await recorded(coordinator)).head == 300
