@@ -94,6 +94,39 @@ class Crash(Steps):
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
+class Pause(Steps):
+    """Freezes a coordinator after so many steps, as a stopped process is. Its leases run out."""
+
+    def __init__(self, coordinator, after):
+        super().__init__(coordinator, self._count)
+        self.began = asyncio.Event()
+        self._remaining = after
+        self._job_may_go, self._ledger_may_go = asyncio.Event(), asyncio.Event()
+
+    async def _count(self, _):
+        self._remaining -= 1
+        if not self._remaining:
+            self.began.set()
+            await self._job_may_go.wait()
+
+    async def _run(self, calls):
+        if self.began.is_set():
+            await self._job_may_go.wait()
+        return await super()._run(calls)
+
+    async def _write(self, work):
+        if self.began.is_set():
+            await self._ledger_may_go.wait()
+        return await super()._write(work)
+
+    async def end(self):
+        """The job gets a head start, to do its worst in Redis before it learns that its lease is gone."""
+        self._remaining = -1
+        self._job_may_go.set()
+        await asyncio.sleep(0.05)
+        self._ledger_may_go.set()
+
+
 def bar_from_jobs(coordinator):
     """A coordinator that cannot write to the ledger can take no lease, and so leaves jobs to others."""
 
