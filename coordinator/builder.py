@@ -4,25 +4,21 @@ The scan takes no snapshot. Whatever changes under it is put right by replaying 
 position at which it began.
 """
 
-import asyncio
 from contextlib import suppress
 from functools import partial
 
 from coordinator.context import Context
 from coordinator.leases import Lease
 from coordinator.ledger import Session
+from coordinator.loading import load_scores
 from coordinator.projection import Projection, replay
 from coordinator.state import BoardState
 from shardboard.errors import UnavailableError
 from sharding import lifecycle
-from sharding.changes import Changes
 from sharding.generation import Generation
-from sharding.layout import Layout
 from sharding.link import RedisFullError
-from sharding.routing import Routes, route
 from sharding.shards import Condition, Reply, accepted
 
-_SCAN_PLAYERS = 16_000
 _SMALL_GAP = 5_000
 _MAX_REPLAY_ROUNDS = 20
 
@@ -81,7 +77,7 @@ async def _build(
     layout = projection.open(generation, builder=token)
     try:
         await lifecycle.begin(layout, shards)
-        loaded = await _load(context, state, layout, shards, lease)
+        loaded = await load_scores(context.ledger, state, layout, shards, lease)
         position = state.head
         accepted((await layout.apply({}, dict.fromkeys(shards, loaded), position)).items())
         for _ in range(_MAX_REPLAY_ROUNDS):
@@ -97,30 +93,6 @@ async def _build(
         await lifecycle.publish(layout, shards, position)
     finally:
         await _free_if_unwanted(context, projection, generation)
-
-
-async def _load(context: Context, state: BoardState, layout: Layout, shards: list[int], lease: Lease) -> int:
-    """Copies the scores in, reading each chunk while Redis takes the one before. Returns the cursor."""
-
-    def read(session: Session, after: str, cursor: int) -> tuple[Routes, int, str]:
-        keys, last = session.keys_after(state.id, after, _SCAN_PLAYERS)
-        rows = Changes(cursor, list(keys), [None] * len(keys), list(keys.values()))
-        return route(layout.generation, rows, ()), rows.end, last
-
-    cursor = lifecycle.LOAD_START
-    if layout.packs:
-        share = state.players // layout.generation.shards
-        await layout.reserve(dict.fromkeys(shards, share), dict.fromkeys(shards, cursor))
-    routes, end, last = await context.ledger.read(partial(read, after="", cursor=cursor))
-    while end > cursor:
-        failures, chunk = await asyncio.gather(
-            layout.apply(routes, dict.fromkeys(shards, cursor), end),
-            context.ledger.read(partial(read, after=last, cursor=end)),
-        )
-        accepted(failures.items())
-        cursor, (routes, end, last) = end, chunk
-        lease.report(cursor - lifecycle.LOAD_START, state.players)
-    return cursor
 
 
 async def _free_if_unwanted(context: Context, projection: Projection, generation: Generation) -> None:

@@ -1,7 +1,8 @@
 """The ledger transactions that change a board's scores. These functions run in the ledger's thread."""
 
-from itertools import chain, count
-from typing import NamedTuple
+from itertools import chain, compress, count
+from operator import ne, neg
+from typing import NamedTuple, cast
 
 from coordinator.ledger.base import EventKey, Payload, Session
 from coordinator.rules import Rules
@@ -61,11 +62,14 @@ def commit_submissions(
     if scoring.new_events:
         session.remember_events(board_id, scoring.new_events.items())
 
-    keys = scoring.keys
-    players = [player for player, key in keys.items() if key != old.get(player)]
+    players, new_keys = list(scoring.keys), list(scoring.keys.values())
+    old_keys = list(map(old.get, players))
+    if not all(changed := list(map(ne, old_keys, new_keys))):
+        players = list(compress(players, changed))
+        old_keys, new_keys = list(compress(old_keys, changed)), list(compress(new_keys, changed))
     if not players:
         return Commit(state, state, {}), results
-    changes = Changes(state.head, players, list(map(old.get, players)), list(map(keys.get, players)))
+    changes = Changes(state.head, players, old_keys, new_keys)
     return append(session, state, changes, _seeded(state, changes)), results
 
 
@@ -92,6 +96,15 @@ class _Scoring:
         self.new_events: dict[EventKey, Payload] = {}
 
     def score(self, s: Submission) -> ResultColumns:
+        rules = self._rules
+        if (rules.keep, rules.ties) != ("latest", "shared") or not s.has_only_values:
+            return self._score_each(s)
+        # What a plain import sends: each value is the new score, whatever the old one was.
+        units = cast(list[int], s.units)
+        self.keys.update(zip(s.players, map(neg, units) if rules.codec.sign < 0 else units, strict=True))
+        return ResultColumns(decimals=rules.decimals, score_units=units, visible=False)
+
+    def _score_each(self, s: Submission) -> ResultColumns:
         rules, keys, codec = self._rules, self.keys, self._rules.codec
         errors, reached = dict(s.errors), [0] * len(s.players)
         result = ResultColumns(decimals=rules.decimals, score_units=[], visible=False, errors=errors)

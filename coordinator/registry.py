@@ -1,12 +1,11 @@
 """The boards that this coordinator has open, and the sweep that finds the others."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
-
-import structlog
 
 from coordinator.context import Context
 from coordinator.estimator import Estimator
@@ -25,7 +24,7 @@ T = TypeVar("T")
 _SWEEP_EVERY_CHECKS = 4
 _FORGET_EVENTS = 10_000
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class OpenBoard:
@@ -92,7 +91,7 @@ class Registry:
                 await self._sweep()
             except Exception as fault:
                 trace = None if isinstance(fault, ShardboardError) else fault
-                log.warning("sweep failed", cause=str(fault), exc_info=trace)
+                log.warning("sweep failed", extra={"cause": str(fault)}, exc_info=trace)
             await asyncio.sleep(_SWEEP_EVERY_CHECKS * self._context.settings.check_interval_s)
 
     async def _sweep(self) -> None:

@@ -28,6 +28,11 @@ class Submission(Struct):
     ties: list[int | None]
     errors: dict[int, ShardboardError]
 
+    @property
+    def has_only_values(self) -> bool:
+        """No delta, removal, refusal or event id."""
+        return not (self.errors or any(self.is_delta) or any(self.event_ids) or None in self.units)
+
 
 def removal(player: str) -> Submission:
     check_id(player)
@@ -81,8 +86,9 @@ def _parse_amounts(
     plain = not "".join(amounts).translate(_NOT_INTEGER)
     if amounts and plain and max(map(len, amounts)) <= MAX_NUMBER_CHARS:
         with suppress(ValueError):
-            scale = 10**rules.decimals
-            whole = [int(amount) * scale for amount in amounts]
+            whole, scale = list(map(int, amounts)), 10**rules.decimals
+            if rules.decimals:
+                whole = [number * scale for number in whole]
             if max(max(whole), -min(whole)) <= rules.max_units:
                 return list(whole)
     units: list[int | None] = [0] * len(amounts)

@@ -1,12 +1,11 @@
 """One board's background work. Any coordinator may do any of it, and take over from a dead one."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-
-import structlog
 
 from coordinator import builder, metrics, rebalancer, trimming
 from coordinator.context import Context
@@ -29,7 +28,7 @@ _MIN_INTERVAL_S = 0.02
 _PURGE_ROWS = 20_000
 _MIN_PLAYERS_PER_BAND = 8
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Upkeep:
@@ -153,7 +152,9 @@ class Upkeep:
             if ran:
                 metrics.JOBS.labels(job, "done").inc()
                 seconds = round(monotonic() - started, 3)
-                log.info("job done", board=self._projection.state.name, job=job, seconds=seconds)
+                log.info(
+                    "job done", extra={"board": self._projection.state.name, "job": job, "seconds": seconds}
+                )
                 self._projection.attention.set()
 
         self._start(name, leased)
@@ -183,5 +184,5 @@ class Upkeep:
         if str(fault) != self._last_fault:
             self._last_fault = str(fault)
             trace = None if isinstance(fault, ShardboardError) else fault
-            board = self._projection.state.name
-            log.warning("job failed", board=board, job=job, cause=str(fault), exc_info=trace)
+            fields = {"board": self._projection.state.name, "job": job, "cause": str(fault)}
+            log.warning("job failed", extra=fields, exc_info=trace)

@@ -49,7 +49,8 @@ class Verifier:
         return Verification(checked=checked, differences=self._differences, examples=tuple(self._examples))
 
     def _next_rows(self, session: Session, after: str) -> tuple[dict[str, int], str]:
-        return session.keys_after(self._state.id, after, _CHUNK)
+        players, keys = session.keys_after(self._state.id, after, _CHUNK)
+        return dict(zip(players, keys, strict=True)), max(players, default=after)
 
     async def _keys(self, places: list[Place]) -> dict[str, int]:
         players = sorted({place.player for place in places})

@@ -48,15 +48,13 @@ class HashLayout(Layout):
         near = 16 * self.generation.shards
         if position <= near:
             return START, position
-        anchor, lows, highs = START, [0] * self.generation.shards, await self._seek(END)
-        if position >= sum(highs):
+        pivots = await self.points_at(0, position // self.generation.shards, 1)
+        indexes, sizes = await self._seek(pivots[0] if pivots else END)
+        if position >= sum(sizes):
             return END, 0
-        last_miss, halve = sum(highs), False
-        while (span := sum(highs) - sum(lows)) > near:
-            width, shard = max((highs[s] - lows[s], s) for s in self.indexes)
-            step = width // 2 if halve else width * (position - sum(lows)) // span
-            pivots = await self.points_at(shard, lows[shard] + min(max(step, 1), width - 1), 1)
-            indexes = await self._seek(pivots[0] if pivots else END)
+        anchor, lows, highs = START, [0] * len(sizes), sizes
+        last_miss, halve = sum(sizes), False
+        while True:
             miss = position - sum(indexes)
             if pivots and abs(miss) <= near:
                 return pivots[0], miss
@@ -64,12 +62,18 @@ class HashLayout(Layout):
                 anchor, lows = pivots[0], indexes
             else:
                 highs = indexes
+            if (span := sum(highs) - sum(lows)) <= near:
+                return anchor, position - sum(lows)
             halve, last_miss = not halve and abs(miss) > last_miss // 2, abs(miss)
-        return anchor, position - sum(lows)
+            width, shard = max((highs[s] - lows[s], s) for s in self.indexes)
+            step = width // 2 if halve else width * (position - sum(lows)) // span
+            pivots = await self.points_at(shard, lows[shard] + min(max(step, 1), width - 1), 1)
+            indexes, _ = await self._seek(pivots[0] if pivots else END)
 
-    async def _seek(self, point: Point) -> list[int]:
+    async def _seek(self, point: Point) -> tuple[list[int], list[int]]:
+        """For each shard, how many of its sorted players come before the point, and how many it has."""
         replies = await self.shards.call([self.listing(shard, point, 0, 0) for shard in self.indexes])
-        return [reply.payload[0] for reply in replies]
+        return [reply.payload[0] for reply in replies], [reply.sorted for reply in replies]
 
 
 def _share(count: int, shards: int) -> int:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from operator import itemgetter
+from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
 from sharding import scripts
@@ -12,12 +12,13 @@ from sharding.buckets import bucket_indexes, buckets_for, split_pairs
 from sharding.generation import Generation, home_shards
 from sharding.keys import END, KEY_LIMIT, START, Point
 from sharding.merge import Window
-from sharding.routing import Edit, Routes
+from sharding.routing import Edits, Routes
 from sharding.shards import Condition, Outcome, Reply, Request, ShardRefusedError, Shards, is_ok
 
 # Keeps any one script to a few milliseconds, and far below what Lua's unpack() can take.
 ITEMS_PER_CALL = 1_000
 _RESIZE_ATTEMPTS = 8
+_NO_EDITS = Edits()
 
 
 class Counts(NamedTuple):
@@ -136,12 +137,12 @@ class Layout(ABC):
         failures: dict[int, Outcome] = {}
         for _ in range(_RESIZE_ATTEMPTS):
             if self.packs:
-                expected = {s: self.shards.packed[s] + len(routes.get(s, ())) for s in cursors}
+                expected = {s: self.shards.packed[s] + sum(routes.get(s, _NO_EDITS).packed) for s in cursors}
                 await self.reserve(expected, cursors)
             requests = [
                 request
                 for shard, cursor in cursors.items()
-                for request in self._applying(shard, routes.get(shard, []), cursor, through)
+                for request in self._applying(shard, routes.get(shard, _NO_EDITS), cursor, through)
             ]
             failures = {shard: outcome for shard, outcome in failures.items() if shard not in cursors}
             for request, outcome in zip(requests, await self.shards.attempt(requests), strict=True):
@@ -156,19 +157,20 @@ class Layout(ABC):
                 break
         return failures
 
-    def _applying(self, shard: int, edits: list[Edit], cursor: int, through: int) -> Iterable[Request]:
+    def _applying(self, shard: int, edits: Edits, cursor: int, through: int) -> Iterable[Request]:
         """Each call needs the cursor that the one before leaves, so they can share a pipeline."""
-        first = bisect_right(edits, cursor, key=itemgetter(0))
-        for at in range(first, max(len(edits), first + 1), ITEMS_PER_CALL):
-            following = at + ITEMS_PER_CALL
-            reached = edits[following][0] - 1 if following < len(edits) else through
-            _, players, keys, packed = tuple(zip(*edits[at:following], strict=True)) or ((),) * 4
+        positions = edits.positions
+        first = bisect_right(positions, cursor)
+        for at in range(first, max(len(positions), first + 1), ITEMS_PER_CALL):
+            end = at + ITEMS_PER_CALL
+            reached = positions[end] - 1 if end < len(positions) else through
+            players, keys, packed = edits.players[at:end], edits.keys[at:end], edits.packed[at:end]
             if None in keys:  # a nil would end the list in Lua
-                keys = tuple(False if key is None else key for key in keys)
+                keys = [False if key is None else key for key in keys]
             fields = self.fields(
                 shard, need=cursor, through=reached, players=players, keys=keys, packed=packed
             )
-            in_buckets = self.packs and [p for p, packs in zip(players, packed, strict=True) if packs]
+            in_buckets = self.packs and list(compress(players, packed))
             buckets = self._buckets(shard, in_buckets, fields) if in_buckets else ()
             yield Request(shard, scripts.APPLY, fields, buckets)
             cursor = reached

@@ -46,7 +46,7 @@ class TieredLayout(HashLayout):
         if any(state.scan >= 0 for state in states):
             return True
         horizon, limiting = min((state.floor, shard) for shard, state in enumerate(states))
-        if horizon == END or sum(await self._seek(horizon)) > self.generation.exact_top * 11 // 10:
+        if horizon == END or sum((await self._seek(horizon))[0]) > self.generation.exact_top * 11 // 10:
             return False
         keeps = {
             shard: state.keep

@@ -67,12 +67,12 @@ class Session(ABC):
         """The sort keys of those players who are on the board."""
 
     @abstractmethod
-    def keys_after(self, board_id: int, player: str, limit: int) -> tuple[dict[str, int], str]:
-        """The next players by id, and the last id among them."""
+    def keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[str], list[int]]:
+        """The next players in the order of their ids, and their keys."""
 
     @abstractmethod
     def bare_keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[int], str]:
-        """The same without the ids."""
+        """The same keys, with only the last of the ids."""
 
     @abstractmethod
     def sample(self, board_id: int, one_in: int) -> list[Point]: ...

@@ -11,6 +11,7 @@ import apsw
 import msgspec
 
 from coordinator.ledger.base import Ledger, Session, SortedCopy, T
+from coordinator.ledger.sqlite_checkpoints import Checkpoints
 from coordinator.ledger.sqlite_schema import check_format, migrate
 from coordinator.ledger.sqlite_session import SqliteSession
 from shardboard.errors import FailedPreconditionError, UnavailableError
@@ -19,8 +20,8 @@ from sharding.keys import Point
 _READERS = 4
 _BUSY_TIMEOUT_MS = 30_000
 _WRITER_CACHE_KIB = 131_072
-# Every checkpoint rewrites the pages that all commits touch, so fewer of them is less work.
-_CHECKPOINT_PAGES = 16_384
+# A write to a random player costs a whole page in the WAL and again in the file.
+_PAGE_BYTES = 2_048
 _WAL_LIMIT_BYTES = 128 * 2**20
 
 _DATABASE_FAULTS = (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError)
@@ -62,6 +63,10 @@ class _Connections:
             finally:
                 self._free.put(connection)
 
+    def after_commit(self, hook: Callable[[apsw.Connection, str, int], int]) -> None:
+        for connection in self._all:
+            connection.set_wal_hook(hook)
+
     def stop_on_close(self) -> None:
         """Makes closing cut a long statement short, and not wait for it."""
         for connection in self._all:
@@ -83,13 +88,16 @@ class SqliteLedger(Ledger):
     def __init__(self, path: str) -> None:
         self._path = path
         writer_pragmas: dict[str, int | str] = {
+            "page_size": _PAGE_BYTES,
             "journal_mode": "wal",
             "synchronous": "full",
             "cache_size": -_WRITER_CACHE_KIB,
-            "wal_autocheckpoint": _CHECKPOINT_PAGES,
+            "temp_store": "memory",  # or each batch's statement journal goes to a file
             "journal_size_limit": _WAL_LIMIT_BYTES,
         }
         self._writer = _Connections(path, 1, writer_pragmas)
+        self._checkpoints = Checkpoints(path)
+        self._writer.after_commit(self._checkpoints.note_commit)
         self._readers = _Connections(path, _READERS, {"query_only": 1})
 
     @classmethod
@@ -133,6 +141,7 @@ class SqliteLedger(Ledger):
     async def aclose(self) -> None:
         await self._readers.aclose()
         await self._writer.aclose()
+        await asyncio.to_thread(self._checkpoints.close)
 
 
 class _SortedCopy:

@@ -84,10 +84,10 @@ class SqliteSession(Session):
         )
         return msgspec.json.decode(found, type=dict[str, int])
 
-    def keys_after(self, board_id: int, player: str, limit: int) -> tuple[dict[str, int], str]:
-        sql = f"SELECT json_group_object(player, sort_key), max(player) FROM ({_NEXT_SCORES})"
-        found, last = self._get(sql, board_id, player, limit)
-        return msgspec.json.decode(found, type=dict[str, int]), last or player
+    def keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[str], list[int]]:
+        sql = f"SELECT json_group_array(player), json_group_array(sort_key) FROM ({_NEXT_SCORES})"
+        players, keys = self._get(sql, board_id, player, limit)
+        return msgspec.json.decode(players, type=list[str]), msgspec.json.decode(keys, type=list[int])
 
     def bare_keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[int], str]:
         sql = f"SELECT json_group_array(sort_key), max(player) FROM ({_NEXT_SCORES})"

@@ -1,0 +1,48 @@
+"""Copies the WAL into the database file beside the writer, so that no commit waits long for it.
+
+The WAL starts over only after a checkpoint that no commit overtook. So the writer still runs the last
+one itself, when the background has left it little to do.
+"""
+
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+
+import apsw
+
+_PASS_PAGES = 512
+_RESTART_PAGES = 16_384
+
+
+class Checkpoints:
+    def __init__(self, path: str) -> None:
+        self._connection = apsw.Connection(path)
+        # Through SQLite, since closing a descriptor of our own would drop this process's locks on the file.
+        self._file = apsw.VFSFile("", path, [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE, 0])
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self._pass: Future[None] = self._thread.submit(lambda: None)
+        self._started_at_pages = 0
+
+    def note_commit(self, writer: apsw.Connection, _: str, wal_pages: int) -> int:
+        """The writer's WAL hook. The commit is durable by now, so nothing here may fail it."""
+        if wal_pages >= _RESTART_PAGES:
+            wait([self._pass])
+            _checkpoint(writer)
+        elif self._pass.done() and abs(wal_pages - self._started_at_pages) >= _PASS_PAGES:
+            self._started_at_pages = wal_pages
+            self._pass = self._thread.submit(self._copy_and_sync)
+        return apsw.SQLITE_OK
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._file.xClose()
+        self._connection.close()
+
+    def _copy_and_sync(self) -> None:
+        """SQLite leaves the sync of an overtaken checkpoint, its slower half, to the last one."""
+        self._connection.pragma("wal_checkpoint", "passive")
+        self._file.xSync(apsw.SQLITE_SYNC_NORMAL)
+
+
+def _checkpoint(connection: apsw.Connection) -> None:
+    with suppress(apsw.Error):  # the next commit tries again
+        connection.wal_checkpoint()
