@@ -13,6 +13,7 @@ from coordinator.cursors import decode_cursor, encode_cursor
 from coordinator.projection import Projection
 from coordinator.ranker import below_the_top
 from shardboard.coalesce import Coalescer
+from shardboard.errors import UnavailableError
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Entry, Page, Standing
 from sharding.keys import START, Point, just_after
@@ -20,6 +21,7 @@ from sharding.layout import Layout
 from sharding.merge import Window
 
 _MAX_CONCURRENT_READS = 32
+_SLACK_ROWS = (0, 256, 4_096, 32_768)
 
 
 class BeyondHorizonError(Exception):
@@ -78,8 +80,7 @@ class Pager:
             unlisted = layout.generation.layout == "tiered" and rank > self._rules.exact_top
             if unlisted and rank <= (await self._projection.refresh()).players:
                 raise below_the_top(self._rules.exact_top)
-            anchor, offset = await layout.locate(rank - 1)
-            return await layout.window(anchor, max(0, -offset), max(0, offset + limit + 1))
+            return await _window_from(layout, rank - 1, limit + 1)
 
         window = await self._read(ask)
         first = max(0, rank - 1 - window.start)
@@ -154,6 +155,21 @@ class Pager:
             prev_cursor=encode_cursor(secret, low, forward=False) if low and window.start + first else None,
             exact=whole,
         )
+
+
+async def _window_from(layout: Layout, position: int, count: int) -> Window:
+    """Writes or a refill can shift the rows between the search and the listing, so a miss is tried wider."""
+    for slack in _SLACK_ROWS:
+        anchor, offset = await layout.locate(position)
+        after = max(0, offset + count + slack)
+        window = await layout.window(anchor, max(0, slack - offset), after)
+        listing_ended = len(window.points) - window.anchor_index < after
+        reaches = window.start + len(window.points) >= position + count
+        if window.start <= position and (reaches or listing_ended):
+            return window
+    if layout.generation.layout == "tiered":
+        return replace(window, points=[], exact=False)
+    raise UnavailableError("the standings are changing too fast to find that row")
 
 
 class _AbsentError(Exception):

@@ -58,7 +58,7 @@ class Projection:
     def open(
         self, generation: Generation, state: BoardState | None = None, builder: str | None = None
     ) -> Layout:
-        return open_layout(self.shards(generation), generation, state and state.heads, builder)
+        return open_layout(self.shards(generation), generation, state.heads if state else None, builder)
 
     def adopt(self, state: BoardState) -> None:
         """From here on, reads refuse a shard that lacks anything in `state`."""
@@ -160,11 +160,8 @@ class Projection:
         outcomes = await layout.probe()
         replies = {shard: reply for shard, reply in enumerate(outcomes) if isinstance(reply, Reply)}
         behind = {s: reply.cursor for s, reply in replies.items() if reply.condition is Condition.BEHIND}
-        lost = {shard: cursor for shard, cursor in behind.items() if cursor < state.log_start}
-        if any(reply.cursor > self.state.head for reply in replies.values()):
-            # Ahead of a ledger that was read after them: it has been restored from a backup.
-            head = (await self.refresh()).head
-            lost |= {shard: reply.cursor for shard, reply in replies.items() if reply.cursor > head}
+        lost: dict[int, int | None] = {s: at for s, at in behind.items() if at < state.log_start}
+        lost |= await self._ahead_of_ledger(state, replies)
         if lost:
             await lifecycle.discard(layout.shards, lost)
         if replayable := {shard: cursor for shard, cursor in behind.items() if shard not in lost}:
@@ -174,6 +171,15 @@ class Projection:
         if any(isinstance(o, Reply) and o.condition is Condition.MISSING for o in outcomes):
             self.attention.set()
         return outcomes
+
+    async def _ahead_of_ledger(self, state: BoardState, replies: dict[int, Reply]) -> dict[int, int | None]:
+        """Shards that know more than a ledger read after them: it has been restored from a backup."""
+        stale = [shard for shard, reply in replies.items() if reply.condition is Condition.STALE]
+        if not stale and all(reply.cursor <= self.state.head for reply in replies.values()):
+            return {}
+        now = await self.refresh()
+        ahead: dict[int, int | None] = {s: r.cursor for s, r in replies.items() if r.cursor > now.head}
+        return ahead | dict.fromkeys(stale if now.active == state.active else ())
 
 
 async def replay(

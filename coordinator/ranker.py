@@ -118,7 +118,7 @@ class Ranker:
 
         counts = await layout.count_better(keys[:wanted].tolist())
         counted = np.array(counts.better, np.int64) + 1
-        proven = wanted
+        proven = inside = wanted
         if tiered:
             inside = int(np.searchsorted(counted, top, "right"))
             proven = min(inside, int(np.searchsorted(keys, counts.proven_to, "right")))
@@ -126,11 +126,14 @@ class Ranker:
         if proven == len(keys):
             return Ranks(counted, counted, counted, exact, ~exact, counts.total)
 
-        estimated = estimated or (await self._estimate(keys))[0]
+        if mode == "exact" and proven < inside:
+            await self._projection.refresh()  # the leaders may have fallen since the histogram's snapshot
+        if not estimated:
+            estimated, unseen = await self._estimate(keys)
         for column in estimated[:3]:
             column[:proven] = counted[:proven]
         # While a shard refills, a player who may well be in the top gets an estimate, not a refusal.
-        refused = (counted > top) | (estimated.lows > top) if mode == "exact" else estimated.refused
+        refused = (counted > top) | (estimated.lows > top + unseen) if mode == "exact" else estimated.refused
         return estimated._replace(exact=exact, refused=refused, total=counts.total)
 
     async def _estimate(self, keys: Keys) -> tuple[Ranks, int]:

@@ -83,6 +83,8 @@ class Verifier:
 
     def _describe(self, difference: Difference) -> str:
         rules, place = self._state.rules, difference.place
+        if place.misfiled:
+            return f"{place.player!r} in shard {place.shard}: found in the wrong bucket"
         expected, stored = (
             "nothing" if key is None else f"score {rules.score(rules.codec.unpack(key)[0])} (key {key})"
             for key in (difference.expected, difference.stored)

@@ -53,7 +53,7 @@ class Histogram:
     def key_at(self, rank: int) -> int:
         """About the rank-th smallest key, for 1 <= rank <= total."""
         edges, reached = self._inverse
-        return int(edges[min(np.searchsorted(reached, rank), len(edges) - 1)])
+        return int(edges[min(int(np.searchsorted(reached, rank)), len(edges) - 1)])
 
     def _below(self, keys: Keys) -> Keys:
         return self.base.weight_below(keys) + self.recent.weight_below(keys)

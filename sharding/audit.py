@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import NamedTuple
 
 from sharding import scripts
+from sharding.buckets import bucket_indexes
 from sharding.generation import home_shards
 from sharding.keys import START, just_after
 from sharding.layout import ITEMS_PER_CALL, Layout
@@ -19,6 +20,8 @@ class Place(NamedTuple):
     player: str
     shard: int
     packed: bool
+    misfiled: bool = False
+    """In a bucket where no lookup would try."""
 
 
 class Difference(NamedTuple):
@@ -51,16 +54,21 @@ async def stored_places(layout: Layout, shard: int) -> AsyncIterator[list[Place]
     for first in range(0, reply.buckets, _BUCKETS_PER_CALL):
         buckets = range(first, min(first + _BUCKETS_PER_CALL, reply.buckets))
         (listed,) = await layout.shards.call([Request(shard, scripts.LIST_BUCKETS, request.fields, buckets)])
-        yield [Place(player, shard, True) for player in listed.payload]
+        yield [
+            Place(player, shard, True, misfiled=home != bucket)
+            for bucket, ids in zip(buckets, listed.payload, strict=True)
+            for player, home in zip(ids, bucket_indexes(ids, listed.buckets), strict=True)
+            if player
+        ]
 
 
 async def compare(layout: Layout, places: list[Place], keys: Mapping[str, int]) -> list[Difference]:
     """The places that do not hold what `keys`, the ledger's rows for their players, call for."""
-    differences = []
+    differences = [Difference(place, None, None) for place in places if place.misfiled]
     for packed in (False, True):
         groups = defaultdict(list)
         for place in places:
-            if place.packed is packed:
+            if place.packed is packed and not place.misfiled:
                 groups[place.shard].append(place.player)
         found = await layout.fetch(groups, packed)
         states = await layout.shards.call([layout.counting(shard) for shard in groups])

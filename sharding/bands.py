@@ -1,8 +1,8 @@
 """Chooses the bounds of a range board's bands, and the next step toward even ones. Pure."""
 
 from itertools import accumulate
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sharding.generation import Generation
@@ -11,7 +11,7 @@ from sharding.keys import END, START, Point
 MAX_SKEW = 1.25
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """`count` players leave `source`, from the end that faces `target`. The bands between are empty."""
 
     source: int

@@ -9,6 +9,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from shardboard.errors import FailedPreconditionError
 from shardboard.types import Layout
 from sharding.keys import END, START, Point
 
@@ -33,6 +34,13 @@ class Generation(Struct, frozen=True, kw_only=True):
     @property
     def shards(self) -> int:
         return len(self.tags)
+
+    def check_format(self) -> None:
+        if self.format > KEY_FORMAT:
+            raise FailedPreconditionError(
+                f"the board's Redis keys have format {self.format}, and this version of Shardboard "
+                f"reads up to {KEY_FORMAT}: upgrade it"
+            )
 
 
 def new_generation(layout: Layout, shards: int, exact_top: int, slots: Sequence[int]) -> Generation:

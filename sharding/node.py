@@ -20,7 +20,7 @@ class NodeConnections:
     def __init__(self, host: str, port: int, options: dict[str, Any], timeout_s: float) -> None:
         self.host = host
         self.address = f"{host}:{port}"
-        self._options = {
+        self._options: dict[str, Any] = {
             **options,
             "host": host,
             "port": port,
@@ -49,7 +49,8 @@ class NodeConnections:
         loop = asyncio.get_running_loop()
         replies: list[Any] = []
         async with asyncio.timeout(self._timeout_s) as timeout:
-            await connection.send_packed_command(list(map(pack_command, commands)), check_health=False)
+            packed = [pack_command(command) for command in commands]  # type: ignore[arg-type]
+            await connection.send_packed_command(packed, check_health=False)
             for _ in commands:
                 try:
                     replies.append(await connection.read_response())

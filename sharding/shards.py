@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
-from shardboard.errors import FailedPreconditionError, UnavailableError
+from shardboard.errors import UnavailableError
 from sharding import scripts
-from sharding.generation import KEY_FORMAT, Generation, slot_of
+from sharding.generation import Generation, slot_of
 from sharding.keys import Point
 from sharding.link import Link, RedisUnavailableError, ScriptCall
 from sharding.scripts import Script
@@ -68,11 +68,7 @@ _decode = msgspec.msgpack.Decoder(Reply).decode
 
 class Shards:
     def __init__(self, link: Link, generation: Generation) -> None:
-        if generation.format > KEY_FORMAT:
-            raise FailedPreconditionError(
-                f"the board's Redis keys have format {generation.format}, and this version of Shardboard "
-                f"reads up to {KEY_FORMAT}: upgrade it"
-            )
+        generation.check_format()
         self.link = link
         self.slots = [slot_of(tag) for tag in generation.tags]
         self.prefixes = [

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from queue import SimpleQueue
+from time import monotonic, sleep
 from typing import Self
 
 import apsw
@@ -88,8 +89,6 @@ class SqliteLedger(Ledger):
     def __init__(self, path: str) -> None:
         self._path = path
         writer_pragmas: dict[str, int | str] = {
-            "page_size": _PAGE_BYTES,
-            "journal_mode": "wal",
             "synchronous": "full",
             "cache_size": -_WRITER_CACHE_KIB,
             "temp_store": "memory",  # or each batch's statement journal goes to a file
@@ -103,7 +102,7 @@ class SqliteLedger(Ledger):
     @classmethod
     async def open(cls, path: str) -> Self:
         try:
-            await asyncio.to_thread(_inspect, path)
+            await asyncio.to_thread(_prepare, path)
             ledger = await asyncio.to_thread(cls, path)
         except apsw.Error as fault:
             raise FailedPreconditionError(f"cannot open the ledger {path}: {fault}") from fault
@@ -161,12 +160,19 @@ def _in_session(work: Callable[[Session], T]) -> Callable[[apsw.Connection], T]:
     return lambda connection: work(SqliteSession(connection))
 
 
-def _inspect(path: str) -> None:
+def _prepare(path: str) -> None:
     """Refuses a foreign or newer file before anything, even its journal mode, is changed."""
-    connection = apsw.Connection(path)
-    try:
+    deadline = monotonic() + _BUSY_TIMEOUT_MS / 1000
+    with closing(apsw.Connection(path)) as connection:
         connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
         with connection:
             check_format(connection)
-    finally:
-        connection.close()
+        connection.pragma("page_size", _PAGE_BYTES)
+        while True:
+            try:
+                connection.pragma("journal_mode", "wal")
+                return
+            except apsw.BusyError:  # this pragma does not wait for a lock by itself
+                if monotonic() > deadline:
+                    raise
+                sleep(0.01)

@@ -5,6 +5,6 @@
 if request.retire then
   if redis.call('EXISTS', STATE) == 1 then redis.call('HSET', STATE, 'retired', 1) end
 elseif not request.cursor or request.cursor == shard.cursor then
-  redis.call('HDEL', STATE, 'cursor')
+  redis.call('HDEL', STATE, 'cursor', 'retired')
 end
 return reply(OK)

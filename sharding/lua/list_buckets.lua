@@ -1,12 +1,8 @@
 -- Lists the players in the buckets named by KEYS.
--- Payload: their ids.
+-- Payload: a list of ids for each. It includes ''.
 
 if refused then return reply(refused) end
 
-local players = {}
-for bucket = 3, #KEYS do
-  for _, player in ipairs(redis.call('HKEYS', KEYS[bucket])) do
-    if player ~= '' then players[#players + 1] = player end
-  end
-end
-return reply(OK, players)
+local lists = {}
+for bucket = 3, #KEYS do lists[bucket - 2] = redis.call('HKEYS', KEYS[bucket]) end
+return reply(OK, lists)
