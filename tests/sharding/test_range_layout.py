@@ -137,3 +137,15 @@ async def test_the_top_is_read_from_the_first_bands_alone(own_cluster, settings)
             assert (triples(page.entries), page.total) == (standings(scores)[:limit], 600)
         with pytest.raises(UnavailableError):
             await coordinator.top("b", 201, fresh=True)
+
+
+async def test_a_repeated_event_is_visible_while_another_coordinator_moves_bounds(settings):
+    changes = {"auto_rebalance": False, "move_step_players": 10}
+    settings = settings.model_copy(update=changes)
+    async with Coordinator(settings) as mover, Coordinator(settings) as writer:
+        await lopsided(mover)
+        moving, visible = asyncio.create_task(mover.rebalance("b")), []
+        while not moving.done():
+            visible.append((await writer.submit("b", "p1", delta=1, event_id="e1")).visible)
+        await moving
+        assert visible.count(False) == 0
