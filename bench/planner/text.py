@@ -6,7 +6,7 @@ from bench.counts import format_bytes, format_count
 from bench.planner.accuracy import Accuracy
 from bench.planner.calibration import NARROW_SHARDS, Calibration, LayoutCalibration
 from bench.planner.sizing import CPU_SHARE, Deployment, Needs, Projection, write_ceiling_per_s
-from coordinator.cli.common import say
+from coordinator.cli.common import counted, say
 from coordinator.cli.tables import print_styled, print_table
 
 _LABELS = {
@@ -60,7 +60,7 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
     for problem in projection.unmet:
         print_styled(f"NOT MET: {problem}.", "bold red")
     projected = {
-        "Layout": f"{best.layout}, {best.shards} shards",
+        "Layout": f"{best.layout}, {counted(best.shards, 'shard')}",
         "Redis nodes": f"{best.nodes} primaries, and as many again if each has a replica",
         "Memory a node": f"{format_bytes(best.node_bytes)} {headroom}; "
         f"{format_bytes(best.redis_bytes)} in use over all primaries",
@@ -108,10 +108,8 @@ def _measured(calibration: Calibration, layout: LayoutCalibration) -> dict[str, 
 
 
 def _print_accuracy(accuracy: Accuracy) -> None:
-    shape = accuracy.shape
-    _heading(
-        f"Against a real {shape.layout} board of {format_count(shape.players)} over {shape.shards} shards"
-    )
+    shape, shards = accuracy.shape, counted(accuracy.shape.shards, "shard")
+    _heading(f"Against a real {shape.layout} board of {format_count(shape.players)} over {shards}")
     rows = [
         {
             "": _LABELS[name],

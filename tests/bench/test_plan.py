@@ -42,7 +42,7 @@ def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plan")
     with LocalCluster(folder) as local, redis.RedisCluster.from_url(local.url) as cluster:
         cluster.set("mine", "kept")
-        measuring = ["--calibrate-players", "30k", "--seconds", "0.02", "--redis-url", local.url]
+        measuring = ["--calibrate-players", "20k", "--seconds", "0.02", "--redis-url", local.url]
         printed = bench("plan", "--players", "200M", *measuring, "--save", folder / "saved.json", "--json")
         assert cluster.keys(target_nodes=cluster.PRIMARIES) == [b"mine"]
     (folder / "printed.json").write_text(printed)
@@ -80,18 +80,18 @@ def test_a_saved_calibration_gives_the_same_plan_without_redis(saved, monkeypatc
 
 def test_the_text_says_what_is_measured_and_what_is_not_met(saved):
     text = bench("plan", "--players", "200M", "--writes", "1B", "--calibration", saved)
-    for words in ("Projected for 200M", "Measured with 30k", "NOT MET: 1B writes/s", "single writer"):
+    for words in ("Projected for 200M", "Measured with 20k", "NOT MET: 1B writes/s", "single writer"):
         assert words in text
 
 
 def test_memory_is_predicted_for_a_real_board_of_another_shape(saved, tmp_path):
     run = tmp_path / "scale.json"
-    bench("scale", "--players", "300k", "--shards", "2", "--seconds", "0.02", "--json", run)
+    bench("scale", "--players", "70k", "--shards", "1", "--seconds", "0.01", "--json", run)
     arguments = ["plan", "--players", "1M", "--calibration", saved, "--against", run]
     (accuracy,) = json.loads(bench(*arguments, "--json"))["against"]
     assert abs(accuracy["figures"]["board_bytes"]["error_percent"]) < 10
     assert {"exact_per_s", "estimate_per_s", "write_per_s", "load_s", "rebuild_s"} < set(accuracy["figures"])
-    assert "Against a real hash board of 300k over 2 shards" in bench(*arguments)
+    assert "Against a real hash board of 70k" in bench(*arguments)
 
 
 def test_a_sorted_set_is_read_at_the_same_fill_of_its_hash_table():

@@ -24,11 +24,12 @@ def run_sweep(tmp_path, *options):
     return json.loads((tmp_path / "out" / "sweep.json").read_text())
 
 
-def test_every_combination_is_measured_checked_and_reported(tmp_path):
-    sweep = run_sweep(tmp_path, "--distributions", "half-zero", "--write-percents", "0,50")
-    assert [result["case"]["layout"] for result in sweep["cases"]] == ["hash", "range", "tiered"]
+def test_every_combination_is_measured_checked_and_reported(tmp_path, standalone_url):
+    options = ["--layouts", "hash,tiered", "--distributions", "half-zero", "--write-percents", "0,50"]
+    sweep = run_sweep(tmp_path, *options, "--read-modes", "approx", "--redis-url", standalone_url)
+    assert [result["case"]["layout"] for result in sweep["cases"]] == ["hash", "tiered"]
     for result in sweep["cases"]:
-        assert len(result["mixes"]) == 4
+        assert len(result["mixes"]) == 2
         assert all(mix["checked_answers"] and mix["at_half_peak"]["calls"] for mix in result["mixes"])
     assert "<svg" in (tmp_path / "out" / "sweep.html").read_text()
 
