@@ -131,7 +131,8 @@ class Projection:
                 self.attention.set()
                 states = await asyncio.wait_for(self.sync(), self._context.settings.read_patience_s)
                 switched = self.state.active.id != state.active.id
-                if not all(is_ok(s) for at, s in enumerate(states) if switched or at in unsure):
+                asked = (s for at, s in enumerate(states) if switched or at in unsure)
+                if not all(is_ok(s) or _has_overtaken(s, state) for s in asked):
                     return False
             await self.fence()
         except (TimeoutError, UnavailableError):
@@ -180,6 +181,13 @@ class Projection:
         now = await self.refresh()
         ahead: dict[int, int | None] = {s: r.cursor for s, r in replies.items() if r.cursor > now.head}
         return ahead | dict.fromkeys(stale if now.active == state.active else ())
+
+
+def _has_overtaken(outcome: Outcome, state: BoardState) -> bool:
+    """Another coordinator may move a band between the reading of the ledger and the probe."""
+    return (
+        isinstance(outcome, Reply) and outcome.condition is Condition.STALE and outcome.cursor >= state.head
+    )
 
 
 async def replay(
