@@ -1,13 +1,13 @@
 """Packed hashes of player -> key, which grow one bucket at a time by linear hashing.
 
 Redis stores a hash of up to 512 short fields as one flat array, at a few bytes over its content.
-A bucket holds up to twice the mean, so a mean of 128 stays well inside that.
+A bucket holds up to twice the mean, so a mean of 160 stays well inside that.
 """
 
 from collections.abc import Iterable
 from hashlib import sha1
 
-PLAYERS_PER_BUCKET = 128
+PLAYERS_PER_BUCKET = 160
 
 
 def buckets_for(players: int) -> int:

@@ -16,7 +16,7 @@ _BUCKETS_PER_REFILL_STEP = 8
 def leaders_per_shard(generation: Generation) -> int:
     """A shard's share of the exact top, with slack for chance and for leaders who fall."""
     share = generation.exact_top // generation.shards
-    return share * 13 // 10 + 6 * isqrt(share) + 16
+    return share * 12 // 10 + 6 * isqrt(share) + 16
 
 
 class TieredLayout(HashLayout):
