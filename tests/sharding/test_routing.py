@@ -22,7 +22,7 @@ moves = st.lists(st.tuples(keys, players), min_size=SHARDS - 1, max_size=SHARDS 
 def play(stored, routes, cursors):
     """`stored` maps (shard, player, whether in a bucket) to a key."""
     for shard, edits in routes.items():
-        for position, player, key, packed in edits:
+        for position, player, key, packed in zip(*edits, strict=True):
             if position > cursors[shard]:
                 stored[shard, player, packed] = key
     return {place: key for place, key in stored.items() if key is not None}
