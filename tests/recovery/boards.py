@@ -5,8 +5,6 @@ import random
 from contextlib import asynccontextmanager
 from itertools import count
 
-from prometheus_client import REGISTRY
-
 from shardboard import Event
 from tests.recovery.nodes import generations
 from tests.support.model import assert_agrees, eventually, load, population
@@ -58,17 +56,14 @@ async def until_idle(coordinator, board=BOARD):
 
 async def assert_sound(coordinator, cluster, scores, board=BOARD):
     """The board equals the model, and Redis holds nothing but the shards in use."""
+    in_ledger = {e.player_id: e.score async for chunk in coordinator.export(board) for e in chunk}
+    assert in_ledger == scores, f"the ledger differs: {in_ledger.items() ^ scores.items()}"
     await assert_agrees(coordinator, board, scores)
     await until_idle(coordinator, board)
     verification = await coordinator.verify(board)
     assert (verification.checked, verification.examples) == (len(scores), ()), verification
     states = await coordinator._context.ledger.read(lambda session: session.boards())
     assert generations(cluster) == {state.active.id for state in states}, "keys have leaked"
-
-
-def rebuilds():
-    """How many this process has finished."""
-    return REGISTRY.get_sample_value("shardboard_jobs_total", {"job": "rebuild", "outcome": "done"}) or 0
 
 
 class Traffic:

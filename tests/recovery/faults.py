@@ -14,7 +14,7 @@ def tuned(settings, **changes):
 
 
 class Steps:
-    """Awaits `on_step(name)` each time that a coordinator has changed the ledger or Redis.
+    """Awaits `on_step(name)` each time that a coordinator has changed the ledger or Redis, one at a time.
 
     A trip to several shards is two steps, as a crash can let only some of it arrive. Reads and lease
     renewals are none. So "just before a step" is the same state as "just after the one before".
@@ -22,7 +22,8 @@ class Steps:
 
     def __init__(self, coordinator, on_step):
         self.dead = False
-        self._on_step = on_step
+        self._on_step, self._reactions = on_step, []
+        self._turn = asyncio.Lock()
         _, ledger, link = coordinator._context
         self._real_write, ledger.write = ledger.write, self._write
         self._real_run, link.run = link.run, self._run
@@ -33,8 +34,20 @@ class Steps:
 
     async def _step(self, name):
         self._check_alive()
-        await self._on_step(name)
+        if self._on_step:
+            # Shielded, so that a coordinator that gives up a call does not cut the test's work short.
+            self._reactions.append(asyncio.ensure_future(self._react(self._on_step, name)))
+            await asyncio.shield(self._reactions[-1])
         self._check_alive()
+
+    async def _react(self, on_step, name):
+        async with self._turn:
+            await on_step(name)
+
+    async def stop(self):
+        """Waits for the calls of `on_step` that are under way, and makes no more."""
+        self._on_step = None
+        await asyncio.gather(*self._reactions)
 
     async def _write(self, work):
         def watched(session):
@@ -128,12 +141,18 @@ class Pause(Steps):
 
 
 def bar_from_jobs(coordinator):
-    """A coordinator that cannot write to the ledger can take no lease, and so leaves jobs to others."""
+    """The coordinator wins no lease, and so leaves moves and builds to others."""
+    ledger = coordinator._context.ledger
+    real_write = ledger.write
 
-    async def refuse(_):
-        raise UnavailableError("this coordinator only reads")
+    async def write(work):
+        def without_leases(session):
+            session.take_lease = lambda *_: False
+            return work(session)
 
-    coordinator._context.ledger.write = refuse
+        return await real_write(without_leases)
+
+    ledger.write = write
 
 
 class OldMap:

@@ -41,6 +41,16 @@ def generations(cluster):
     return {key.partition("}")[2].partition(":")[0] for _, key in keys(cluster)}
 
 
+def mark_shards(cluster):
+    """Leaves a mark in each shard's state. Catching up keeps it, and a rebuild does not."""
+    for address, key in keys(cluster, "*:state"):
+        command(address, "HSET", key, "mark", 1)
+
+
+def rebuilt_shards(cluster):
+    return sum(not command(address, "HEXISTS", key, "mark") for address, key in keys(cluster, "*:state"))
+
+
 def limit_memory(address, spare_bytes):
     """With less than nothing to spare, the node refuses writes."""
     command(address, "CONFIG", "SET", "maxmemory", int(info(address, "memory")["used_memory"]) + spare_bytes)

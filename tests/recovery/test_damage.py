@@ -3,8 +3,8 @@
 import pytest
 
 from sharding.buckets import bucket_indexes
-from tests.recovery.boards import BOARD, Traffic, assert_sound, filled, rebuilds, until_idle
-from tests.recovery.nodes import command, generations, keys
+from tests.recovery.boards import BOARD, Traffic, assert_sound, filled, until_idle
+from tests.recovery.nodes import command, generations, keys, mark_shards, rebuilt_shards
 from tests.support.model import assert_agrees
 
 
@@ -93,10 +93,10 @@ async def test_verify_does_not_take_writes_in_flight_for_damage(coordinator, lay
 async def test_an_evicted_key_is_noticed_and_rebuilt(coordinator, cluster, layout, part):
     scores = await filled(coordinator, layout)
     await until_idle(coordinator)
-    built = rebuilds()
+    mark_shards(cluster)
     address, key = keys(cluster, f"*:1:{part}")[0]
     assert command(address, "DEL", key) == 1
 
     await assert_agrees(coordinator, BOARD, scores)
     await assert_sound(coordinator, cluster, scores)
-    assert rebuilds() > built
+    assert rebuilt_shards(cluster) == 1

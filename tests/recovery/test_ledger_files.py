@@ -46,7 +46,8 @@ async def test_the_first_write_to_a_restored_ledger_is_not_taken_for_a_repeat(se
         await assert_sound(api, cluster, scores)
 
 
-async def test_a_node_that_was_away_while_a_restored_ledger_overtook_it_is_rebuilt(settings, cluster):
+async def test_rebuild_cures_a_node_that_was_away_while_a_restored_ledger_overtook_it(settings, cluster):
+    """Its cursor is no longer ahead, so nothing gives it away. Hence: restore, then rebuild."""
     backup, scores = await with_redis_ahead(settings, "hash")
     away = cluster.addresses[1]
     command(away, "ACL", "SETUSER", "default", "-@scripting")
@@ -56,6 +57,8 @@ async def test_a_node_that_was_away_while_a_restored_ledger_overtook_it_is_rebui
     finally:
         command(away, "ACL", "SETUSER", "default", "+@all")
     async with Coordinator(backup) as api:
+        assert not (await api.verify(BOARD)).ok
+        await api.rebuild(BOARD)
         await assert_sound(api, cluster, scores)
 
 

@@ -56,8 +56,9 @@ async def test_every_rank_is_exact_at_every_step_of_a_move(settings, cluster, ti
             page = await reader.top(BOARD, len(want), fresh=True)
             seen.append((triples(ranks), triples(page.entries), {s.total for s in ranks}))
 
-        Steps(mover, look)
+        steps = Steps(mover, look)
         result = await mover.rebalance(BOARD)
+        await steps.stop()
         await assert_sound(mover, cluster, scores)
 
     assert is_even(result.after)
@@ -71,17 +72,17 @@ async def test_a_move_takes_in_writes_that_land_between_its_steps(settings, clus
         scores = await skewed(mover, tie)
         await until_idle(mover)
         async with Coordinator(settings) as writer:
+            bar_from_jobs(writer)
             seeds, visible = count(), []
 
-            async def write(step):
-                if step != "ledger" or visible:  # the mover has its lease by then
-                    visible.extend(r.visible for r in await add_points(writer, scores, next(seeds), events=3))
+            async def write(_):
+                visible.extend(r.visible for r in await add_points(writer, scores, next(seeds), events=3))
 
-            Steps(mover, write)
+            steps = Steps(mover, write)
             await mover.rebalance(BOARD)
-            await until_idle(mover)
+            await steps.stop()
             await assert_sound(writer, cluster, scores)
-    assert len(visible) >= 9
+    assert len(visible) >= 45
     assert all(visible)
 
 

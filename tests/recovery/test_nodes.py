@@ -9,9 +9,18 @@ import pytest
 from coordinator import Coordinator
 from coordinator.local import LocalCluster
 from shardboard import UnavailableError
-from tests.recovery.boards import BOARD, add_points, assert_sound, filled, rebuilds, until_idle
+from tests.recovery.boards import BOARD, add_points, assert_sound, filled, until_idle
 from tests.recovery.faults import Crash, bar_from_jobs, tuned
-from tests.recovery.nodes import command, errors_sent, everywhere, generations, killed
+from tests.recovery.nodes import (
+    command,
+    errors_sent,
+    everywhere,
+    generations,
+    info,
+    killed,
+    mark_shards,
+    rebuilt_shards,
+)
 from tests.support.model import assert_agrees, eventually, standings
 
 LAYOUTS = ("hash", "range", "tiered")
@@ -47,13 +56,15 @@ async def shard_states(api, board=BOARD):
 async def test_a_flushed_node_is_rebuilt_unasked(coordinator, cluster, layout):
     scores = await filled(coordinator, layout)
     await until_idle(coordinator)
-    built, before = rebuilds(), generations(cluster)
+    mark_shards(cluster)
+    before = generations(cluster)
     command(cluster.addresses[1], "FLUSHALL")
 
     async def is_rebuilt():
-        return rebuilds() > built
+        return rebuilt_shards(cluster) == 1
 
     await eventually(is_rebuilt)
+    await until_idle(coordinator)
     assert await shard_states(coordinator) == ["ready"] * 3
     await assert_sound(coordinator, cluster, scores)
     assert generations(cluster) == before
@@ -139,9 +150,9 @@ async def test_a_full_node_takes_no_write_and_catches_up_once_it_has_room(settin
     async with Coordinator(settings) as loader:
         scores = await filled(loader, layout)
         await until_idle(loader)
+        mark_shards(cluster)
         command(cluster.addresses[1], "CONFIG", "SET", "maxmemory", 1)
         await assert_agrees(loader, BOARD, scores)
-    built = rebuilds()
 
     async with tuned(settings, read_patience_s=0.02) as api:
         assert not any(result.visible for result in await add_points(api, scores, seed=1))
@@ -150,7 +161,7 @@ async def test_a_full_node_takes_no_write_and_catches_up_once_it_has_room(settin
 
         command(cluster.addresses[1], "CONFIG", "SET", "maxmemory", 0)
         await eventually(lambda: assert_sound(api, cluster, scores))
-    assert rebuilds() == built
+    assert rebuilt_shards(cluster) == 0
 
 
 async def test_a_board_can_be_deleted_to_make_room_on_full_nodes(coordinator, cluster, layout):
@@ -171,10 +182,14 @@ async def test_writes_that_a_failover_lost_are_replayed(settings, tmp_path):
             boards = {name: await filled(api, name, board=name) for name in LAYOUTS}
             for name in boards:
                 await until_idle(api, name)
-            built = rebuilds()
+            for key in command(primary, "KEYS", "*:state"):
+                command(primary, "HSET", key, "mark", 1)
+            written = int(info(primary, "replication")["master_repl_offset"])
 
             async def has_copied():
-                return len(set(everywhere(pair, "DBSIZE"))) == 1
+                """A replica is in the slot table only once it has told the others of its progress."""
+                known = len((await api.status()).nodes) == 2
+                return known and int(info(replica, "replication")["slave_repl_offset"]) >= written
 
             await eventually(has_copied)
             command(replica, "CONFIG", "SET", "masterauth", "wrong", "masteruser", "nobody")
@@ -187,4 +202,5 @@ async def test_writes_that_a_failover_lost_are_replayed(settings, tmp_path):
             await asyncio.to_thread(command, replica, "CLUSTER", "FAILOVER", "TAKEOVER")
             for name, scores in boards.items():
                 await assert_agrees(api, name, scores)
-            assert rebuilds() == built
+            states = command(replica, "KEYS", "*:state")
+            assert [command(replica, "HGET", key, "mark") for key in states] == ["1"] * 9

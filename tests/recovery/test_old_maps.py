@@ -5,7 +5,7 @@ import pytest
 from coordinator import Coordinator, projection
 from sharding.shards import Condition
 from tests.recovery.boards import BOARD, add_points, assert_sound, filled, recorded, skewed, until_idle
-from tests.recovery.faults import Crash, OldMap, bar_from_jobs, tuned
+from tests.recovery.faults import Crash, OldMap, tuned
 from tests.support.model import assert_agrees, standings, triples
 
 
@@ -52,7 +52,6 @@ async def test_a_read_of_a_freed_generation_is_exact(coordinator, laggard, clust
 
 async def test_a_write_is_not_visible_until_the_old_generation_refuses_readers(settings, laggard):
     """The resharding coordinator dies just after the switch, with the old shards still in service."""
-    bar_from_jobs(laggard)
     async with tuned(settings, lease_s=0.1) as doomed:
         scores = await filled(doomed, "hash")
         await assert_agrees(laggard, BOARD, scores)

@@ -7,7 +7,7 @@ import pytest
 from coordinator import Coordinator
 from shardboard import FailedPreconditionError, ResourceExhaustedError
 from tests.recovery.boards import BOARD, Traffic, add_points, assert_sound, filled, recorded, until_idle
-from tests.recovery.faults import Crash, Steps, tuned
+from tests.recovery.faults import Crash, Steps, bar_from_jobs, tuned
 from tests.recovery.nodes import command, everywhere, generations, keys, limit_memory
 from tests.support.model import assert_agrees
 
@@ -72,6 +72,7 @@ async def test_a_reshard_takes_in_writes_that_land_between_its_steps(settings, c
         scores = await filled(builder, "hash")
         await until_idle(builder)
         async with Coordinator(settings) as writer:
+            bar_from_jobs(writer)
             seeds, visible = count(), []
 
             async def write(step):
@@ -80,11 +81,12 @@ async def test_a_reshard_takes_in_writes_that_land_between_its_steps(settings, c
                     if scores.pop(leaver := f"p{next(seeds)}", None) is not None:
                         visible.append(await writer.remove(BOARD, leaver))
 
-            Steps(builder, write)
+            steps = Steps(builder, write)
             await builder.reshard(BOARD, layout=layout, shards=4)
             await until_idle(builder)
+            await steps.stop()
             await assert_sound(writer, cluster, scores)
-    assert len(visible) >= 60
+    assert len(visible) >= 300
     assert all(visible)
 
 

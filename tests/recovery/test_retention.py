@@ -6,9 +6,9 @@ import apsw
 
 from coordinator import Coordinator
 from coordinator.trimming import trim
-from tests.recovery.boards import BOARD, add_points, assert_sound, filled, rebuilds, recorded, until_idle
+from tests.recovery.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
 from tests.recovery.faults import Steps, tuned
-from tests.recovery.nodes import command, generations
+from tests.recovery.nodes import command, generations, mark_shards, rebuilt_shards
 from tests.support.model import eventually, standings
 
 
@@ -30,7 +30,7 @@ async def test_the_log_empties_once_its_changes_are_old(settings, cluster, layou
     async with tuned(settings, log_retention_s=0) as api:
         scores = await filled(api, layout)
         await until_idle(api)
-        built = rebuilds()
+        mark_shards(cluster)
         await api.submit(BOARD, "p1", value=7)  # the other shards' cursors must not be left behind
         scores["p1"] = 7
         await until_log_holds(api, 0)
@@ -43,7 +43,7 @@ async def test_the_log_empties_once_its_changes_are_old(settings, cluster, layou
         estimate = await api.rank_for_score(BOARD, score, mode="approx")
     assert estimate.rank_low <= rank <= estimate.rank_high
     assert estimate.total == len(scores)
-    assert rebuilds() == built
+    assert rebuilt_shards(cluster) == 0
 
 
 async def test_a_young_log_is_cut_to_its_size_limit(settings, cluster):
@@ -63,7 +63,7 @@ async def test_a_shard_left_behind_the_trimmed_log_is_rebuilt(settings, cluster,
     async with Coordinator(settings) as loader:
         scores = await filled(loader, layout)
         await until_idle(loader)
-    built = rebuilds()
+    mark_shards(cluster)
 
     async with tuned(settings, log_max_changes=0, read_patience_s=0.02) as api:
         command(cluster.addresses[1], "CONFIG", "SET", "maxmemory", 1)
@@ -71,7 +71,7 @@ async def test_a_shard_left_behind_the_trimmed_log_is_rebuilt(settings, cluster,
         await until_log_holds(api, 0)
         command(cluster.addresses[1], "CONFIG", "SET", "maxmemory", 0)
         await eventually(lambda: assert_sound(api, cluster, scores))
-    assert rebuilds() > built
+    assert rebuilt_shards(cluster) == 1
 
 
 async def test_the_log_is_kept_for_a_reshard_that_needs_it(settings, cluster):

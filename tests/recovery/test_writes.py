@@ -8,8 +8,9 @@ import pytest
 from coordinator import Coordinator
 from shardboard import Event, UnavailableError
 from sharding.link import RedisUnavailableError
-from tests.recovery.boards import BOARD, add_points, assert_sound, filled, rebuilds, until_idle
+from tests.recovery.boards import BOARD, add_points, assert_sound, filled, until_idle
 from tests.recovery.faults import Crash
+from tests.recovery.nodes import mark_shards, rebuilt_shards
 from tests.support.model import assert_agrees, eventually, standings, triples
 
 # Far enough to cross bands, and enough players to touch every shard.
@@ -37,15 +38,17 @@ async def test_a_retry_after_a_crash_counts_once(coordinator, settings, cluster,
     await assert_sound(coordinator, cluster, scores)
 
 
-async def test_a_commit_that_never_reached_redis_shows_without_a_retry(coordinator, settings, layout):
+async def test_a_commit_that_never_reached_redis_shows_without_a_retry(
+    coordinator, settings, cluster, layout
+):
     scores = raised(await filled(coordinator, layout))
     await until_idle(coordinator)
-    built = rebuilds()
+    mark_shards(cluster)
     async with Coordinator(settings) as doomed:
         assert await Crash(doomed, after=1).during(doomed.submit_many(BOARD, RAISES))
 
     await eventually(lambda: assert_agrees(coordinator, BOARD, scores))
-    assert rebuilds() == built
+    assert rebuilt_shards(cluster) == 0
 
 
 async def test_an_event_whose_commit_failed_counts_when_it_is_retried(coordinator, cluster, monkeypatch):

@@ -15,12 +15,11 @@ from tests.recovery.boards import (
     add_points,
     assert_sound,
     filled,
-    rebuilds,
     recorded,
     until_idle,
 )
 from tests.recovery.faults import tuned
-from tests.recovery.nodes import command, errors_sent, everywhere, info
+from tests.recovery.nodes import command, errors_sent, everywhere, info, mark_shards, rebuilt_shards
 from tests.support.model import eventually
 
 SOURCE = b"#!lua\nredis.call('APPEND', KEYS[1], ARGV[1]) return redis.call('GET', KEYS[1])"
@@ -148,7 +147,8 @@ async def migrate_under_traffic(coordinator, cluster, layout, target=None):
     scores = await filled(coordinator, layout, 1_000)
     await add_points(coordinator, scores, seed=1)
     await until_idle(coordinator)
-    built, slot = rebuilds(), slot_of((await recorded(coordinator)).active.tags[1])
+    mark_shards(cluster)
+    slot = slot_of((await recorded(coordinator)).active.tags[1])
 
     async with Traffic(coordinator, coordinator, scores).flowing() as traffic:
         migration = Migration(cluster, slot, target)
@@ -158,7 +158,7 @@ async def migrate_under_traffic(coordinator, cluster, layout, target=None):
         await traffic.more_rounds()
         migration.finish()
     assert (await coordinator.board_status(BOARD)).shards[1].node == migration.target
-    assert rebuilds() == built
+    assert rebuilt_shards(cluster) == 0
     return scores
 
 
@@ -169,14 +169,14 @@ async def test_no_call_fails_while_a_shards_slot_migrates(coordinator, cluster, 
 async def test_a_shard_torn_between_two_nodes_is_waited_for_and_not_rebuilt(coordinator, cluster, layout):
     scores = await filled(coordinator, layout)
     await until_idle(coordinator)
-    built = rebuilds()
+    mark_shards(cluster)
     migration = Migration(cluster, slot_of((await recorded(coordinator)).active.tags[1]))
     migration.move_keys(1)
     await add_points(coordinator, scores, seed=1)
     migration.finish()
 
     await assert_sound(coordinator, cluster, scores)
-    assert rebuilds() == built
+    assert rebuilt_shards(cluster) == 0
 
 
 async def test_no_call_fails_while_a_slot_migrates_to_a_node_that_owns_none(settings, tmp_path):

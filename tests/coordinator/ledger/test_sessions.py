@@ -86,11 +86,12 @@ async def test_odd_ids_and_extreme_keys_come_back_unchanged_and_in_byte_order(le
 
     assert await ledger.read(lambda s: s.keys(BOARD, ids)) == keys
     assert await ledger.read(lambda s: s.seen_events(BOARD, events)) == events
-    walked, last = [], ""
+    walked = [""]
     for _ in ids:
-        chunk, last = await ledger.read(lambda s, last=last: s.keys_after(BOARD, last, 1))
-        walked += chunk
-    assert walked == sorted(ids, key=str.encode)
+        players, found = await ledger.read(lambda s: s.keys_after(BOARD, walked[-1], 1))
+        assert found == [keys[player] for player in players]
+        walked.extend(players)
+    assert walked[1:] == sorted(ids, key=str.encode)
 
 
 async def test_the_log_is_read_in_whole_commits(ledger):
