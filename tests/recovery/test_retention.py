@@ -7,7 +7,7 @@ import apsw
 from coordinator import Coordinator
 from coordinator.trimming import trim
 from tests.recovery.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
-from tests.recovery.faults import Steps, tuned
+from tests.recovery.faults import Steps, bar_from_jobs, tuned
 from tests.recovery.nodes import command, generations, mark_shards, rebuilt_shards
 from tests.support.model import eventually, standings
 
@@ -75,24 +75,25 @@ async def test_a_shard_left_behind_the_trimmed_log_is_rebuilt(settings, cluster,
 
 
 async def test_the_log_is_kept_for_a_reshard_that_needs_it(settings, cluster):
-    async with tuned(settings, log_retention_s=0, log_max_changes=0, lease_s=60) as api:
-        scores = await filled(api, "hash")
-        await until_idle(api)
-        old, held = generations(cluster), []
+    eager = {"log_retention_s": 0, "log_max_changes": 0, "lease_s": 60}
+    async with tuned(settings, **eager) as builder, tuned(settings, **eager) as writer:
+        bar_from_jobs(writer)
+        scores = await filled(builder, "hash")
+        await until_idle(builder)
+        old, log_starts = generations(cluster), []
 
         async def write_and_trim(step):
-            if step == "shards" and not held and generations(cluster) != old:
-                held.append((await recorded(api)).head)
-                await add_points(api, scores, seed=1)
-                await trim(api._context, board.projection, board.estimator)
-                held.append((await recorded(api)).log_start)
+            if step == "shards" and not log_starts and generations(cluster) != old:
+                await add_points(writer, scores, seed=1)
+                board = writer._boards._by_name[BOARD]
+                await trim(writer._context, board.projection, board.estimator)
+                log_starts.append((await recorded(writer)).log_start)
 
-        board = api._boards._by_name[BOARD]
-        Steps(api, write_and_trim)
-        await api.reshard(BOARD, layout="range")
-        assert held == [300, 300]
-        await until_log_holds(api, 0)
-        await assert_sound(api, cluster, scores)
+        Steps(builder, write_and_trim)
+        await builder.reshard(BOARD, layout="range")
+        assert log_starts == [300]
+        await until_log_holds(builder, 0)
+        await assert_sound(builder, cluster, scores)
 
 
 async def test_event_ids_are_forgotten_after_their_retention(settings):
