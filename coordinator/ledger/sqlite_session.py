@@ -41,6 +41,11 @@ class SqliteSession(Session):
         self._connection.execute(sql, bindings)
         return self._connection.changes()
 
+    def _delete_some(self, table: str, key: str, where: str, value: float, limit: int) -> int:
+        # Without the outer SELECT, SQLite scans the whole table to find the rows that the inner one named.
+        some = f"SELECT * FROM (SELECT board, {key} FROM {table} WHERE {where} LIMIT ?)"
+        return self._change(f"DELETE FROM {table} WHERE (board, {key}) IN ({some})", value, limit)
+
     def board(self, board_id: int) -> BoardState | None:
         state = self._get("SELECT state FROM boards WHERE id = ?", board_id)
         return _decode_state(state) if state else None
@@ -68,8 +73,7 @@ class SqliteSession(Session):
             ("events", "event_id, player", limit),
             ("log", "last", limit // 100 + 1),
         ):
-            some = f"SELECT board, {key} FROM {table} WHERE board = ? LIMIT ?"
-            if self._change(f"DELETE FROM {table} WHERE (board, {key}) IN ({some})", board_id, count):
+            if self._delete_some(table, key, "board = ?", board_id, count):
                 return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
             self._change(f"DELETE FROM {table} WHERE {column} = ?", board_id)
@@ -168,12 +172,7 @@ class SqliteSession(Session):
         )
 
     def forget_events(self, age_s: float, limit: int) -> int:
-        return self._change(
-            """DELETE FROM events WHERE (board, event_id, player) IN
-               (SELECT board, event_id, player FROM events WHERE accepted_at < ? LIMIT ?)""",
-            time() - age_s,
-            limit,
-        )
+        return self._delete_some("events", "event_id, player", "accepted_at < ?", time() - age_s, limit)
 
     def checkpoint(self, board_id: int) -> Checkpoint | None:
         row = self._get("SELECT position, counted_at, sketch FROM histograms WHERE board = ?", board_id)
