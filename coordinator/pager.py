@@ -73,6 +73,9 @@ class Pager:
         anchor, forward = decode_cursor(self._projection.state.cursor_secret, cursor)
         before, after = (0, limit + 1) if forward else (limit, 1)
         window = await self._read(lambda layout: layout.window(anchor, before, after))
+        tiered = self._projection.state.active.layout == "tiered"
+        if tiered and window.start + window.anchor_index > self._rules.exact_top:
+            raise below_the_top(self._rules.exact_top)
         return self._page(window, 0, limit if forward else window.anchor_index, anchor)
 
     async def from_rank(self, rank: int, limit: int) -> Page:

@@ -38,8 +38,8 @@ class Ranks(NamedTuple):
 
 def below_the_top(exact_top: int) -> FailedPreconditionError:
     return FailedPreconditionError(
-        f"a tiered board has exact ranks and neighbours only in its top {exact_top:,}: "
-        "ask for an estimate, or reshard it to hash or range"
+        f"a tiered board has exact ranks only in its top {exact_top:,}, and pages and neighbours only in "
+        "that many rows: ask for an estimate, or reshard it to hash or range"
     )
 
 

@@ -26,6 +26,16 @@ _HEALTH_INTERVAL_S = 1.0
 _MAX_DETAIL_CHARS = 500
 
 
+class _Health(health.aio.HealthServicer):  # type: ignore[misc]
+    async def List(self, _: object, context: object) -> Any:
+        """The library declares this call, and leaves it out."""
+        statuses = {
+            name: await self.Check(health_pb2.HealthCheckRequest(service=name), context)
+            for name in ("", SERVICE)
+        }
+        return health_pb2.HealthListResponse(statuses=statuses)
+
+
 @asynccontextmanager
 async def run_grpc(
     coordinator: Coordinator, address: str, *, share_port: bool, drain_s: float
@@ -44,7 +54,7 @@ async def run_grpc(
     methods = leaderboards_pb2.DESCRIPTOR.services_by_name["Leaderboards"].methods
     handlers = {method.name: _handler(service, method) for method in methods}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
-    statuses = health.aio.HealthServicer()
+    statuses = _Health()
     health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
     reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:

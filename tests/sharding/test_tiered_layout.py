@@ -155,3 +155,15 @@ async def test_a_new_leader_is_not_refused_by_a_coordinator_with_an_old_histogra
             await load(coordinator, "b", {f"p{rank}": -9_999 for rank in range(first, first + 500)})
             me = await other.rank("b", successor, mode="exact")
             assert me.rank == 1 or not me.exact
+
+
+async def test_a_cursor_from_below_the_top_is_refused_after_a_reshard_to_tiered(coordinator):
+    await coordinator.create_board("b", shards=4, exact_top=TOP)
+    await load(coordinator, "b", {f"p{rank}": -rank for rank in range(1, 2_001)})
+    inside, below = [await coordinator.top("b", 5, from_rank=rank) for rank in (TOP - 9, 1_500)]
+    await coordinator.reshard("b", layout="tiered")
+    last = await coordinator.top("b", 5, cursor=inside.next_cursor)
+    assert ([entry.rank for entry in last.entries], last.next_cursor) == ([96, 97, 98, 99, 100], None)
+    for cursor in (below.next_cursor, below.prev_cursor):
+        with pytest.raises(FailedPreconditionError, match="top 100"):
+            await coordinator.top("b", 5, cursor=cursor)

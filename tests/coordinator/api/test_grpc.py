@@ -166,3 +166,10 @@ async def test_health_follows_redis(own_cluster, settings):
         await asyncio.to_thread(own_cluster.stop)
         await until(is_down)
         assert await is_serving("")
+
+
+async def test_health_lists_both_names(channel):
+    answer = await health_pb2_grpc.HealthStub(channel).List(health_pb2.HealthListRequest())
+    statuses = {name: reply.status for name, reply in answer.statuses.items()}
+    serving = health_pb2.HealthCheckResponse.SERVING
+    assert statuses == {"": serving, "shardboard.v1.Leaderboards": serving}
