@@ -64,6 +64,13 @@ class Estimator:
                 return snapshot
         raise UnavailableError("the histogram cannot keep up with the log")
 
+    def guess_key(self, rank: int) -> int | None:
+        """Where to start a search for that row. It never waits, so it may be from an old snapshot."""
+        snapshot = self._snapshot
+        if self._refreshes.idle and (not snapshot or monotonic() - snapshot.taken_at > _MAX_AGE_S):
+            self._refreshes.submit(None).add_done_callback(asyncio.Future.exception)
+        return snapshot.histogram.key_near(rank) if snapshot else None
+
     @property
     def is_worn(self) -> bool:
         """Whether so many changes have passed through the sketch that the scores need counting anew."""

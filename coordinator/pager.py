@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from coordinator.context import Context
 from coordinator.cursors import decode_cursor, encode_cursor
+from coordinator.estimator import Estimator
 from coordinator.projection import Projection
 from coordinator.ranker import below_the_top
 from shardboard.coalesce import Coalescer
@@ -17,7 +18,7 @@ from shardboard.errors import UnavailableError
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Entry, Page, Standing
 from sharding.keys import START, Point, just_after
-from sharding.layout import Layout
+from sharding.layout import Guess, Layout
 from sharding.merge import Window
 
 _MAX_CONCURRENT_READS = 32
@@ -36,7 +37,8 @@ class _Top(NamedTuple):
 
 
 class Pager:
-    def __init__(self, context: Context, projection: Projection) -> None:
+    def __init__(self, context: Context, projection: Projection, estimator: Estimator) -> None:
+        self._guess_key = estimator.guess_key
         self._projection = projection
         self._rules = projection.state.rules
         self._cache_s = context.settings.top_cache_s
@@ -83,7 +85,7 @@ class Pager:
             unlisted = layout.generation.layout == "tiered" and rank > self._rules.exact_top
             if unlisted and rank <= (await self._projection.refresh()).players:
                 raise below_the_top(self._rules.exact_top)
-            return await _window_from(layout, rank - 1, limit + 1)
+            return await _window_from(layout, rank - 1, limit + 1, self._guess_key)
 
         window = await self._read(ask)
         first = max(0, rank - 1 - window.start)
@@ -160,10 +162,10 @@ class Pager:
         )
 
 
-async def _window_from(layout: Layout, position: int, count: int) -> Window:
+async def _window_from(layout: Layout, position: int, count: int, guess: Guess) -> Window:
     """Writes or a refill can shift the rows between the search and the listing, so a miss is tried wider."""
     for slack in _SLACK_ROWS:
-        anchor, offset = await layout.locate(position)
+        anchor, offset = await layout.locate(position, guess)
         after = max(0, offset + count + slack)
         window = await layout.window(anchor, max(0, slack - offset), after)
         listing_ended = len(window.points) - window.anchor_index < after

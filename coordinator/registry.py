@@ -34,7 +34,7 @@ class OpenBoard:
         self.estimator = Estimator(context, self.projection)
         self.writer = Writer(context, self.projection)
         self.ranker = Ranker(context, self.projection, self.estimator)
-        self.pager = Pager(context, self.projection)
+        self.pager = Pager(context, self.projection, self.estimator)
         self.upkeep = Upkeep(context, self.projection, self.estimator)
 
     async def aclose(self) -> None:

@@ -55,6 +55,11 @@ class Histogram:
         edges, reached = self._inverse
         return int(edges[min(int(np.searchsorted(reached, rank)), len(edges) - 1)])
 
+    def key_near(self, rank: int) -> int | None:
+        """A rougher `key_at`, which costs no pass over the edges. None if there are none."""
+        edges, below = self.base.edges, self.base.below
+        return int(edges[min(int(np.searchsorted(below[1:], rank)), len(edges) - 1)]) if len(edges) else None
+
     def _below(self, keys: Keys) -> Keys:
         return self.base.weight_below(keys) + self.recent.weight_below(keys)
 

@@ -4,7 +4,7 @@ from math import isqrt
 
 from sharding.generation import home_shards
 from sharding.keys import END, KEY_LIMIT, START, Point
-from sharding.layout import ITEMS_PER_CALL, Counts, Layout
+from sharding.layout import ITEMS_PER_CALL, Counts, Guess, Layout
 from sharding.merge import Window, merge_windows
 from sharding.shards import Reply
 
@@ -40,7 +40,7 @@ class HashLayout(Layout):
                 return window, replies
             spread = max(1, spread // 4)
 
-    async def locate(self, position: int) -> tuple[Point, int]:
+    async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
         """Interpolation search over all shards at once, halving instead when that stops paying.
 
         Shards are random samples of one board, so each round leaves about the square root of the miss.
@@ -48,7 +48,10 @@ class HashLayout(Layout):
         near = 16 * self.generation.shards
         if position <= near:
             return START, position
-        pivots = await self.points_at(0, position // self.generation.shards, 1)
+        if (key := guess(position)) is not None:
+            pivots = [(key, "")]
+        else:
+            pivots = await self.points_at(0, position // self.generation.shards, 1)
         indexes, sizes = await self._seek(pivots[0] if pivots else END)
         if position >= sum(sizes):
             return END, 0

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from sharding import scripts
 from sharding.buckets import bucket_indexes, buckets_for, split_pairs
@@ -19,6 +19,10 @@ from sharding.shards import Condition, Outcome, Reply, Request, ShardRefusedErro
 ITEMS_PER_CALL = 1_000
 _RESIZE_ATTEMPTS = 8
 _NO_EDITS = Edits()
+
+
+Guess: TypeAlias = Callable[[int], int | None]
+"""Gives a key that may be near a position. A poor one costs a search time, and nothing else."""
 
 
 class Counts(NamedTuple):
@@ -53,7 +57,7 @@ class Layout(ABC):
         """Up to `before` players ahead of the anchor, and `after` from the anchor on."""
 
     @abstractmethod
-    async def locate(self, position: int) -> tuple[Point, int]:
+    async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
         """An anchor near the player with `position` players ahead, and how far past it they are."""
 
     @abstractmethod

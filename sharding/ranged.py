@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
 from sharding.keys import END, START, Point
-from sharding.layout import ITEMS_PER_CALL, Counts, Layout
+from sharding.layout import ITEMS_PER_CALL, Counts, Guess, Layout
 from sharding.merge import Window, merge_windows
 
 
@@ -57,7 +57,7 @@ class RangeLayout(Layout):
             window.first_rank = (await self.count_better([window.points[0][0]])).better[0] + 1
         return window
 
-    async def locate(self, position: int) -> tuple[Point, int]:
+    async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
         if not position:
             return START, 0
         for band, state in enumerate(await self.ready_states()):
