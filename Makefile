@@ -16,7 +16,8 @@ demo: install
 	$(BIN)/shardboard demo $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	@scripts/install-postgres
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(ENV)
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from coordinator.ledger import Session
 from coordinator.rebalancer import band_sizes
 from coordinator.registry import OpenBoard
 from coordinator.state import BoardState
+from coordinator.vitals import shard_state
 from shardboard.errors import FailedPreconditionError, ResourceExhaustedError, UnavailableError
 from shardboard.operations import OnProgress
 from shardboard.types import Board, BoardStatus, Layout, Progress, Rebalance, ShardStatus
@@ -22,7 +23,7 @@ from sharding.bands import plan, quantile_bounds
 from sharding.capacity import check_room
 from sharding.generation import new_generation
 from sharding.keys import END, START
-from sharding.shards import Condition, Outcome, Reply, accepted
+from sharding.shards import Reply, accepted
 
 _POLL_S = 0.05
 _SAMPLE_PER_BAND = 2_000
@@ -138,7 +139,7 @@ async def board_status(context: Context, board: OpenBoard) -> BoardStatus:
             ShardStatus(
                 index=index,
                 node=node.address if node else "",
-                state=_state_name(outcome),
+                state=shard_state(outcome),
                 players=max(0, layout.size(reply)) if reply else 0,
                 lag=max(0, state.heads[index] - max(0, reply.cursor)) if reply else 0,
                 first_score=None if bound in (START, END) else rules.score(rules.codec.unpack(bound[0])[0]),
@@ -146,11 +147,3 @@ async def board_status(context: Context, board: OpenBoard) -> BoardStatus:
             )
         )
     return BoardStatus(board=state.describe(), shards=tuple(shards), jobs=tuple(await _jobs(context, state)))
-
-
-def _state_name(outcome: Outcome) -> str:
-    if not isinstance(outcome, Reply):
-        return "unreachable"
-    if outcome.condition in (Condition.OK, Condition.STALE):  # stale: it is ahead of this reading
-        return "refilling" if outcome.scan >= 0 else "ready"
-    return outcome.condition.name.lower()

@@ -45,15 +45,16 @@ async def build_and_switch(context: Context, projection: Projection, lease: Leas
         await _build(context, projection, lease, new, everything)
     except RedisFullError:
         # Trying again would only starve the generation in use.
-        await projection.update(partial(_abandon, new=new))
+        await projection.update(partial(_abandon, new=new, lease=lease))
         raise
-    await projection.update(partial(_switch, new=new))
+    await projection.update(partial(_switch, new=new, lease=lease))
     await projection.fence()
     await projection.sync()  # while the lease still keeps the log
 
 
-def _switch(_: Session, state: BoardState, new: Generation) -> BoardState:
+def _switch(session: Session, state: BoardState, new: Generation, lease: Lease) -> BoardState:
     """The new shards lag a little. They catch up as any lagging shard does, before they are read."""
+    lease.confirm(session)
     if state.building != new:
         return state
     return state.revised(
@@ -66,7 +67,8 @@ def _switch(_: Session, state: BoardState, new: Generation) -> BoardState:
     )
 
 
-def _abandon(_: Session, state: BoardState, new: Generation) -> BoardState:
+def _abandon(session: Session, state: BoardState, new: Generation, lease: Lease) -> BoardState:
+    lease.confirm(session)
     return state.revised(building=None, retired=(*state.retired, new)) if state.building == new else state
 
 

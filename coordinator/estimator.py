@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from coordinator import metrics
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.base import Checkpoint
@@ -45,12 +46,18 @@ class Estimator:
         self._sketch_lock = threading.Lock()
         self._sketch = Sketch()
         self._position = self._counted_at = 0
+        self._restores = projection.state.restores
         self._snapshot: Snapshot | None = None
 
     async def aclose(self) -> None:
         await self._refreshes.aclose()
 
     async def snapshot(self) -> Snapshot:
+        snapshot = await self._recent_snapshot()
+        metrics.HISTOGRAM_AGE.observe(monotonic() - snapshot.taken_at)
+        return snapshot
+
+    async def _recent_snapshot(self) -> Snapshot:
         snapshot, state = self._snapshot, self._projection.state
         if snapshot and state.head - snapshot.position <= _MAX_UNSEEN * state.players:
             age_s = monotonic() - snapshot.taken_at
@@ -62,6 +69,7 @@ class Estimator:
             snapshot = await self._refreshes.submit(None)
             if monotonic() - snapshot.taken_at < _MAX_AGE_S:
                 return snapshot
+            metrics.HISTOGRAM_AGE.observe(monotonic() - snapshot.taken_at)
         raise UnavailableError("the histogram cannot keep up with the log")
 
     def guess_key(self, rank: int) -> int | None:
@@ -123,7 +131,8 @@ class Estimator:
     def _follow(self, session: Session) -> None:
         state = existing(session.board(self._board_id))
         recounted = session.checkpoint_positions(self._board_id)[1] > self._counted_at
-        if recounted or not state.log_start <= self._position <= state.head:
+        restored, self._restores = state.restores != self._restores, state.restores
+        if recounted or restored or not state.log_start <= self._position <= state.head:
             self._restore(session.checkpoint(self._board_id) or self._counted(session))
         while self._position < state.head:
             changes = session.changed_keys(self._board_id, self._position, _CHUNK)

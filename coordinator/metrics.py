@@ -1,8 +1,9 @@
 """Prometheus metrics. No label holds a board name or a player id, so their number is bounded."""
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_AGES = (0.1, 0.25, 0.5, 0.75, 1)
 _SIZES = (1, 4, 16, 64, 256, 1024, 4096, 16384, 65536)
 
 REQUESTS = Counter("shardboard_requests", "API calls answered.", ["protocol", "operation", "code"])
@@ -14,5 +15,25 @@ INVISIBLE_COMMITS = Counter("shardboard_invisible_commits", "Commits acknowledge
 COMMIT_SECONDS = Histogram("shardboard_commit_seconds", "Time for one ledger commit.", buckets=_SECONDS)
 BATCH_SIZE = Histogram("shardboard_batch_size", "Items in one coalesced batch.", ["kind"], buckets=_SIZES)
 REPLAYED_CHANGES = Counter("shardboard_replayed_changes", "Log changes read again for a lagging shard.")
-JOBS = Counter("shardboard_jobs", "Background jobs ended, by outcome: done or failed.", ["job", "outcome"])
+# `kind`, because Prometheus keeps the label `job` for its own.
+JOBS = Counter("shardboard_jobs", "Background jobs ended, by outcome: done or failed.", ["kind", "outcome"])
 MOVED_PLAYERS = Counter("shardboard_moved_players", "Players moved between the bands of a range board.")
+HISTOGRAM_AGE = Histogram(
+    "shardboard_histogram_age_seconds", "Age of the snapshot behind an estimate.", buckets=_AGES
+)
+
+
+def _worst_of_workers(name: str, description: str, *labels: str) -> Gauge:
+    return Gauge(f"shardboard_{name}", description, labels, multiprocess_mode="livemax")
+
+
+READY = Gauge("shardboard_ready", "1 if the ledger and Redis answer.", multiprocess_mode="livemin")
+PROJECTION_LAG = _worst_of_workers(
+    "projection_lag_seconds", "How long the worst board has lagged the ledger."
+)
+SHARDS = _worst_of_workers("shards", "Shards in each state at their last check.", "state")
+SHARD_SKEW = _worst_of_workers("shard_skew_ratio", "The largest shard over the mean, on the worst board.")
+MIGRATION_DONE = _worst_of_workers(
+    "migration_done_players", "Players that running jobs have handled.", "kind"
+)
+MIGRATION_TOTAL = _worst_of_workers("migration_players", "Players that running jobs have to handle.", "kind")

@@ -1,6 +1,5 @@
 """Stretches of the standings: pages, neighbours, and the entry at a rank."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from time import monotonic
@@ -13,6 +12,7 @@ from coordinator.cursors import decode_cursor, encode_cursor
 from coordinator.estimator import Estimator
 from coordinator.projection import Projection
 from coordinator.ranker import below_the_top
+from coordinator.turns import Turns
 from shardboard.coalesce import Coalescer
 from shardboard.errors import UnavailableError
 from shardboard.limits import MAX_PAGE
@@ -44,7 +44,7 @@ class Pager:
         self._cache_s = context.settings.top_cache_s
         self._top: _Top | None = None
         self._top_reads = Coalescer(self._read_top, max_batch=2**20, max_queued=context.settings.max_queued)
-        self._permits = asyncio.Semaphore(_MAX_CONCURRENT_READS)
+        self._turns = Turns(_MAX_CONCURRENT_READS, context.settings.max_queue_wait_s)
 
     async def aclose(self) -> None:
         await self._top_reads.aclose()
@@ -138,8 +138,8 @@ class Pager:
         return replace(window, points=points, anchor_index=len(earlier), first_rank=first_rank)
 
     async def _read(self, question: Callable[[Layout], Awaitable[Window]]) -> Window:
-        async with self._permits:
-            window = await self._projection.read(question)
+        async with self._turns.turn():
+            window = await self._projection.query(question)
         if window.total is None:
             window.total = (await self._projection.refresh()).players
         return window

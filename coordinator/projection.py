@@ -1,6 +1,7 @@
 """Keeps one board's shards in step with its log, and reads them only when they are."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -11,6 +12,7 @@ from coordinator import metrics
 from coordinator.commits import Commit
 from coordinator.context import Context
 from coordinator.ledger import Ledger, Session
+from coordinator.restores import with_new_shards
 from coordinator.state import BoardState, existing
 from shardboard.coalesce import shared_call
 from shardboard.errors import UnavailableError
@@ -27,6 +29,8 @@ T = TypeVar("T")
 _REPLAY_CHANGES = 20_000
 _MAX_UNCHECKED_S = 1.0
 _MAX_PAUSE_S = 0.1
+
+log = logging.getLogger(__name__)
 
 
 class LogTrimmedError(UnavailableError):
@@ -62,7 +66,7 @@ class Projection:
 
     def adopt(self, state: BoardState) -> None:
         """From here on, reads refuse a shard that lacks anything in `state`."""
-        if state.revision > self.state.revision:
+        if self.state.is_before(state):
             if state.active.id != self.state.active.id:
                 self._shards.pop(self.state.active.id, None)
             self.state, self.layout = state, self.open(state.active, state)
@@ -73,10 +77,19 @@ class Projection:
         return existing(self.state)
 
     async def _refresh(self) -> None:
-        started = monotonic()
-        state = await self._context.ledger.read(lambda session: session.board(self.state.id))
+        started, known = monotonic(), self.state
+        state = await self._context.ledger.read(lambda session: session.board(known.id))
+        if state and state.is_before(known):
+            state = await self.start_over(known)
         self.adopt(state or self.state.revised(deleted=True, retired=(), fenced=True))
         self._checked_at = started
+
+    async def start_over(self, known: BoardState) -> BoardState:
+        """For a ledger that has been restored from a backup, or has failed over to a copy that lagged."""
+        log.warning("the ledger has gone back in time: rebuilding", extra={"board": known.name})
+        state = await self.update(lambda _, current: with_new_shards(current, known))
+        self.attention.set()
+        return state
 
     async def update(self, change: Callable[[Session, BoardState], BoardState]) -> BoardState:
         """Changes the board's record in a transaction of its own."""
@@ -91,6 +104,12 @@ class Projection:
         state = await self._context.ledger.write(work)
         self.adopt(state)
         return state
+
+    async def query(self, question: Callable[[Layout], Awaitable[T]]) -> T:
+        """`read` for a caller's question, which replicas may answer."""
+        if not self._context.settings.replica_reads:
+            return await self.read(question)
+        return await self.read(lambda layout: question(_on_replicas(layout)))
 
     async def read(self, question: Callable[[Layout], Awaitable[T]]) -> T:
         """Asks the shards, repairing what can be repaired in the time that a reader will wait."""
@@ -154,15 +173,10 @@ class Projection:
         return await self._syncs.submit(None)
 
     async def _sync(self) -> list[Outcome]:
-        state = await self.refresh()
-        layout = self.open(state.active, state)
-        async with self._applying:  # what looks behind may only be waiting its turn
-            pass
-        outcomes = await layout.probe()
+        state, layout, outcomes = await self.look_for_restore()
         replies = {shard: reply for shard, reply in enumerate(outcomes) if isinstance(reply, Reply)}
         behind = {s: reply.cursor for s, reply in replies.items() if reply.condition is Condition.BEHIND}
         lost: dict[int, int | None] = {s: at for s, at in behind.items() if at < state.log_start}
-        lost |= await self._ahead_of_ledger(state, replies)
         if lost:
             await lifecycle.discard(layout.shards, lost)
         if replayable := {shard: cursor for shard, cursor in behind.items() if shard not in lost}:
@@ -173,14 +187,31 @@ class Projection:
             self.attention.set()
         return outcomes
 
-    async def _ahead_of_ledger(self, state: BoardState, replies: dict[int, Reply]) -> dict[int, int | None]:
-        """Shards that know more than a ledger read after them: it has been restored from a backup."""
-        stale = [shard for shard, reply in replies.items() if reply.condition is Condition.STALE]
-        if not stale and all(reply.cursor <= self.state.head for reply in replies.values()):
-            return {}
+    async def look_for_restore(self) -> tuple[BoardState, Layout, list[Outcome]]:
+        """Probes the shards, and replaces them if any is ahead of the ledger."""
+        state = await self.refresh()
+        layout = self.open(state.active, state)
+        async with self._applying:  # what looks behind may only be waiting its turn
+            pass
+        outcomes = await layout.probe()
+        if await self._is_ahead_of_ledger(state, [o for o in outcomes if isinstance(o, Reply)]):
+            state = await self.start_over(state)
+            layout = self.open(state.active, state)
+            outcomes = await layout.probe()
+        return state, layout, outcomes
+
+    async def _is_ahead_of_ledger(self, state: BoardState, replies: list[Reply]) -> bool:
+        """Whether a shard knows more than a ledger that was read after it."""
+        stale = any(reply.condition is Condition.STALE for reply in replies)
+        furthest = max((reply.cursor for reply in replies), default=0)
+        if not stale and furthest <= self.state.head:
+            return False
         now = await self.refresh()
-        ahead: dict[int, int | None] = {s: r.cursor for s, r in replies.items() if r.cursor > now.head}
-        return ahead | dict.fromkeys(stale if now.active == state.active else ())
+        return furthest > now.head or (stale and now.active == state.active)
+
+
+def _on_replicas(layout: Layout) -> Layout:
+    return open_layout(layout.shards.on_replicas, layout.generation, layout.heads, None)
 
 
 def _has_overtaken(outcome: Outcome, state: BoardState) -> bool:

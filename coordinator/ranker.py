@@ -54,6 +54,7 @@ class Ranker:
                 partial(self._rank_together, mode=mode),
                 max_batch=_MAX_BATCH,
                 max_queued=context.settings.max_queued,
+                max_wait_s=context.settings.max_queue_wait_s,
                 max_in_flight=_MAX_IN_FLIGHT,
             )
             for mode in modes
@@ -76,7 +77,7 @@ class Ranker:
             keys = [filler if key is None else key for key in found]
             return found, keys, await self.rank_keys(layout, np.array(keys, np.int64), mode)
 
-        found, keys, ranks = await self._projection.read(ask)
+        found, keys, ranks = await self._projection.query(ask)
         units, subscores, times = self._rules.columns(keys)
         estimates, lows, highs, exact, refused = (column.tolist() for column in ranks[:5])
         answers = []

@@ -50,12 +50,18 @@ async def rebalance(context: Context, projection: Projection, lease: Lease) -> N
             await projection.update(lambda _, s: s.revised(rebalancing=False))
             return
         lease.report(moved, moved + plan(move.sizes)[1])
-        if commit := await context.ledger.write(partial(commit_move, board_id=state.id, move=move)):
+        if commit := await context.ledger.write(partial(_commit_as_holder, lease, state.id, move)):
             await projection.show(commit)
             count = commit.after.head - commit.before.head
             moved += count
             metrics.MOVED_PLAYERS.inc(count)
         await asyncio.sleep(move.step.count / settings.move_players_per_s - (monotonic() - started))
+
+
+def _commit_as_holder(lease: Lease, board_id: int, move: Move, session: Session) -> Commit | None:
+    commit = commit_move(session, board_id, move)
+    lease.confirm(session)  # after the board's lock, the order in which every transaction takes them
+    return commit
 
 
 async def plan_move(projection: Projection, max_players: int) -> Move | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from coordinator import vitals
 from coordinator.context import Context
 from coordinator.estimator import Estimator
 from coordinator.ledger import Session
@@ -101,6 +102,7 @@ class Registry:
                 await self._by_id.pop(board_id).aclose()
                 if self._by_name.get(board.projection.state.name) is board:
                     del self._by_name[board.projection.state.name]
+        vitals.publish([board.upkeep.vitals for board in self._by_id.values()])
         for state in await ledger.read(lambda session: session.boards()):
             with suppress(ShardboardError):  # a newer format, which its users are told about
                 projection = self._open(state).projection
@@ -109,6 +111,8 @@ class Registry:
         forget = partial(_forget_events, retention_s=retention_s)
         while await ledger.write(forget) == _FORGET_EVENTS:
             pass
+        with suppress(UnavailableError):  # nothing else tells of a new replica
+            await self._context.link.discover()
 
 
 def _forget_events(session: Session, retention_s: float) -> int:

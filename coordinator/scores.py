@@ -16,7 +16,7 @@ _WHOLE_BOARD = 100 * 10**MAX_DECIMALS
 async def rank_for_score(board: OpenBoard, score: Number, mode: Mode) -> ScoreStanding:
     units = board.rules.checked(parse_units(number_text(score, "score"), board.rules.decimals))
     keys = np.array([board.rules.codec.pack(units)], np.int64)
-    found = await board.projection.read(lambda layout: board.ranker.rank_keys(layout, keys, mode))
+    found = await board.projection.query(lambda layout: board.ranker.rank_keys(layout, keys, mode))
     if found.refused[0]:
         raise below_the_top(board.rules.exact_top)
     return ScoreStanding(

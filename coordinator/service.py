@@ -1,5 +1,6 @@
 """`Coordinator`: every operation, in this process. The gRPC and HTTP servers are built on it."""
 
+import asyncio
 import secrets
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, suppress
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 
 from coordinator import admin, scores
 from coordinator.context import Context
+from coordinator.doctor import examine
 from coordinator.ledger import Session, open_ledger
 from coordinator.pager import BeyondHorizonError
 from coordinator.registry import OpenBoard, Registry
@@ -20,8 +22,10 @@ from coordinator.rules import check_choice, check_count, check_name, new_rules
 from coordinator.settings import Settings
 from coordinator.state import BoardState
 from coordinator.submissions import check_batch_size, parse_events, removal
+from coordinator.urls import check_credentials_are_quoted
 from coordinator.verifier import Verifier
 from shardboard import limits
+from shardboard.coalesce import shared_call
 from shardboard.columns import EventColumns, ResultColumns, StandingColumns
 from shardboard.errors import (
     AlreadyExistsError,
@@ -36,6 +40,7 @@ from shardboard.types import (
     Board,
     BoardStatus,
     Entry,
+    Finding,
     Keep,
     Layout,
     Mode,
@@ -53,6 +58,7 @@ from sharding.capacity import describe_nodes
 from sharding.generation import new_generation
 from sharding.link import Link
 
+_READY_TIMEOUT_S = 10.0
 _MAX_RANK = 2**53
 _MAX_EXPORTS = 4
 _EXPORT_CHUNK = 5_000
@@ -66,12 +72,14 @@ class Coordinator(Operations):
         self._exits = AsyncExitStack()
         self._parts: tuple[Context, Registry] | None = None
         self._exports = 0
+        self._readiness_checks = shared_call(self._check_stores)
 
     async def __aenter__(self) -> Self:
+        check_credentials_are_quoted("redis_url", self._settings.redis_url)
         link = Link(self._settings.redis_url, self._settings.redis_timeout_s)
         context = Context(self._settings, await open_ledger(self._settings.ledger_url), link)
         self._parts = context, Registry(context)
-        for part in (context.ledger, link, self._boards):
+        for part in (context.ledger, link, self._boards, self._readiness_checks):
             self._exits.push_async_callback(part.aclose)
         return self
 
@@ -97,8 +105,18 @@ class Coordinator(Operations):
 
     async def check_ready(self) -> None:
         """Raises `UnavailableError` unless both the ledger and Redis answer."""
-        await self._context.ledger.read(lambda session: session.board(0))
-        await self._context.link.discover()
+        await self._readiness_checks.submit(None)
+
+    async def _check_stores(self) -> None:
+        """Callers need no key, so they share one check and learn no address."""
+        _, ledger, link = self._context
+        checks = {"the ledger": lambda: ledger.read(lambda session: session.board(0)), "Redis": link.discover}
+        for store, check in checks.items():
+            try:
+                async with asyncio.timeout(_READY_TIMEOUT_S):
+                    await check()
+            except (UnavailableError, TimeoutError):
+                raise UnavailableError(f"{store} does not answer") from None
 
     async def status(self) -> Status:
         return Status(
@@ -107,6 +125,9 @@ class Coordinator(Operations):
             boards=len(await self.list_boards()),
             nodes=tuple(await describe_nodes(self._context.link)),
         )
+
+    async def doctor(self) -> list[Finding]:
+        return await examine(self._context)
 
     async def create_board(
         self,

@@ -1,5 +1,6 @@
 """Configuration, from keyword arguments or SHARDBOARD_* environment variables."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -17,13 +18,21 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     grpc_port: int = Field(default=7400, ge=0, le=65535)
     http_port: int = Field(default=7401, ge=0, le=65535)
+    keys_file: Path | None = None
+    allow_keyless: bool = False
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["json", "text"] = "json"
 
     redis_timeout_s: float = Field(default=2.0, gt=0)
     read_patience_s: float = Field(default=2.0, ge=0)
     top_cache_s: float = Field(default=1.0, ge=0, le=1)
+    replica_reads: bool = False
+
+    max_calls: int = Field(default=4_096, ge=1)
     max_queued: int = Field(default=200_000, ge=10_000)
+    max_queue_wait_s: float = Field(default=1.0, gt=0)
 
     event_retention_s: float = Field(default=7 * 86_400, gt=0)
     log_retention_s: float = Field(default=300, ge=0)

@@ -23,6 +23,8 @@ class BoardState(Struct, frozen=True, kw_only=True):
     cursor_secret: bytes
     revision: int = 0
     """Goes up with every change to this record."""
+    restores: int = 0
+    """How often the ledger has been found to have gone back in time, and `revision` with it."""
     players: int = 0
     head: int = 0
     """The log position of the latest change."""
@@ -41,6 +43,9 @@ class BoardState(Struct, frozen=True, kw_only=True):
 
     def revised(self, **changes: Any) -> "BoardState":
         return replace(self, revision=self.revision + 1, **changes)
+
+    def is_before(self, other: "BoardState") -> bool:
+        return (self.restores, self.revision) < (other.restores, other.revision)
 
     @property
     def building_job(self) -> str:

@@ -14,6 +14,7 @@ from coordinator.leases import Lease, run_leased
 from coordinator.ledger import Session
 from coordinator.projection import Projection
 from coordinator.state import BoardGoneError, BoardState
+from coordinator.vitals import Vitals
 from shardboard.errors import ShardboardError
 from sharding import lifecycle
 from sharding.bands import is_skewed
@@ -40,6 +41,7 @@ class Upkeep:
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._last_fault = ""
         self._used_at = float("-inf")
+        self.vitals = Vitals()
         self.task = asyncio.create_task(self._run())
 
     async def aclose(self) -> None:
@@ -86,6 +88,7 @@ class Upkeep:
         outcomes = await projection.sync()
         state = projection.state
         healthy = all(map(is_ok, outcomes))
+        self.vitals.note(projection.layout, outcomes)
         if any(map(builder.needs_building, outcomes)):
             repair = partial(builder.repair, context, projection, generation_id=active.id)
             self._start_leased(f"build {active.id}", "rebuild", repair)
@@ -135,17 +138,29 @@ class Upkeep:
             await self._projection.update(partial(forget, freed=generation))
 
     async def _purge(self) -> None:
+        def purge_some(session: Session) -> bool:
+            state = session.board(self._board_id)  # a restore may have brought it back
+            return not (state and state.deleted) or session.purge_board(state.id, _PURGE_ROWS)
+
         await self._stop_jobs()
+        self.vitals = Vitals()
         for generation in self._projection.state.retired:
             await lifecycle.free(Shards(self._context.link, generation))
-        while not await self._context.ledger.write(lambda s: s.purge_board(self._board_id, _PURGE_ROWS)):
+        while not await self._context.ledger.write(purge_some):
             pass
 
     def _start_leased(self, name: str, job: str, work: Callable[[Lease], Awaitable[None]]) -> None:
+        async def shown(lease: Lease) -> None:
+            self.vitals.jobs.add(lease)
+            try:
+                await work(lease)
+            finally:
+                self.vitals.jobs.discard(lease)
+
         async def leased() -> None:
             started = monotonic()
             try:
-                ran = await run_leased(self._context, self._board_id, name, job, work)
+                ran = await run_leased(self._context, self._board_id, name, job, shown)
             except Exception:
                 metrics.JOBS.labels(job, "failed").inc()
                 raise

@@ -3,8 +3,10 @@
 import copy
 from collections.abc import Awaitable, Callable, Generator
 from functools import wraps
+from os import PathLike
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from shardboard.endpoint import Endpoint
 from shardboard.remote import DEFAULT_TIMEOUT_S, RemoteOperations
 from shardboard.transport import BlockingTransport
 from shardboard.types import Entry
@@ -39,9 +41,15 @@ class Client:
     """
 
     def __init__(
-        self, address: str | None = None, *, timeout_s: float = DEFAULT_TIMEOUT_S, connections: int = 1
+        self,
+        address: str | None = None,
+        *,
+        api_key: str | None = None,
+        ca_file: str | PathLike[str] | None = None,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+        connections: int = 1,
     ) -> None:
-        self._transport = BlockingTransport(address, connections)
+        self._transport = BlockingTransport(Endpoint(address, api_key, ca_file), connections)
         self._operations = RemoteOperations(self._transport, timeout_s)
 
     def __enter__(self) -> Self:
@@ -70,6 +78,7 @@ class Client:
     delete_board = _blocking(RemoteOperations.delete_board)
     board_status = _blocking(RemoteOperations.board_status)
     status = _blocking(RemoteOperations.status)
+    doctor = _blocking(RemoteOperations.doctor)
     submit = _blocking(RemoteOperations.submit)
     submit_many = _blocking(RemoteOperations.submit_many)
     remove = _blocking(RemoteOperations.remove)

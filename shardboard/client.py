@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from os import PathLike
 from typing import Any, Self, TypeAlias
 
 from shardboard.batching import Batcher, OrderedWriter, Results
+from shardboard.endpoint import Endpoint
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, check_id
 from shardboard.remote import DEFAULT_TIMEOUT_S, RemoteOperations
@@ -21,17 +23,24 @@ _MAX_IDLE_BATCHERS = 256
 class AsyncClient(RemoteOperations):
     """A coordinator's operations over gRPC. Concurrent `submit` and `rank` calls travel in batches.
 
-    `address` defaults to SHARDBOARD_ADDRESS, then to 127.0.0.1:7400. `timeout_s` bounds each call with
-    its retries. Several `connections` spread the calls over the workers of one address.
+    `address` defaults to SHARDBOARD_ADDRESS, then to 127.0.0.1:7400; `grpcs://` before it turns on TLS.
+    `api_key` and `ca_file` default to SHARDBOARD_API_KEY and SHARDBOARD_CA_FILE. `timeout_s` bounds each
+    call with its retries. Several `connections` spread the calls over the workers of one address.
     A client belongs to the event loop of its first call.
     """
 
     _transport: AsyncTransport
 
     def __init__(
-        self, address: str | None = None, *, timeout_s: float = DEFAULT_TIMEOUT_S, connections: int = 1
+        self,
+        address: str | None = None,
+        *,
+        api_key: str | None = None,
+        ca_file: str | PathLike[str] | None = None,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+        connections: int = 1,
     ) -> None:
-        super().__init__(AsyncTransport(address, connections), timeout_s)
+        super().__init__(AsyncTransport(Endpoint(address, api_key, ca_file), connections), timeout_s)
         self._batchers: dict[_Key, Batcher[Any, Any]] = {}
 
     async def __aenter__(self) -> Self:

@@ -3,6 +3,8 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from math import inf
+from time import monotonic
 from typing import Generic, TypeVar
 
 from shardboard.errors import ResourceExhaustedError, UnavailableError
@@ -16,6 +18,8 @@ class Coalescer(Generic[Item, Result]):
 
     Sizes are in weight: an item that is itself a batch weighs its length. Every item is handled by
     a call that starts after it was submitted, and one whose caller gave up while it waited is dropped.
+    A new item is refused at once if `max_queued` wait, or if the oldest has waited for `max_wait_s` and the
+    next batch has no room. So under overload, those who are admitted are still answered in time.
     """
 
     def __init__(
@@ -24,24 +28,29 @@ class Coalescer(Generic[Item, Result]):
         *,
         max_batch: int,
         max_queued: int,
+        max_wait_s: float = inf,
         max_in_flight: int = 1,
     ) -> None:
         self._run = run
         self._max_batch = max_batch
         self._max_queued = max_queued
+        self._max_wait_s = max_wait_s
         self._max_in_flight = max_in_flight
-        self._queue: deque[tuple[Item, int, asyncio.Future[Result]]] = deque()
+        self._queue: deque[tuple[Item, int, asyncio.Future[Result], float]] = deque()
         self._queued = 0
         self._workers: set[asyncio.Task[None]] = set()
         self._running = 0
         self._starting = False
 
     def submit(self, item: Item, weight: int = 1) -> asyncio.Future[Result]:
-        if self._queued + weight > self._max_queued:
+        queued, now = self._queued + weight, monotonic()
+        if queued > self._max_queued or (
+            queued > self._max_batch and self._queue and now - self._queue[0][3] > self._max_wait_s
+        ):
             raise ResourceExhaustedError(f"{self._queued} items are waiting already; slow down and retry")
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._queue.append((item, weight, future))
-        self._queued += weight
+        self._queue.append((item, weight, future, now))
+        self._queued = queued
         if not self._starting:
             self._start_worker()
         return future
@@ -52,7 +61,7 @@ class Coalescer(Generic[Item, Result]):
 
     async def aclose(self) -> None:
         """Stops the batches in flight, and fails their callers and those still waiting."""
-        waiting = [future for _, _, future in self._queue]
+        waiting = [future for _, _, future, _ in self._queue]
         self._queue.clear()
         self._queued = 0
         _settle(waiting, [UnavailableError("shutting down")] * len(waiting))
@@ -87,7 +96,7 @@ class Coalescer(Generic[Item, Result]):
         futures = []
         queue, room = self._queue, self._max_batch
         while queue and (queue[0][1] <= room or not items):
-            item, weight, future = queue.popleft()
+            item, weight, future, _ = queue.popleft()
             self._queued -= weight
             if not future.done():
                 room -= weight

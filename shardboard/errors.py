@@ -40,9 +40,21 @@ class FailedPreconditionError(ShardboardError):
 
 
 class ResourceExhaustedError(ShardboardError):
-    """A queue is full, a message is too large, or Redis lacks the memory."""
+    """A queue is full, a key is over its rate, a message is too large, or Redis lacks the memory."""
 
     code = "RESOURCE_EXHAUSTED"
+
+
+class UnauthenticatedError(ShardboardError):
+    """The coordinator wants an API key, and was given none that it knows."""
+
+    code = "UNAUTHENTICATED"
+
+
+class PermissionDeniedError(ShardboardError):
+    """The API key lacks the scope, or is for other boards."""
+
+    code = "PERMISSION_DENIED"
 
 
 class UnavailableError(ShardboardError):

@@ -13,6 +13,7 @@ from shardboard.types import (
     BoardStatus,
     Entry,
     Event,
+    Finding,
     Keep,
     Layout,
     Mode,
@@ -67,6 +68,10 @@ class Operations(ABC):
 
     @abstractmethod
     async def status(self) -> Status: ...
+
+    @abstractmethod
+    async def doctor(self) -> list[Finding]:
+        """What is wrong with the Redis nodes and the shards, errors first. Takes a second or two."""
 
     async def submit(
         self,

@@ -1,16 +1,18 @@
 """Each operation as a gRPC call. Both clients are built on this. Not public API."""
 
 import copy
-from collections.abc import AsyncGenerator, Callable, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import aclosing, suppress
 from datetime import datetime
+from functools import partial
+from time import monotonic
 from typing import Any, ParamSpec, Self, TypeVar
 
 from google.protobuf.message import Message
 
 from shardboard import packed, wire
 from shardboard.columns import EventColumns, ResultColumns, StandingColumns
-from shardboard.errors import InvalidArgumentError, ShardboardError
+from shardboard.errors import InvalidArgumentError, ResourceExhaustedError, ShardboardError
 from shardboard.events import Row, check_id, checked_ids, number_text, rows_to_columns, time_text
 from shardboard.limits import MAX_BATCH
 from shardboard.operations import OnProgress, Operations
@@ -19,6 +21,7 @@ from shardboard.types import (
     Board,
     BoardStatus,
     Entry,
+    Finding,
     Keep,
     Layout,
     Mode,
@@ -38,7 +41,9 @@ from shardboard.v1.packed_pb2 import RankPackedRequest
 
 DEFAULT_TIMEOUT_S = 10.0
 _MAX_TIMEOUT_S = 365 * 86_400
+_PACE_S = 0.2
 
+T = TypeVar("T")
 Fields = ParamSpec("Fields")
 Request = TypeVar("Request", bound=Message)
 
@@ -123,6 +128,9 @@ class RemoteOperations(Operations):
     async def status(self) -> Status:
         return wire.read_status(await self._call("GetStatus", pb.GetStatusRequest()))
 
+    async def doctor(self) -> list[Finding]:
+        return list(map(wire.read_finding, (await self._call("Doctor", pb.DoctorRequest())).findings))
+
     async def remove(self, board: str, player_id: str) -> bool:
         check_id(player_id)
         request = _request(pb.RemoveRequest, board=board, player_id=player_id)
@@ -162,7 +170,7 @@ class RemoteOperations(Operations):
         # An empty list is sent too, so that an unknown board is reported.
         for at in range(0, len(ids) or 1, MAX_BATCH):
             part = ids[at : at + MAX_BATCH]
-            columns = await self.rank_columns(board, part, mode)
+            columns = await self._paced(partial(self.rank_columns, board, part, mode), later_part=at > 0)
             for error in columns.errors.values():
                 raise error
             standings += columns.rows(part)
@@ -228,10 +236,25 @@ class RemoteOperations(Operations):
         return packed.read_standings(await self._call("RankPacked", request))
 
     async def _submit_rows(self, board: str, rows: list[Row]) -> list[SubmitResult | ShardboardError]:
-        results = []
+        results: list[SubmitResult | ShardboardError] = []
         for at in range(0, len(rows) or 1, MAX_BATCH):
-            results += await self._submit_part(board, rows[at : at + MAX_BATCH])
+            send = partial(self._submit_part, board, rows[at : at + MAX_BATCH])
+            try:
+                results += await self._paced(send, later_part=at > 0)
+            except ShardboardError as error:
+                if not results:
+                    raise
+                return results + [error] * (len(rows) - at)  # raising would hide that some are recorded
         return results
+
+    async def _paced(self, send: Callable[[], Awaitable[T]], *, later_part: bool) -> T:
+        """A long list's own earlier parts may have used up the key's rate, so later ones wait for it."""
+        deadline = monotonic() + self._timeout_s
+        while later_part and monotonic() + _PACE_S < deadline:
+            with suppress(ResourceExhaustedError):
+                return await send()
+            await self._transport.sleep(_PACE_S)
+        return await send()
 
     async def _submit_part(self, board: str, rows: list[Row]) -> list[SubmitResult | ShardboardError]:
         events = rows_to_columns(rows)

@@ -1,7 +1,6 @@
 """Sends calls to a coordinator: connections, deadlines, retries and error translation. Not public API."""
 
 import asyncio
-import os
 import random
 import time
 from abc import ABC, abstractmethod
@@ -14,6 +13,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
+from shardboard.endpoint import Endpoint
 from shardboard.errors import (
     DeadlineExceededError,
     FailedPreconditionError,
@@ -25,8 +25,6 @@ from shardboard.errors import (
 from shardboard.limits import MAX_MESSAGE_BYTES
 from shardboard.v1.leaderboards_pb2_grpc import LeaderboardsStub
 from shardboard.wire import CODE_TRAILER
-
-DEFAULT_ADDRESS = "127.0.0.1:7400"
 
 _FIRST_PAUSE_S = 0.02
 _MAX_PAUSE_S = 0.5
@@ -53,10 +51,11 @@ _OPTIONS = (
 class Transport(ABC):
     """The retry policy, which the asyncio and the blocking transport share."""
 
-    def __init__(self, address: str | None, connections: int) -> None:
+    def __init__(self, endpoint: Endpoint, connections: int) -> None:
         if not isinstance(connections, int) or connections < 1:
             raise InvalidArgumentError("connections must be at least 1")
-        self.address = address or os.environ.get("SHARDBOARD_ADDRESS") or DEFAULT_ADDRESS
+        self.address = endpoint.address
+        self._endpoint = endpoint
         self._connections = connections
         self._closed = False
         self._has_answered = False
@@ -70,7 +69,7 @@ class Transport(ABC):
             try:
                 response = await self._unary(method, request, started + timeout_s - time.monotonic())
             except grpc.RpcError as error:
-                await self._sleep(self._pause_or_raise(error, started, timeout_s, failures, repeatable))
+                await self.sleep(self._pause_or_raise(error, started, timeout_s, failures, repeatable))
                 failures += 1
             else:
                 self._note_answer()
@@ -88,7 +87,7 @@ class Transport(ABC):
                         yield response
                 return
             except grpc.RpcError as error:
-                await self._sleep(self._pause_or_raise(error, started, timeout_s, failures, False))
+                await self.sleep(self._pause_or_raise(error, started, timeout_s, failures, False))
                 failures += 1
 
     def timeout_error(self, timeout_s: float) -> ShardboardError:
@@ -128,6 +127,14 @@ class Transport(ABC):
             return pause_s
         raise failure from None
 
+    def _open_channels(self, api: Any) -> list[Any]:
+        """`api` is `grpc` or `grpc.aio`."""
+        target, tls = self._endpoint.target, self._endpoint.tls
+        return [
+            api.secure_channel(target, tls, _OPTIONS) if tls else api.insecure_channel(target, _OPTIONS)
+            for _ in range(self._connections)
+        ]
+
     def _note_answer(self) -> None:
         self._has_answered = True
         self._outage = None
@@ -143,18 +150,18 @@ class Transport(ABC):
     def _stream(self, method: str, request: Message) -> AsyncGenerator[Any, None]: ...
 
     @abstractmethod
-    async def _sleep(self, seconds: float) -> None: ...
+    async def sleep(self, seconds: float) -> None: ...
 
 
 class AsyncTransport(Transport):
-    def __init__(self, address: str | None, connections: int) -> None:
-        super().__init__(address, connections)
+    def __init__(self, endpoint: Endpoint, connections: int) -> None:
+        super().__init__(endpoint, connections)
         self._channels: list[grpc.aio.Channel] = []
 
     @cached_property
     def _stubs(self) -> Iterator[Any]:
         """Made at the first call, because a channel belongs to the event loop that is running then."""
-        self._channels = [grpc.aio.insecure_channel(self.address, _OPTIONS) for _ in range(self._connections)]
+        self._channels = self._open_channels(grpc.aio)
         return cycle([LeaderboardsStub(channel) for channel in self._channels])
 
     async def aclose(self) -> None:
@@ -164,13 +171,15 @@ class AsyncTransport(Transport):
 
     async def _unary(self, method: str, request: Message, timeout_s: float) -> Any:
         try:
-            return await getattr(next(self._stubs), method)(request, timeout=timeout_s)
+            return await getattr(next(self._stubs), method)(
+                request, timeout=timeout_s, metadata=self._endpoint.metadata
+            )
         except asyncio.CancelledError:
             self._explain_cancellation()
             raise
 
     async def _stream(self, method: str, request: Message) -> AsyncGenerator[Any, None]:
-        call = getattr(next(self._stubs), method)(request)
+        call = getattr(next(self._stubs), method)(request, metadata=self._endpoint.metadata)
         try:
             while (response := await call.read()) is not grpc.aio.EOF:
                 yield response
@@ -180,7 +189,7 @@ class AsyncTransport(Transport):
         finally:
             call.cancel()
 
-    async def _sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
     def _explain_cancellation(self) -> None:
@@ -193,9 +202,9 @@ class AsyncTransport(Transport):
 class BlockingTransport(Transport):
     """Its coroutines block and never suspend, so they need no event loop."""
 
-    def __init__(self, address: str | None, connections: int) -> None:
-        super().__init__(address, connections)
-        self._channels = [grpc.insecure_channel(self.address, _OPTIONS) for _ in range(connections)]
+    def __init__(self, endpoint: Endpoint, connections: int) -> None:
+        super().__init__(endpoint, connections)
+        self._channels = self._open_channels(grpc)
         self._stubs = cycle([LeaderboardsStub(channel) for channel in self._channels])
 
     def close(self) -> None:
@@ -204,15 +213,17 @@ class BlockingTransport(Transport):
             channel.close()
 
     async def _unary(self, method: str, request: Message, timeout_s: float) -> Any:
-        return getattr(next(self._stubs), method)(request, timeout=timeout_s)
+        return getattr(next(self._stubs), method)(
+            request, timeout=timeout_s, metadata=self._endpoint.metadata
+        )
 
     async def _stream(self, method: str, request: Message) -> AsyncGenerator[Any, None]:
-        call = getattr(next(self._stubs), method)(request)
+        call = getattr(next(self._stubs), method)(request, metadata=self._endpoint.metadata)
         try:
             for response in call:
                 yield response
         finally:
             call.cancel()
 
-    async def _sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251

@@ -175,3 +175,11 @@ class Status(Struct, frozen=True, kw_only=True):
     ledger: str
     boards: int
     nodes: tuple[Node, ...]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """Something wrong with the deployment. `check` names its kind, such as eviction, placement or lag."""
+
+    check: str
+    severity: Literal["warning", "error"]
+    message: str

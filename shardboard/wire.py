@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from google.protobuf.timestamp_pb2 import Timestamp
 from msgspec.structs import asdict
@@ -297,3 +297,12 @@ def read_status(message: pb.Status) -> types.Status:
         for node in message.nodes
     )
     return types.Status(version=message.version, ledger=message.ledger, boards=message.boards, nodes=nodes)
+
+
+def write_finding(finding: types.Finding) -> pb.Finding:
+    return pb.Finding(**asdict(finding))
+
+
+def read_finding(m: pb.Finding) -> types.Finding:
+    severity: Literal["warning", "error"] = "error" if m.severity == "error" else "warning"
+    return types.Finding(check=m.check, severity=severity, message=m.message)

@@ -24,14 +24,14 @@ async def describe_nodes(link: Link) -> list[Node]:
             version=info.get("valkey_version") or info.get("redis_version"),
             used_memory_bytes=int(info["used_memory"]) if info else None,
         )
-        for node, info in zip(nodes, await asyncio.gather(*map(_info, nodes)), strict=True)
+        for node, info in zip(nodes, await asyncio.gather(*map(node_info, nodes)), strict=True)
     ]
 
 
 async def check_room(link: Link, generation: Generation, players: int, id_bytes: float) -> None:
     """Raises unless each node has room under its maxmemory, and each host in its memory."""
     await link.discover()
-    infos = dict(zip(link.primaries, await asyncio.gather(*map(_info, link.primaries)), strict=True))
+    infos = dict(zip(link.primaries, await asyncio.gather(*map(node_info, link.primaries)), strict=True))
     shards_on = Counter(link.owner(slot_of(tag)) for tag in generation.tags)
     on_host: Counter[str] = Counter()
     for node, info in infos.items():
@@ -62,10 +62,10 @@ def _shard_bytes(generation: Generation, players: int, id_bytes: float, info: di
     return share * (sorted_bytes + (packed_bytes if generation.layout == "range" else 0))
 
 
-async def _info(node: NodeConnections) -> dict[str, str]:
+async def node_info(node: NodeConnections) -> dict[str, str]:
     """Empty if the node does not answer."""
     try:
-        (text,) = await node.exchange([("INFO", "server", "memory")])
+        (text,) = await node.exchange([("INFO", "server", "memory", "replication")])
     except NODE_FAULTS:
         return {}
     lines = text.decode().splitlines() if isinstance(text, bytes) else []

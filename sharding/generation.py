@@ -8,6 +8,7 @@ from itertools import count
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shardboard.errors import FailedPreconditionError
 from shardboard.types import Layout
@@ -50,13 +51,22 @@ def new_generation(layout: Layout, shards: int, exact_top: int, slots: Sequence[
     banded = layout == "range"
     return Generation(
         format=KEY_FORMAT,
-        id=secrets.token_urlsafe(6),
+        id=_new_id(),
         layout=layout,
         tags=tuple(_tags()[slot] for slot in chosen),
         exact_top=exact_top,
         bounds=(START, *[END] * (shards - 1)) if banded else (),
         versions=(0,) * shards if banded else (),
     )
+
+
+def renewed(generation: Generation) -> Generation:
+    """The same shape and placement, under keys that do not exist yet."""
+    return replace(generation, id=_new_id())
+
+
+def _new_id() -> str:
+    return secrets.token_urlsafe(6)
 
 
 def home_shards(players: list[str], shards: int) -> list[int]:

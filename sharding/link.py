@@ -5,8 +5,9 @@ resend. Driver errors stop here: callers see `RedisUnavailableError` or `RedisFu
 """
 
 import asyncio
+import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -52,6 +53,7 @@ class Link:
         self._owners: list[NodeConnections | None] = []
         self.primaries: list[NodeConnections] = []
         self.replicas: list[NodeConnections] = []
+        self._replicas_of: dict[NodeConnections | None, list[NodeConnections]] = {}
         self._silent: dict[NodeConnections, asyncio.Task[None]] = {}
         self._discovery = shared_call(self._discover)
 
@@ -80,6 +82,20 @@ class Link:
 
     async def run(self, calls: Sequence[ScriptCall]) -> list[bytes | RedisUnavailableError]:
         """Runs the calls, all nodes at once and each node's in order. A failure spares the rest."""
+        return await self._run(calls, {})
+
+    async def run_on_replicas(self, calls: Sequence[ScriptCall]) -> list[bytes | RedisUnavailableError]:
+        """For scripts that write nothing. A primary with no replica that answers runs its own."""
+        stand_ins = {
+            primary: random.choice(answering)
+            for primary, replicas in self._replicas_of.items()
+            if (answering := [replica for replica in replicas if replica not in self._silent])
+        }
+        return await self._run(calls, stand_ins)
+
+    async def _run(
+        self, calls: Sequence[ScriptCall], stand_ins: Mapping[NodeConnections | None, NodeConnections]
+    ) -> list[bytes | RedisUnavailableError]:
         results: list[Any] = [None] * len(calls)
         pending: Sequence[int] = range(len(calls))
         for sends in range(_MAX_SENDS):
@@ -88,7 +104,8 @@ class Link:
                     await self.discover()
             by_node = defaultdict(list)
             for at in pending:
-                by_node[self._destination(calls[at].slot, results[at])].append(at)
+                node = self._destination(calls[at].slot, results[at])
+                by_node[node if isinstance(results[at], AskError) else stand_ins.get(node, node)].append(at)
             exchanges = [self._send(node, ats, calls, results, sends > 0) for node, ats in by_node.items()]
             await (exchanges[0] if len(exchanges) == 1 else asyncio.gather(*exchanges))
             pending = [at for at in pending if isinstance(results[at], AskError | NoScriptError)]
@@ -109,7 +126,7 @@ class Link:
         results: list[Any],
         resend: bool,
     ) -> None:
-        commands: list[Command] = []
+        commands: list[Command] = [("READONLY",)] if node in self.replicas else []
         reply_at = []
         for at in positions:
             _, script, keys, argument = calls[at]
@@ -151,7 +168,8 @@ class Link:
                     del self._silent[node]
                 with suppress(RedisUnavailableError):
                     await self.discover()
-                if node not in self._silent or (self.primaries and node not in self.primaries):
+                members = [*self.primaries, *self.replicas]
+                if node not in self._silent or (members and node not in members):
                     return
                 await asyncio.sleep(_PING_INTERVAL_S)
         finally:
@@ -178,13 +196,13 @@ class Link:
 
     def _adopt(self, table: list[Any], asked: NodeConnections) -> None:
         owners: list[NodeConnections | None] = [None] * SLOTS
-        primaries, replicas = {}, {}
+        self._replicas_of = {}
         for first, last, *members in table:
             primary, *others = (self._node((m[0] or b"").decode() or asked.host, m[1]) for m in members)
             owners[first : last + 1] = [primary] * (last + 1 - first)
-            primaries[primary.address] = primary
-            replicas.update({replica.address: replica for replica in others})
-        self._owners, self.primaries, self.replicas = owners, [*primaries.values()], [*replicas.values()]
+            self._replicas_of[primary] = others
+        self._owners, self.primaries = owners, list(filter(None, self._replicas_of))
+        self.replicas = [replica for others in self._replicas_of.values() for replica in others]
 
     def _node(self, host: str, port: int) -> NodeConnections:
         if (host, port) not in self._nodes:

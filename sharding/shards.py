@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -70,6 +71,7 @@ class Shards:
     def __init__(self, link: Link, generation: Generation) -> None:
         generation.check_format()
         self.link = link
+        self._generation = generation
         self.slots = [slot_of(tag) for tag in generation.tags]
         self.prefixes = [
             f"sb{generation.format}:{{{tag}}}{generation.id}:{shard}:"
@@ -81,6 +83,13 @@ class Shards:
         self.buckets = [1] * generation.shards
         self.packed = [0] * generation.shards
 
+    @cached_property
+    def on_replicas(self) -> "Shards":
+        return _ReplicaShards(self.link, self._generation)
+
+    async def _run(self, calls: list[ScriptCall]) -> list[Outcome]:
+        return _decoded(await self.link.run(calls))
+
     async def attempt(self, requests: Sequence[Request]) -> list[Outcome]:
         calls = []
         for shard, script, fields, buckets in requests:
@@ -89,16 +98,12 @@ class Shards:
                 prefix = self.prefixes[shard]
                 keys = keys + [f"{prefix}{bucket:x}" for bucket in buckets]
             calls.append(ScriptCall(self.slots[shard], script, keys, _encode(fields)))
-        outcomes: list[Outcome] = []
-        damaged = set()
-        for request, result in zip(requests, await self.link.run(calls), strict=True):
-            if not isinstance(result, bytes):
-                outcomes.append(result)
+        outcomes, damaged = await self._run(calls), set()
+        for (shard, *_), reply in zip(requests, outcomes, strict=True):
+            if not isinstance(reply, Reply):
                 continue
-            reply, shard = _decode(result), request.shard
             self.cursors[shard], self.packed[shard] = reply.cursor, reply.packed
             self.buckets[shard] = reply.buckets or 1
-            outcomes.append(reply)
             if reply.condition is Condition.DAMAGED:
                 damaged.add(shard)
         if damaged:
@@ -108,6 +113,21 @@ class Shards:
     async def call(self, requests: Sequence[Request]) -> list[Reply]:
         """Raises unless every shard answered OK, so that nothing is ever computed from a part."""
         return accepted(zip((r.shard for r in requests), await self.attempt(requests), strict=True))
+
+
+class _ReplicaShards(Shards):
+    """A replica checks its cursor as a primary does, so one that lags refuses, and the primary is asked."""
+
+    async def _run(self, calls: list[ScriptCall]) -> list[Outcome]:
+        outcomes = _decoded(await self.link.run_on_replicas(calls))
+        if missed := [at for at, outcome in enumerate(outcomes) if not is_ok(outcome)]:
+            for at, outcome in zip(missed, await super()._run([calls[at] for at in missed]), strict=True):
+                outcomes[at] = outcome
+        return outcomes
+
+
+def _decoded(results: list[bytes | RedisUnavailableError]) -> list[Outcome]:
+    return [_decode(result) if isinstance(result, bytes) else result for result in results]
 
 
 def unconditional(**fields: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Real Redis for every test. The shared servers serve the whole run, so tests keep to keys of their own."""
+"""Real servers for every test. The shared ones serve the whole run, so tests keep to keys of their own."""
 
 import os
 
@@ -6,8 +6,9 @@ import hypothesis
 import pytest
 
 from coordinator.local import LocalCluster
+from coordinator.local.postgres import LocalPostgres
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.keys"]
 
 hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
 hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)
@@ -39,3 +40,16 @@ def own_cluster(tmp_path_factory):
     """A private LocalCluster, for a test that kills or flushes nodes."""
     with LocalCluster(tmp_path_factory.mktemp("own-cluster")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with LocalPostgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """A database with no ledger in it."""
+    postgres.execute("DROP SCHEMA IF EXISTS shardboard CASCADE")
+    return postgres.url()

@@ -13,10 +13,12 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc  # type: ignore[import-untyped]
 from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
 
-from coordinator import Coordinator
+from coordinator import Coordinator, metrics
+from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
 from coordinator.api.grpc_service import Leaderboards
-from shardboard.errors import FailedPreconditionError, InvalidArgumentError
+from coordinator.api.tls import Certificate
+from shardboard.errors import DeadlineExceededError, FailedPreconditionError, InvalidArgumentError
 from shardboard.limits import MAX_MESSAGE_BYTES
 from shardboard.v1 import leaderboards_pb2
 from shardboard.wire import CODE_TRAILER, SERVICE
@@ -38,7 +40,13 @@ class _Health(health.aio.HealthServicer):  # type: ignore[misc]
 
 @asynccontextmanager
 async def run_grpc(
-    coordinator: Coordinator, address: str, *, share_port: bool, drain_s: float
+    coordinator: Coordinator,
+    gate: Gate,
+    address: str,
+    *,
+    tls: Certificate | None,
+    share_port: bool,
+    drain_s: float,
 ) -> AsyncIterator[int]:
     """Serves at `address` and yields the port."""
     server = grpc.aio.server(
@@ -50,15 +58,16 @@ async def run_grpc(
         ]
     )
     draining = asyncio.Event()
-    service = Leaderboards(coordinator, draining)
     methods = leaderboards_pb2.DESCRIPTOR.services_by_name["Leaderboards"].methods
-    handlers = {method.name: _handler(service, method) for method in methods}
+    handlers = {method.name: _handler(gate, draining, method) for method in methods}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
     statuses = _Health()
     health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
     reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:
-        port = server.add_insecure_port(address)
+        port = (
+            server.add_secure_port(address, _credentials(tls)) if tls else server.add_insecure_port(address)
+        )
     except RuntimeError:
         raise FailedPreconditionError(f"cannot listen for gRPC on {address}") from None
     await statuses.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
@@ -74,6 +83,10 @@ async def run_grpc(
         await asyncio.gather(watcher, return_exceptions=True)
 
 
+def _credentials(tls: Certificate) -> grpc.ServerCredentials:
+    return grpc.ssl_server_credentials([(tls.key.read_bytes(), tls.chain.read_bytes())])
+
+
 async def _follow_readiness(coordinator: Coordinator, statuses: Any) -> None:
     while True:
         try:
@@ -82,13 +95,14 @@ async def _follow_readiness(coordinator: Coordinator, statuses: Any) -> None:
         except Exception as error:
             public_error(error, "health")
             status = health_pb2.HealthCheckResponse.NOT_SERVING
+        metrics.READY.set(status == health_pb2.HealthCheckResponse.SERVING)
         await statuses.set(SERVICE, status)
         await asyncio.sleep(_HEALTH_INTERVAL_S)
 
 
-def _handler(service: Leaderboards, method: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(gate: Gate, draining: asyncio.Event, method: Any) -> "grpc.RpcMethodHandler[Any, Any]":
     operation = re.sub(r"(?<=.)(?=[A-Z])", "_", method.name).lower()
-    answer: Callable[[Any], Any] = getattr(service, operation)
+    answer: Callable[[Leaderboards, Any], Any] = getattr(Leaderboards, operation)
     request_type = GetMessageClass(method.input_type)
 
     # Parsed here, because gRPC would report a malformed message as its own failure.
@@ -101,14 +115,19 @@ def _handler(service: Leaderboards, method: Any) -> "grpc.RpcMethodHandler[Any, 
     async def handle(sent: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
         started, code = perf_counter(), "CANCELLED"
         try:
-            request = (parse(data) async for data in sent) if method.client_streaming else parse(sent)
-            response = None
-            if method.server_streaming:
-                async with aclosing(answer(request)) as messages:
-                    async for message in messages:
-                        await context.write(message.SerializeToString())
-            else:
-                response = (await answer(request)).SerializeToString()
+            # gRPC cancels this task at the deadline, which takes the call out of any queue it is in.
+            if context.time_remaining() == 0:
+                raise DeadlineExceededError("the deadline passed before the call was begun")
+            headers: dict[str, Any] = dict(context.invocation_metadata() or ())
+            with gate.call(headers.get("authorization", "")) as operations:
+                request = (parse(data) async for data in sent) if method.client_streaming else parse(sent)
+                answering, response = answer(Leaderboards(operations, draining), request), None
+                if method.server_streaming:
+                    async with aclosing(answering) as messages:
+                        async for message in messages:
+                            await context.write(message.SerializeToString())
+                else:
+                    response = (await answering).SerializeToString()
             code = "OK"
             return response
         except grpc.aio.BaseError:

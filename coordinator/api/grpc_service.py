@@ -13,6 +13,7 @@ from coordinator.api.grpc_streams import answer_by_group, answer_in_order, repor
 from shardboard import packed, wire
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, id_errors
+from shardboard.limits import MAX_AROUND
 from shardboard.operations import Operations
 from shardboard.types import Mode, Standing, SubmitResult
 from shardboard.v1 import leaderboards_pb2 as pb
@@ -57,6 +58,9 @@ class Leaderboards:
 
     async def get_status(self, _: pb.GetStatusRequest) -> types_pb2.Status:
         return wire.write_status(await self._operations.status())
+
+    async def doctor(self, _: pb.DoctorRequest) -> pb.DoctorResponse:
+        return pb.DoctorResponse(findings=map(wire.write_finding, await self._operations.doctor()))
 
     async def submit(self, request: pb.SubmitRequest) -> types_pb2.SubmitResult:
         return wire.write_result(await submit_one(self._operations, request.board, _row(request.event)))
@@ -111,7 +115,7 @@ class Leaderboards:
             outcome=pb.RankOutcome,
             operation="rank_stream",
         )
-        return answer_in_order(requests, answer, self._draining)
+        return answer_in_order(requests, answer, self._draining, _rank_weight)
 
     async def rank_packed(self, request: packed_pb2.RankPackedRequest) -> packed_pb2.RankPackedResponse:
         check_batch_size(len(request.player_ids))
@@ -166,7 +170,7 @@ class Leaderboards:
     async def _rank_group(self, requests: list[pb.RankRequest]) -> list[pb.RankOutcome]:
         first = requests[0]
         if first.HasField("around"):
-            return [_rank_outcome(await self._rank(first))] * len(requests)
+            return [_rank_outcome(await self._rank(first))]
         ids = [request.player_id for request in requests]
         errors = id_errors(ids)
         valid = [player_id for at, player_id in enumerate(ids) if at not in errors]
@@ -194,9 +198,12 @@ def _row(event: types_pb2.Event) -> Row:
 
 
 def _rank_group_key(request: pb.RankRequest) -> tuple[object, ...]:
-    """Neighbours are read for one player at a time."""
-    alone = (request.player_id, request.around) if request.HasField("around") else ()
-    return request.board, request.mode, *alone
+    """Neighbours are read for one request at a time."""
+    return (id(request),) if request.HasField("around") else (request.board, request.mode)
+
+
+def _rank_weight(request: pb.RankRequest) -> int:
+    return 1 + min(abs(request.around), MAX_AROUND) // 8
 
 
 def _submit_outcome(result: SubmitResult | ShardboardError) -> pb.SubmitOutcome:

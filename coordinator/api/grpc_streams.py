@@ -23,17 +23,23 @@ async def answer_in_order(
     requests: AsyncIterator[Request],
     answer: Callable[[list[Request]], Awaitable[Sequence[Response]]],
     draining: asyncio.Event,
+    weigh: Callable[[Request], int] = lambda _: 1,
 ) -> AsyncGenerator[Response, None]:
-    """Reads ahead while a batch is being answered. One batch runs at a time, which keeps the order."""
+    """Reads ahead while a batch is being answered. One batch runs at a time, which keeps the order.
+
+    A request with a large answer weighs more, and takes that many places in the window.
+    """
     batches = Coalescer(answer, max_batch=WINDOW, max_queued=WINDOW)
     window = asyncio.Semaphore(WINDOW)
-    pending: asyncio.Queue[asyncio.Future[Response] | None] = asyncio.Queue()
+    pending: asyncio.Queue[tuple[asyncio.Future[Response], int] | None] = asyncio.Queue()
 
     async def read() -> None:
         await window.acquire()
         async for request in requests:
-            pending.put_nowait(batches.submit(request))
-            await window.acquire()
+            weight = weigh(request)
+            pending.put_nowait((batches.submit(request), weight))
+            for _ in range(weight):
+                await window.acquire()
 
     reader = asyncio.create_task(read())
     reader.add_done_callback(lambda _: pending.put_nowait(None))
@@ -41,9 +47,11 @@ async def answer_in_order(
     drain = asyncio.create_task(draining.wait())
     drain.add_done_callback(lambda _: reader.cancel())
     try:
-        while (response := await pending.get()) is not None:
+        while (oldest := await pending.get()) is not None:
+            response, weight = oldest
             yield await response
-            window.release()
+            for _ in range(weight):
+                window.release()
         if reader.cancelled():
             raise UnavailableError("the coordinator is shutting down; resend what has no answer")
         reader.result()
@@ -52,7 +60,7 @@ async def answer_in_order(
         drain.cancel()
         while not pending.empty():
             if unanswered := pending.get_nowait():
-                unanswered.cancel()
+                unanswered[0].cancel()
         await batches.aclose()
         await asyncio.gather(reader, drain, return_exceptions=True)
 

@@ -1,5 +1,6 @@
 """Reads paths, queries and JSON bodies strictly. A score stays the text it was sent as."""
 
+import re
 from typing import TypeVar
 from urllib.parse import parse_qsl, unquote
 
@@ -110,6 +111,14 @@ def read_query(request: Request, shape: type[Shape]) -> Shape:
         return msgspec.convert(fields, shape, strict=False)
     except (msgspec.ValidationError, UnicodeDecodeError) as error:
         raise InvalidArgumentError(f"bad query: {error!s:.200}") from None
+
+
+def read_timeout_s(request: Request) -> float | None:
+    """HTTP has no deadlines of its own."""
+    text = request.headers.get("shardboard-timeout")
+    if text is not None and not re.fullmatch(r"[0-9]{1,8}(\.[0-9]{1,9})?", text):
+        raise InvalidArgumentError("Shardboard-Timeout must be a number of seconds, such as 0.25")
+    return None if text is None else float(text)
 
 
 async def read_body(request: Request) -> bytes:

@@ -15,12 +15,15 @@ _HTTP_STATUS = {
     "INVALID_ARGUMENT": 400,
     "OUT_OF_RANGE": 400,
     "FAILED_PRECONDITION": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
     "NOT_FOUND": 404,
     "ALREADY_EXISTS": 409,
     "RESOURCE_EXHAUSTED": 429,
     "UNAVAILABLE": 503,
     "DEADLINE_EXCEEDED": 504,
 }
+_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
 
 
 def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -32,7 +35,8 @@ def error_object(code: str, message: str) -> dict[str, Any]:
 
 
 def error_response(error: ShardboardError) -> Response:
-    return json_response(error_object(error.code, str(error)), _HTTP_STATUS.get(error.code, 500))
+    status = _HTTP_STATUS.get(error.code, 500)
+    return json_response(error_object(error.code, str(error)), status, _HEADERS.get(status))
 
 
 def entry_object(entry: Entry | Standing) -> dict[str, Any]:

@@ -19,34 +19,12 @@ from shardboard.errors import NotFoundError, ShardboardError
 from shardboard.operations import Operations
 from shardboard.types import Entry
 
-Handler: TypeAlias = Callable[[Request], Awaitable[object]]
-
 
 class Routes:
     """Handlers are named as their gRPC calls are, and the name is their label in the metrics."""
 
     def __init__(self, operations: Operations) -> None:
         self._operations = operations
-
-    def table(self) -> dict[str, dict[str, Handler]]:
-        # Paths are tried in order, so the busiest come first.
-        return {
-            "/v1/boards/{board}/scores": {"POST": self.submit},
-            "/v1/boards/{board}/players/{player_id}": {"GET": self.rank, "DELETE": self.remove},
-            "/v1/boards/{board}/top": {"GET": self.top},
-            "/v1/boards/{board}/ranks": {"POST": self.ranks},
-            "/v1/boards/{board}/rank-for-score": {"GET": self.rank_for_score},
-            "/v1/boards/{board}/score-for-rank": {"GET": self.score_for_rank},
-            "/v1/boards/{board}/export": {"GET": self.export},
-            "/v1/boards/{board}/status": {"GET": self.get_board_status},
-            "/v1/boards/{board}/verify": {"POST": self.verify},
-            "/v1/boards/{board}/rebuild": {"POST": self.rebuild},
-            "/v1/boards/{board}/reshard": {"POST": self.reshard},
-            "/v1/boards/{board}/rebalance": {"POST": self.rebalance},
-            "/v1/boards/{board}": {"GET": self.get_board, "DELETE": self.delete_board},
-            "/v1/boards": {"GET": self.list_boards, "POST": self.create_board},
-            "/v1/status": {"GET": self.get_status},
-        }
 
     async def create_board(self, request: Request) -> object:
         read_query(request, shapes.Strict)
@@ -72,6 +50,10 @@ class Routes:
     async def get_status(self, request: Request) -> object:
         read_query(request, shapes.Strict)
         return await self._operations.status()
+
+    async def doctor(self, request: Request) -> object:
+        read_query(request, shapes.Strict)
+        return {"findings": await self._operations.doctor()}
 
     async def submit(self, request: Request) -> object:
         board, body = _board(request), await read_body(request)
@@ -141,6 +123,29 @@ class Routes:
     async def rebalance(self, request: Request) -> object:
         body = decode(await read_body(request), shapes.RebalanceBody)
         return await self._operations.rebalance(_board(request), **asdict(body))
+
+
+Handler: TypeAlias = Callable[[Routes, Request], Awaitable[object]]
+
+# Paths are tried in order, so the busiest come first.
+TABLE: dict[str, dict[str, Handler]] = {
+    "/v1/boards/{board}/scores": {"POST": Routes.submit},
+    "/v1/boards/{board}/players/{player_id}": {"GET": Routes.rank, "DELETE": Routes.remove},
+    "/v1/boards/{board}/top": {"GET": Routes.top},
+    "/v1/boards/{board}/ranks": {"POST": Routes.ranks},
+    "/v1/boards/{board}/rank-for-score": {"GET": Routes.rank_for_score},
+    "/v1/boards/{board}/score-for-rank": {"GET": Routes.score_for_rank},
+    "/v1/boards/{board}/export": {"GET": Routes.export},
+    "/v1/boards/{board}/status": {"GET": Routes.get_board_status},
+    "/v1/boards/{board}/verify": {"POST": Routes.verify},
+    "/v1/boards/{board}/rebuild": {"POST": Routes.rebuild},
+    "/v1/boards/{board}/reshard": {"POST": Routes.reshard},
+    "/v1/boards/{board}/rebalance": {"POST": Routes.rebalance},
+    "/v1/boards/{board}": {"GET": Routes.get_board, "DELETE": Routes.delete_board},
+    "/v1/boards": {"GET": Routes.list_boards, "POST": Routes.create_board},
+    "/v1/status": {"GET": Routes.get_status},
+    "/v1/doctor": {"GET": Routes.doctor},
+}
 
 
 def _board(request: Request) -> str:

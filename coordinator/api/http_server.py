@@ -3,9 +3,11 @@
 import asyncio
 import os
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import wraps
 from time import perf_counter
+from typing import TypeAlias
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
@@ -17,10 +19,15 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from coordinator import Coordinator
+from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
+from coordinator.api.http_input import read_timeout_s
 from coordinator.api.http_output import error_object, error_response, json_response
-from coordinator.api.http_routes import Handler, Routes
-from shardboard.errors import NotFoundError
+from coordinator.api.http_routes import TABLE, Handler, Routes
+from coordinator.api.tls import Certificate
+from shardboard.errors import DeadlineExceededError, NotFoundError
+
+Endpoint: TypeAlias = Callable[[Request], Awaitable[object]]
 
 METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -28,10 +35,14 @@ _CODES = {405: "UNIMPLEMENTED", 413: "RESOURCE_EXHAUSTED", 415: "INVALID_ARGUMEN
 
 
 @asynccontextmanager
-async def run_http(coordinator: Coordinator, listener: socket.socket, *, drain_s: int) -> AsyncIterator[None]:
+async def run_http(
+    coordinator: Coordinator, gate: Gate, listener: socket.socket, *, tls: Certificate | None, drain_s: int
+) -> AsyncIterator[None]:
     """Serves on a socket that is listening already."""
     config = uvicorn.Config(
-        _application(coordinator),
+        _application(coordinator, gate),
+        ssl_certfile=tls.chain if tls else None,
+        ssl_keyfile=tls.key if tls else None,
         http="httptools",
         ws="none",
         lifespan="off",
@@ -60,7 +71,7 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-def _application(coordinator: Coordinator) -> ASGIApp:
+def _application(coordinator: Coordinator, gate: Gate) -> ASGIApp:
     async def healthz(_: Request) -> object:
         return {"status": "ok"}
 
@@ -68,7 +79,7 @@ def _application(coordinator: Coordinator) -> ASGIApp:
         await coordinator.check_ready()
         return {"status": "ok"}
 
-    table = Routes(coordinator).table()
+    table = {path: {m: _gated(gate, h) for m, h in handlers.items()} for path, handlers in TABLE.items()}
     table |= {"/healthz": {"GET": healthz}, "/readyz": {"GET": readyz}, "/metrics": {"GET": metrics}}
     routes = [Route(path, _Resource(handlers)) for path, handlers in table.items()]
     router = Router(routes, redirect_slashes=False, default=_no_route)
@@ -79,6 +90,23 @@ def _application(coordinator: Coordinator) -> ASGIApp:
         await router(scope, receive, send)
 
     return application
+
+
+def _gated(gate: Gate, handler: Handler) -> Endpoint:
+    @wraps(handler)
+    async def endpoint(request: Request) -> object:
+        headers = request.headers
+        gate.check_browser(headers.get("host", "localhost"), headers.get("origin"))
+        with gate.call(headers.get("authorization", "")) as operations:
+            try:
+                async with asyncio.timeout(read_timeout_s(request)) as deadline:
+                    return await handler(Routes(operations), request)
+            except TimeoutError:
+                if deadline.expired():
+                    raise DeadlineExceededError("no answer within Shardboard-Timeout") from None
+                raise
+
+    return endpoint
 
 
 async def metrics(_: Request) -> object:
@@ -96,7 +124,7 @@ async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
 class _Resource:
     """One path, with a handler for each of its methods."""
 
-    def __init__(self, handlers: dict[str, Handler]) -> None:
+    def __init__(self, handlers: dict[str, Endpoint]) -> None:
         self._handlers = handlers | ({"HEAD": handlers["GET"]} if "GET" in handlers else {})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -116,7 +144,7 @@ class _Resource:
             record_call("http", handler.__name__, code, started)
 
 
-async def _answer(handler: Handler, request: Request) -> tuple[str, Response]:
+async def _answer(handler: Endpoint, request: Request) -> tuple[str, Response]:
     try:
         answer = await handler(request)
         return "OK", answer if isinstance(answer, Response) else json_response(answer)

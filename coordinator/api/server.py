@@ -11,9 +11,11 @@ import structlog
 import uvloop
 
 from coordinator import Coordinator, Settings
+from coordinator.access.gate import Gate, check_exposure, is_loopback
 from coordinator.api.grpc_server import run_grpc
 from coordinator.api.http_server import run_http
 from coordinator.api.ports import address_of, bind, join_address
+from coordinator.api.tls import checked_certificate
 from coordinator.api.workers import OnReady, on_stop_signals, supervise
 from coordinator.logs import configure_logs
 from shardboard.errors import InvalidArgumentError
@@ -37,6 +39,7 @@ class Server:
 
     async def __aenter__(self) -> Self:
         settings, shared = self._settings, self._share_ports
+        gate, tls = Gate(self._coordinator, settings), checked_certificate(settings)
         async with AsyncExitStack() as grpc, AsyncExitStack() as http:
             listener = http.enter_context(bind(settings.host, settings.http_port, "HTTP", shared=shared))
             listener.listen()
@@ -46,10 +49,12 @@ class Server:
                 host = probe.getsockname()[0]
             address = join_address(host, settings.grpc_port)
             port = await grpc.enter_async_context(
-                run_grpc(self._coordinator, address, share_port=shared, drain_s=DRAIN_S)
+                run_grpc(self._coordinator, gate, address, tls=tls, share_port=shared, drain_s=DRAIN_S)
             )
             self.grpc_address = join_address(host, port)
-            await http.enter_async_context(run_http(self._coordinator, listener, drain_s=DRAIN_S))
+            await http.enter_async_context(
+                run_http(self._coordinator, gate, listener, tls=tls, drain_s=DRAIN_S)
+            )
             self._running = grpc.pop_all(), http.pop_all()
         return self
 
@@ -66,7 +71,10 @@ def serve(
     """
     if workers < 1:
         raise InvalidArgumentError(f"workers must be at least 1, not {workers}")
+    check_exposure(settings)
     configure_logs(settings)
+    if settings.keys_file and not (settings.tls_cert_file or is_loopback(settings.host)):
+        log.warning("TLS is off, so API keys cross the network as plain text unless a proxy adds it")
 
     def announce(grpc_address: str, http_address: str) -> None:
         log.info("serving", grpc=grpc_address, http=http_address, workers=workers)

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 import structlog
+from prometheus_client.multiprocess import mark_process_dead
 
 from coordinator.api.http_server import METRICS_DIR_VARIABLE
 from coordinator.api.ports import address_of, reserve
@@ -111,6 +112,7 @@ class _Worker:
         self.process.kill()
         self.process.join()
         self._report.close()
+        mark_process_dead(self.process.pid)  # type: ignore[no-untyped-call]
 
 
 def _work(run: Run, settings: Settings, report: Connection) -> None:

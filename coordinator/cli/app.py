@@ -7,7 +7,7 @@ from typing import Annotated, cast
 
 import typer
 
-from coordinator.cli import boards, demo, files, jobs, scores, servers
+from coordinator.cli import boards, demo, files, jobs, keys, ledger, scores, servers
 from coordinator.cli.common import CommandError, say, warn
 from shardboard.errors import ShardboardError
 
@@ -23,6 +23,7 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Operate": {
         "status": jobs.status,
+        "doctor": jobs.doctor,
         "verify": jobs.verify,
         "rebuild": jobs.rebuild,
         "rebalance": jobs.rebalance,
@@ -35,6 +36,8 @@ for panel, commands in PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
 app.add_typer(boards.app, name="board", rich_help_panel="Operate")
+app.add_typer(keys.app, name="key", rich_help_panel="Operate")
+app.add_typer(ledger.app, name="ledger", rich_help_panel="Operate")
 
 
 @app.callback(invoke_without_command=True)

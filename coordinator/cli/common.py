@@ -14,16 +14,19 @@ import msgspec
 import typer
 
 import shardboard
+from shardboard.endpoint import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 from shardboard.operations import Operations
 from shardboard.remote import DEFAULT_TIMEOUT_S
-from shardboard.transport import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 
 T = TypeVar("T")
 
 Address: TypeAlias = Annotated[
     str,
     typer.Option(
-        "--address", envvar="SHARDBOARD_ADDRESS", metavar="HOST:PORT", help="The coordinator's gRPC address."
+        "--address",
+        envvar="SHARDBOARD_ADDRESS",
+        metavar="HOST:PORT",
+        help="The coordinator's gRPC address. `grpcs://` before it turns on TLS.",
     ),
 ]
 """Use as `address: Address = DEFAULT_ADDRESS`."""

@@ -26,7 +26,7 @@ def demo(
     ] = 1_000_000,
 ) -> None:
     """Rank a million generated players on a throwaway cluster, and compare the layouts."""
-    settings = load_settings(grpc_port=0, http_port=0)
+    settings = load_settings(grpc_port=0, http_port=0, keys_file=None)
     # Treated as Ctrl-C, so that the folder is removed.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))

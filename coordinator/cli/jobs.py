@@ -44,6 +44,18 @@ def status(address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
     tables.print_table([_node_row(node) for node in found.nodes], left=["Node", "Role", "State", "Version"])
 
 
+def doctor(address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
+    """Look for faults in the Redis nodes and the shards. Fails on an error, and not on a warning."""
+    findings = run(address, lambda client: client.doctor(), timeout_s=60)
+    if as_json:
+        print_json({"findings": findings})
+    else:
+        for line in [f"{f.severity}: {f.check}: {f.message}" for f in findings] or ["No problem found."]:
+            say(line)
+    if errors := sum(finding.severity == "error" for finding in findings):
+        raise CommandError(f"found {counted(errors, 'error')}")
+
+
 def verify(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
     """Compare Redis with the ledger, player by player. Fails if they differ."""
     with job_progress(f"Verifying {board}") as on_progress:

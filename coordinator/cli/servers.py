@@ -75,6 +75,8 @@ def local_settings(settings: "Settings", directory: Path, redis_url: str) -> "Se
         update={name: value for name, value in for_a_person.items() if name not in settings.model_fields_set}
         | {
             "host": LOOPBACK,
+            "tls_cert_file": None,
+            "tls_key_file": None,
             "redis_url": redis_url,
             "ledger_url": f"sqlite:///{directory.absolute() / 'ledger.db'}",
         }

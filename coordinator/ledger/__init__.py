@@ -2,13 +2,24 @@
 
 from coordinator.ledger.base import Ledger, Session
 from coordinator.ledger.sqlite import SqliteLedger
+from coordinator.urls import check_credentials_are_quoted
 from shardboard.errors import InvalidArgumentError
 
 __all__ = ["Ledger", "Session", "open_ledger"]
 
+POSTGRES_SCHEMES = ("postgresql://", "postgres://")
+
 
 async def open_ledger(url: str) -> Ledger:
+    if url.startswith(POSTGRES_SCHEMES):
+        from coordinator.ledger.postgres import PostgresLedger  # the driver is slow to load
+
+        check_credentials_are_quoted("ledger_url", url)
+        return await PostgresLedger.open(url)
     path = url.removeprefix("sqlite:///")
     if path in (url, "", ":memory:"):
-        raise InvalidArgumentError("ledger_url must be sqlite:///relative/path or sqlite:////absolute/path")
+        raise InvalidArgumentError(
+            "ledger_url must be postgresql://user:password@host/database, sqlite:///relative/path "
+            "or sqlite:////absolute/path"
+        )
     return await SqliteLedger.open(path)

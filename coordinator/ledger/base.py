@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from coordinator.state import BoardState
+from shardboard.errors import FailedPreconditionError
 from sharding.changes import Changes
 from sharding.keys import Point
 
@@ -15,6 +16,16 @@ EventKey: TypeAlias = tuple[str, str]
 """(event id, player)."""
 Payload: TypeAlias = tuple[int, int, int | None, int | None]
 """(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore)."""
+
+RENEWALS = 0
+"""The lane for renewing leases, which must not wait behind some other board's lock."""
+
+
+def check_format_is_known(ledger: str, found: int, newest: int) -> None:
+    if found > newest:
+        raise FailedPreconditionError(
+            f"{ledger} has format {found}, and this version of Shardboard reads up to {newest}: upgrade it"
+        )
 
 
 class LeaseRecord(NamedTuple):
@@ -37,7 +48,10 @@ class Checkpoint(NamedTuple):
 
 
 class Session(ABC):
-    """One transaction, which sees one instant of the ledger. Its methods block."""
+    """One transaction. A read sees one instant of the ledger. Its methods block."""
+
+    connection: object
+    """Only to compare. Behind a new connection there may be another copy of the ledger."""
 
     @abstractmethod
     def board(self, board_id: int) -> BoardState | None:
@@ -79,7 +93,7 @@ class Session(ABC):
 
     @abstractmethod
     def record(self, board_id: int, changes: Changes) -> None:
-        """Stores the new keys, and appends the changes to the log."""
+        """Stores the new keys, and appends the changes to the log. Each player may appear once."""
 
     @abstractmethod
     def changes(self, board_id: int, after: int, through: int, limit: int) -> Changes:
@@ -140,8 +154,11 @@ class Ledger(ABC):
     kind: str
 
     @abstractmethod
-    async def write(self, work: Callable[[Session], T]) -> T:
-        """Runs `work` in a thread and commits durably, or rolls back if it raises. Keeps call order."""
+    async def write(self, work: Callable[[Session], T], lane: int | None = None) -> T:
+        """Runs `work` in a thread and commits durably, or rolls back if it raises.
+
+        Writes with the same `lane`, a board's id or `RENEWALS`, keep their order. Others may run beside them.
+        """
 
     @abstractmethod
     async def read(self, work: Callable[[Session], T]) -> T: ...

@@ -1,13 +1,23 @@
-"""How a commit's changes are stored in a row of the log."""
+"""How values are stored, in either database."""
 
 from collections.abc import Iterable
 
 import msgspec
 
+from coordinator.state import BoardState
 from sharding.changes import Changes
 
 _decode_keys = msgspec.msgpack.Decoder(tuple[list[int | None], list[int | None]]).decode
 _decode_players = msgspec.msgpack.Decoder(list[str]).decode
+_decode_state = msgspec.json.Decoder(BoardState).decode
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def decode_state(text: str | None) -> BoardState | None:
+    return _decode_state(text) if text else None
 
 
 def encode_changes(changes: Changes) -> tuple[bytes, bytes]:

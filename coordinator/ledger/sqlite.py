@@ -11,9 +11,9 @@ from typing import Self
 import apsw
 import msgspec
 
-from coordinator.ledger.base import Ledger, Session, SortedCopy, T
+from coordinator.ledger.base import Ledger, Session, SortedCopy, T, check_format_is_known
 from coordinator.ledger.sqlite_checkpoints import Checkpoints
-from coordinator.ledger.sqlite_schema import check_format, migrate
+from coordinator.ledger.sqlite_schema import FORMAT, check_format, migrate
 from coordinator.ledger.sqlite_session import SqliteSession
 from shardboard.errors import FailedPreconditionError, UnavailableError
 from sharding.keys import Point
@@ -109,8 +109,12 @@ class SqliteLedger(Ledger):
         await ledger._writer.transact("BEGIN IMMEDIATE", migrate)
         return ledger
 
-    async def write(self, work: Callable[[Session], T]) -> T:
-        return await self._writer.transact("BEGIN IMMEDIATE", _in_session(work))
+    async def write(self, work: Callable[[Session], T], lane: int | None = None) -> T:
+        def unless_migrated(connection: apsw.Connection) -> T:
+            check_format_is_known("the ledger", connection.execute("PRAGMA user_version").get, FORMAT)
+            return work(SqliteSession(connection))
+
+        return await self._writer.transact("BEGIN IMMEDIATE", unless_migrated)
 
     async def read(self, work: Callable[[Session], T]) -> T:
         return await self._readers.transact("BEGIN", _in_session(work))

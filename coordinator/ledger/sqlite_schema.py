@@ -2,6 +2,7 @@
 
 import apsw
 
+from coordinator.ledger.base import check_format_is_known
 from shardboard.errors import FailedPreconditionError
 
 _STEPS = (
@@ -59,19 +60,19 @@ _STEPS = (
 
 FORMAT = len(_STEPS)
 _APPLICATION_ID = int.from_bytes(b"ShBd")
+_MOVED_ID = int.from_bytes(b"ShBm")
 
 
 def check_format(connection: apsw.Connection) -> int:
     """The file's format, 0 if it is empty. Raises if this version must not touch it."""
     found: int = connection.pragma("user_version")
     in_use = connection.execute("SELECT count(*) FROM sqlite_schema").get
-    if in_use and connection.pragma("application_id") != _APPLICATION_ID:
+    owner = connection.pragma("application_id")
+    if owner == _MOVED_ID:
+        raise FailedPreconditionError(f"the ledger {connection.filename} has been moved to PostgreSQL")
+    if in_use and owner != _APPLICATION_ID:
         raise FailedPreconditionError(f"{connection.filename} is some other program's database")
-    if found > FORMAT:
-        raise FailedPreconditionError(
-            f"the ledger {connection.filename} has format {found}, and this version of Shardboard "
-            f"reads up to {FORMAT}: upgrade it"
-        )
+    check_format_is_known(f"the ledger {connection.filename}", found, FORMAT)
     return found
 
 
@@ -81,3 +82,8 @@ def migrate(connection: apsw.Connection) -> None:
         connection.execute(step)
     connection.pragma("application_id", _APPLICATION_ID)
     connection.pragma("user_version", FORMAT)
+
+
+def mark_moved(connection: apsw.Connection) -> None:
+    """Two ledgers that wrote to the same shards would each undo the other."""
+    connection.pragma("application_id", _MOVED_ID)

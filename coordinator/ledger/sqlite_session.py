@@ -13,22 +13,17 @@ import apsw
 import msgspec
 
 from coordinator.ledger.base import Checkpoint, EventKey, LeaseRecord, Payload, Session
-from coordinator.ledger.records import decode_changes, encode_changes
+from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
 from coordinator.state import BoardState
 from sharding.changes import Changes
 from sharding.keys import Point
 
-_decode_state = msgspec.json.Decoder(BoardState).decode
 _NEXT_SCORES = "SELECT player, sort_key FROM scores WHERE board = ? AND player > ? ORDER BY player LIMIT ?"
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 class SqliteSession(Session):
     def __init__(self, connection: apsw.Connection) -> None:
-        self._connection = connection
+        self.connection = self._connection = connection
 
     def _get(self, sql: str, *bindings: Any) -> Any:
         """None for no row, a value for one column, a tuple for several."""
@@ -47,12 +42,10 @@ class SqliteSession(Session):
         return self._change(f"DELETE FROM {table} WHERE (board, {key}) IN ({some})", value, limit)
 
     def board(self, board_id: int) -> BoardState | None:
-        state = self._get("SELECT state FROM boards WHERE id = ?", board_id)
-        return _decode_state(state) if state else None
+        return decode_state(self._get("SELECT state FROM boards WHERE id = ?", board_id))
 
     def board_named(self, name: str) -> BoardState | None:
-        state = self._get("SELECT state FROM boards WHERE name = ?", name)
-        return _decode_state(state) if state else None
+        return decode_state(self._get("SELECT state FROM boards WHERE name = ?", name))
 
     def boards(self) -> list[BoardState]:
         states = self._get("SELECT '[' || coalesce(group_concat(state), '') || ']' FROM boards")
@@ -63,7 +56,7 @@ class SqliteSession(Session):
         return self._connection.last_insert_rowid() if added else None
 
     def save_board(self, state: BoardState) -> None:
-        self._change("UPDATE boards SET state = ? WHERE id = ?", _json(state), state.id)
+        self._change("UPDATE boards SET state = ? WHERE id = ?", to_json(state), state.id)
         if state.deleted:
             self._change("UPDATE boards SET name = NULL WHERE id = ?", state.id)
 
@@ -83,7 +76,7 @@ class SqliteSession(Session):
         found = self._get(
             """SELECT json_group_object(player, sort_key)
                FROM json_each(?) AS wanted CROSS JOIN scores ON board = ? AND player = wanted.value""",
-            _json(list(players)),
+            to_json(list(players)),
             board_id,
         )
         return msgspec.json.decode(found, type=dict[str, int])
@@ -114,13 +107,13 @@ class SqliteSession(Session):
                 """INSERT INTO scores SELECT ?, key, value FROM json_each(?) WHERE value IS NOT NULL
                    ON CONFLICT DO UPDATE SET sort_key = excluded.sort_key""",
                 board_id,
-                _json(keys),
+                to_json(keys),
             )
         if None in changes.new_keys:
             self._change(
                 "DELETE FROM scores WHERE board = ? AND player IN (SELECT value FROM json_each(?))",
                 board_id,
-                _json([player for player, key in keys.items() if key is None]),
+                to_json([player for player, key in keys.items() if key is None]),
             )
         sql = "INSERT INTO log VALUES (?, ?, ?, ?, ?)"
         self._change(sql, board_id, changes.end, time(), *encode_changes(changes))
@@ -156,7 +149,7 @@ class SqliteSession(Session):
                                                   json_array(is_delta, amount, time, subscore)))
                FROM jsonb_each(?) AS wanted CROSS JOIN events
                ON board = ? AND event_id = wanted.value ->> 0 AND player = wanted.value ->> 1""",
-            _json(list(events)),
+            to_json(list(events)),
             board_id,
         )
         return dict(msgspec.json.decode(found, type=list[tuple[EventKey, Payload]]))
@@ -168,7 +161,7 @@ class SqliteSession(Session):
                FROM jsonb_each(?)""",
             board_id,
             int(time()) + 1,
-            _json([key + payload for key, payload in events]),
+            to_json([key + payload for key, payload in events]),
         )
 
     def forget_events(self, age_s: float, limit: int) -> int:

@@ -4,7 +4,9 @@ import fcntl
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from coordinator.local.group import ProcessGroup
@@ -50,6 +52,10 @@ class LocalCluster:
         return f"redis://{self.addresses[0]}"
 
     @property
+    def nodes(self) -> list[Node]:
+        return list(self._nodes)
+
+    @property
     def addresses(self) -> list[str]:
         return [node.address for node in self._nodes]
 
@@ -68,10 +74,10 @@ class LocalCluster:
                 shutil.rmtree(home)  # the last run's node identities name ports that are no longer ours
             group = ProcessGroup()
             cleanup.callback(group.close)
-            nodes = [
-                Node(server, home / str(index), group, self._config, clustered=self._primaries > 0)
-                for index in range(self._size)
-            ]
+            self._make_node = partial(
+                Node, server, group=group, config=self._config, clustered=self._primaries > 0
+            )
+            nodes = [self._make_node(home / str(index)) for index in range(self._size)]
             for node in nodes:
                 cleanup.callback(node.kill)
                 node.start()
@@ -81,6 +87,17 @@ class LocalCluster:
 
     def stop(self) -> None:
         self._cleanup.close()
+
+    @contextmanager
+    def spare_node(self) -> Iterator[Node]:
+        """A node that belongs to no cluster yet, and ends with the block."""
+        with TemporaryDirectory(dir=self._directory / "redis-nodes") as folder:
+            node = self._make_node(Path(folder, "spare"))
+            try:
+                node.start()
+                yield node
+            finally:
+                node.kill()
 
     def kill_node(self, index: int) -> None:
         """Ends a node with SIGKILL, as a crash would."""

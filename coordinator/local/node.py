@@ -1,7 +1,5 @@
 """One redis-server process."""
 
-import random
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -13,12 +11,9 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from coordinator.local.group import ProcessGroup
+from coordinator.local.ports import HOST, free_ports, is_free
 from shardboard.errors import FailedPreconditionError, UnavailableError
 
-HOST = "127.0.0.1"
-
-# Below the ports that Linux and macOS give to outgoing connections, so a killed node finds its own again.
-_PORTS = range(12_000, 32_768)
 _PORT_ATTEMPTS = 20
 _WAIT_S = 60.0
 _POLL_S = 0.02
@@ -59,7 +54,7 @@ class Node:
         """Starts on free ports. Another process can take one before Redis binds it, hence the retries."""
         self._directory.mkdir(parents=True)
         for _ in range(_PORT_ATTEMPTS):
-            self.port, self.bus_port = _pick_ports()
+            self.port, self.bus_port = free_ports(2)
             try:
                 return self._launch()
             except PortTakenError:
@@ -97,7 +92,7 @@ class Node:
         raise UnavailableError(f"Redis at {self.address} did not {goal} in {_WAIT_S:.0f} s; see {self._log}")
 
     def _launch(self) -> None:
-        if not (_is_free(self.port) and _is_free(self.bus_port)):
+        if not (is_free(self.port) and is_free(self.bus_port)):
             raise self._port_taken()
         options = [word for name, value in self._settings().items() for word in (f"--{name}", value)]
         self._process = self._group.spawn([self._server, *options], cwd=self._directory, log=self._log)
@@ -126,16 +121,3 @@ class Node:
         if "Address already in use" in last_words:
             return self._port_taken()
         return FailedPreconditionError(f"{self._server.name} exited: {last_words} (see {self._log})")
-
-
-def _pick_ports() -> list[int]:
-    # Not the shared generator: processes that seed it alike would all pick the same ports.
-    return random.SystemRandom().sample(_PORTS, 2)
-
-
-def _is_free(port: int) -> bool:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        return False
-    return True

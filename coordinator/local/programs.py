@@ -1,4 +1,4 @@
-"""Finds the Redis or Valkey programs on this machine."""
+"""Finds the Redis, Valkey and PostgreSQL programs on this machine."""
 
 import os
 import re
@@ -42,6 +42,14 @@ def find_redis_cli() -> Path:
     for cli in _programs(["redis-cli", "valkey-cli"], folders):
         return cli
     raise FailedPreconditionError("no redis-cli or valkey-cli found beside the Redis server or on PATH")
+
+
+def find_postgres_programs() -> Path:
+    """The folder of `initdb`: on PATH, else the newest of Debian's, which are not."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: -float(path.parent.name))
+    for initdb in _programs(["initdb"], [*os.get_exec_path(), *map(str, debian)]):
+        return initdb.resolve().parent
+    raise FailedPreconditionError("no PostgreSQL server found: install it, or put its `initdb` on PATH")
 
 
 def _usual_folders() -> list[str]:

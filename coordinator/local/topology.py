@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import combinations, cycle
 
-from coordinator.local.node import HOST, Node
+from coordinator.local.node import Node
+from coordinator.local.ports import HOST
 
 _SLOTS = 16_384
 

@@ -32,6 +32,7 @@ class LeaderboardsStub:
 
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     def __init__(self, channel):
@@ -69,6 +70,11 @@ class LeaderboardsStub:
                 '/shardboard.v1.Leaderboards/GetStatus',
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_types__pb2.Status.FromString,
+                _registered_method=True)
+        self.Doctor = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/Doctor',
+                request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.DoctorRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.DoctorResponse.FromString,
                 _registered_method=True)
         self.Submit = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/Submit',
@@ -162,6 +168,7 @@ class LeaderboardsServicer:
 
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     def CreateBoard(self, request, context):
@@ -201,6 +208,13 @@ class LeaderboardsServicer:
 
     def GetStatus(self, request, context):
         """The coordinator's version, its ledger and the Redis nodes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Doctor(self, request, context):
+        """Looks for faults in the Redis nodes and the shards. Takes a second or two.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -360,6 +374,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.GetStatusRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_types__pb2.Status.SerializeToString,
             ),
+            'Doctor': grpc.unary_unary_rpc_method_handler(
+                    servicer.Doctor,
+                    request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.DoctorRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_leaderboards__pb2.DoctorResponse.SerializeToString,
+            ),
             'Submit': grpc.unary_unary_rpc_method_handler(
                     servicer.Submit,
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.SubmitRequest.FromString,
@@ -458,6 +477,7 @@ class Leaderboards:
 
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     @staticmethod
@@ -612,6 +632,33 @@ class Leaderboards:
             '/shardboard.v1.Leaderboards/GetStatus',
             shardboard_dot_v1_dot_leaderboards__pb2.GetStatusRequest.SerializeToString,
             shardboard_dot_v1_dot_types__pb2.Status.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Doctor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/Doctor',
+            shardboard_dot_v1_dot_leaderboards__pb2.DoctorRequest.SerializeToString,
+            shardboard_dot_v1_dot_leaderboards__pb2.DoctorResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -33,6 +33,7 @@ class LeaderboardsStub:
 
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     @_typing.overload
@@ -51,6 +52,8 @@ class LeaderboardsStub:
     """Each shard's node, size and state, and the jobs in progress."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetStatusRequest, _types_pb2.Status]
     """The coordinator's version, its ledger and the Redis nodes."""
+    Doctor: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.DoctorRequest, _leaderboards_pb2.DoctorResponse]
+    """Looks for faults in the Redis nodes and the shards. Takes a second or two."""
     Submit: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.SubmitRequest, _types_pb2.SubmitResult]
     """Records one event, and returns once the ledger has it."""
     SubmitBatch: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.SubmitBatchRequest, _leaderboards_pb2.SubmitBatchResponse]
@@ -96,6 +99,7 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
 
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -111,6 +115,8 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """Each shard's node, size and state, and the jobs in progress."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetStatusRequest, _types_pb2.Status]  # type: ignore[assignment]
     """The coordinator's version, its ledger and the Redis nodes."""
+    Doctor: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.DoctorRequest, _leaderboards_pb2.DoctorResponse]  # type: ignore[assignment]
+    """Looks for faults in the Redis nodes and the shards. Takes a second or two."""
     Submit: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.SubmitRequest, _types_pb2.SubmitResult]  # type: ignore[assignment]
     """Records one event, and returns once the ledger has it."""
     SubmitBatch: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.SubmitBatchRequest, _leaderboards_pb2.SubmitBatchResponse]  # type: ignore[assignment]
@@ -155,6 +161,7 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
 
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     @_abc_1.abstractmethod
@@ -204,6 +211,14 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_types_pb2.Status, _abc.Awaitable[_types_pb2.Status]]:
         """The coordinator's version, its ledger and the Redis nodes."""
+
+    @_abc_1.abstractmethod
+    def Doctor(
+        self,
+        request: _leaderboards_pb2.DoctorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboards_pb2.DoctorResponse, _abc.Awaitable[_leaderboards_pb2.DoctorResponse]]:
+        """Looks for faults in the Redis nodes and the shards. Takes a second or two."""
 
     @_abc_1.abstractmethod
     def Submit(

@@ -49,13 +49,13 @@ class Steps:
         self._on_step = None
         await asyncio.gather(*self._reactions)
 
-    async def _write(self, work):
+    async def _write(self, work, lane=None):
         def watched(session):
             self._check_alive()
             before = _records(session)
             return work(session), _records(session) != before
 
-        result, changed = await self._real_write(watched)
+        result, changed = await self._real_write(watched, lane)
         if changed:
             await self._step("ledger")
         return result
@@ -127,10 +127,10 @@ class Pause(Steps):
             await self._job_may_go.wait()
         return await super()._run(calls)
 
-    async def _write(self, work):
+    async def _write(self, work, lane=None):
         if self.began.is_set():
             await self._ledger_may_go.wait()
-        return await super()._write(work)
+        return await super()._write(work, lane)
 
     async def end(self):
         """The job gets a head start, to do its worst in Redis before it learns that its lease is gone."""
@@ -145,12 +145,12 @@ def bar_from_jobs(coordinator):
     ledger = coordinator._context.ledger
     real_write = ledger.write
 
-    async def write(work):
+    async def write(work, lane=None):
         def without_leases(session):
             session.take_lease = lambda *_: False
             return work(session)
 
-        return await real_write(without_leases)
+        return await real_write(without_leases, lane)
 
     ledger.write = write
 

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from coordinator import Coordinator
 from shardboard import FailedPreconditionError
 from sharding.generation import KEY_FORMAT
+from tests.coordinator.cli.stack import shardboard
 from tests.recovery.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
 from tests.recovery.faults import Crash, tuned
-from tests.recovery.nodes import command, keys
+from tests.recovery.nodes import everywhere, keys
 from tests.support.model import assert_agrees, eventually
 
 
@@ -46,19 +47,20 @@ async def test_the_first_write_to_a_restored_ledger_is_not_taken_for_a_repeat(se
         await assert_sound(api, cluster, scores)
 
 
-async def test_rebuild_cures_a_node_that_was_away_while_a_restored_ledger_overtook_it(settings, cluster):
-    """Its cursor is no longer ahead, so nothing gives it away. Hence: restore, then rebuild."""
+async def test_after_restore_covers_nodes_that_are_away_until_the_ledger_has_overtaken_them(
+    settings, cluster
+):
+    """Their cursors are no longer ahead when they return, so nothing else would give them away."""
     backup, scores = await with_redis_ahead(settings, "hash")
-    away = cluster.addresses[1]
-    command(away, "ACL", "SETUSER", "default", "-@scripting")
+    done = shardboard("ledger", "after-restore", SHARDBOARD_LEDGER_URL=backup.ledger_url)
+    assert (done.returncode, done.stdout) == (0, "1 board will be rebuilt when a coordinator starts.\n")
+    everywhere(cluster, "ACL", "SETUSER", "default", "-@scripting")
     try:
         async with tuned(backup, read_patience_s=0.2) as api:
             assert not any(result.visible for result in await add_points(api, scores, seed=2, events=100))
     finally:
-        command(away, "ACL", "SETUSER", "default", "+@all")
+        everywhere(cluster, "ACL", "SETUSER", "default", "+@all")
     async with Coordinator(backup) as api:
-        assert not (await api.verify(BOARD)).ok
-        await api.rebuild(BOARD)
         await assert_sound(api, cluster, scores)
 
 

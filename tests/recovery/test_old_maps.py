@@ -72,6 +72,7 @@ async def test_a_write_is_not_visible_until_the_old_generation_refuses_readers(s
 
 async def test_a_write_from_an_old_map_lands_in_the_new_shards(coordinator, laggard, cluster):
     scores = await skewed(coordinator, 0)
+    await add_points(laggard, scores, seed=2)  # a first write reads the ledger, to look for a restore
     await assert_agrees(laggard, BOARD, scores)
     old_map = OldMap(laggard)
     await coordinator.rebalance(BOARD)

@@ -56,12 +56,12 @@ async def test_an_event_whose_commit_failed_counts_when_it_is_retried(coordinato
     ledger = coordinator._context.ledger
     real_write = ledger.write
 
-    async def fail_before_commit(work):
+    async def fail_before_commit(work, lane=None):
         def doomed(session):
             work(session)
             raise UnavailableError("the disk is full")
 
-        await real_write(doomed)
+        await real_write(doomed, lane)
 
     with monkeypatch.context() as patch:
         patch.setattr(ledger, "write", fail_before_commit)

@@ -2,30 +2,34 @@
 
 import asyncio
 import threading
+from contextlib import aclosing
 
 import pytest
 
 from coordinator.ledger import open_ledger
 from coordinator.ledger.base import LeaseRecord
-from shardboard import UnavailableError
+from shardboard import FailedPreconditionError, UnavailableError
 from sharding.changes import Changes
 
 BOARD, OTHER = 1, 2
 
 
-@pytest.fixture
-async def ledger(tmp_path):
-    opened = await open_ledger(f"sqlite:///{tmp_path}/ledger.db")
-    yield opened
-    await opened.aclose()
+@pytest.fixture(params=["sqlite", "postgresql"])
+def ledger_kind(request):
+    return request.param
 
 
 @pytest.fixture
-async def twin(ledger, tmp_path):
-    """The same file, as another coordinator has it open."""
-    opened = await open_ledger(f"sqlite:///{tmp_path}/ledger.db")
-    yield opened
-    await opened.aclose()
+async def ledger(ledger_url):
+    async with aclosing(await open_ledger(ledger_url)) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def twin(ledger, ledger_url):
+    """The same ledger, as another coordinator has it open."""
+    async with aclosing(await open_ledger(ledger_url)) as opened:
+        yield opened
 
 
 def arrivals(start, **keys):
@@ -49,10 +53,13 @@ async def test_a_write_that_raises_leaves_nothing(ledger):
     assert await ledger.read(lambda s: s.changes(BOARD, 0, 9, 9).players) == []
 
 
-async def test_writes_from_two_coordinators_never_interleave(ledger, twin):
+async def test_writes_to_a_board_from_two_coordinators_never_interleave(ledger, twin):
+    board = await ledger.write(lambda s: s.reserve_board("b"))
+
     def increment(session):
-        old = session.keys(BOARD, ["ann"]).get("ann", 0)
-        session.record(BOARD, Changes(old, ["ann"], [old], [old + 1]))
+        session.board(board)
+        old = session.keys(board, ["ann"]).get("ann", 0)
+        session.record(board, Changes(old, ["ann"], [old], [old + 1]))
         return old
 
     seen = await asyncio.gather(*(one.write(increment) for _ in range(25) for one in (ledger, twin)))
@@ -92,6 +99,15 @@ async def test_odd_ids_and_extreme_keys_come_back_unchanged_and_in_byte_order(le
         assert found == [keys[player] for player in players]
         walked.extend(players)
     assert walked[1:] == sorted(ids, key=str.encode)
+
+
+async def test_a_bulk_of_newcomers_is_stored_beside_changes_and_removals(ledger):
+    await record(ledger, arrivals(0, stays=1, moves=2, leaves=3))
+    new = {f"n\t\\{n}": n for n in range(3_000)}
+    players = ["moves", "leaves", *new]
+    await record(ledger, Changes(3, players, [2, 3] + [None] * len(new), [9, None, *new.values()]))
+
+    assert await ledger.read(lambda s: s.keys(BOARD, ["stays", *players])) == {"stays": 1, "moves": 9} | new
 
 
 async def test_the_log_is_read_in_whole_commits(ledger):
@@ -140,6 +156,14 @@ async def test_a_sorted_copy_keeps_the_instant_at_which_it_was_made(ledger):
     async with ledger.sorted_copy(BOARD) as copy:
         await record(ledger, arrivals(3, dee=0))
         assert [await copy.next_points(2) for _ in range(3)] == [[(1, "cy"), (2, "ann")], [(2, "bob")], []]
+
+
+async def test_writes_stop_once_a_newer_version_has_migrated_the_ledger(ledger, twin):
+    board = await ledger.write(lambda s: s.reserve_board("b"))
+    sql = {"sqlite": "PRAGMA user_version = 99", "postgresql": "UPDATE format SET version = 99"}[twin.kind]
+    await twin.write(lambda s: s._change(sql))
+    with pytest.raises(FailedPreconditionError, match="format 99"):
+        await ledger.write(lambda s: s.board(board))
 
 
 async def test_a_closed_ledger_is_unavailable(ledger):

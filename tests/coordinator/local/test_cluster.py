@@ -75,9 +75,9 @@ def test_a_folder_in_use_is_refused_and_its_owner_unharmed(tmp_path):
 def test_a_port_lost_to_another_redis_is_given_up(tmp_path, monkeypatch):
     with LocalCluster(tmp_path / "winner", primaries=0) as winner:
         taken = int(winner.addresses[0].rpartition(":")[2])
-        pick_ports, contested = node._pick_ports, [[taken, taken]]
-        monkeypatch.setattr(node, "_pick_ports", lambda: contested.pop() if contested else pick_ports())
-        monkeypatch.setattr(node, "_is_free", lambda port: True)  # as it was an instant earlier
+        pick_ports, contested = node.free_ports, [[taken, taken]]
+        monkeypatch.setattr(node, "free_ports", lambda n: contested.pop() if contested else pick_ports(n))
+        monkeypatch.setattr(node, "is_free", lambda port: True)  # as it was an instant earlier
         with LocalCluster(tmp_path / "loser", primaries=0) as loser:
             assert not contested
             assert ask(loser.addresses[0], "INFO", "server")["process_id"] == loser.pids[0]

@@ -1,0 +1,1 @@
+"""Who may call what, and how much. Both servers go through `gate.Gate`."""

@@ -1,0 +1,29 @@
+"""The certificate that both servers present."""
+
+import ssl
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.settings import Settings
+from shardboard.errors import FailedPreconditionError
+
+
+class Certificate(NamedTuple):
+    chain: Path
+    key: Path
+
+
+def checked_certificate(settings: Settings) -> Certificate | None:
+    """gRPC would report a bad one only as a port that it cannot listen on."""
+    chain, key = settings.tls_cert_file, settings.tls_key_file
+    if not (chain or key):
+        return None
+    if not (chain and key):
+        raise FailedPreconditionError("TLS needs both SHARDBOARD_TLS_CERT_FILE and SHARDBOARD_TLS_KEY_FILE")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(chain, key, password="")
+    except OSError as fault:
+        raise FailedPreconditionError(
+            f"{chain} and {key} must be a PEM certificate and its unencrypted key: {fault.strerror}"
+        ) from None
+    return Certificate(chain, key)

@@ -1,0 +1,59 @@
+"""`shardboard ledger move`."""
+
+import pytest
+
+from coordinator import Coordinator
+from shardboard import FailedPreconditionError
+from tests.coordinator.cli.stack import failure, shardboard
+from tests.support.model import assert_agrees, load, population
+
+
+@pytest.fixture
+def moved(settings, postgres_url):
+    return settings.model_copy(update={"ledger_url": postgres_url})
+
+
+@pytest.fixture
+def move(tmp_path, postgres_url):
+    return lambda: shardboard("ledger", "move", tmp_path / "ledger.db", SHARDBOARD_LEDGER_URL=postgres_url)
+
+
+async def test_scores_event_ids_and_cursors_survive_and_the_file_is_served_no_more(settings, moved, move):
+    scores = population(2_000) | {"007": 3, "é\t\\": 4}
+    async with Coordinator(settings) as api:
+        await api.create_board("b", layout="range", shards=3)
+        await load(api, "b", scores)
+        scores["ann"] = (await api.submit("b", "ann", delta=5, event_id="e1")).score
+        cursor = (await api.top("b", 10, fresh=True)).next_cursor
+        second_page = await api.top("b", 10, cursor=cursor)
+
+    assert move().stdout.startswith("Moved 1 board, 2,003 scores and 1 event id.")
+
+    async with Coordinator(moved) as api:
+        await assert_agrees(api, "b", scores)
+        assert (await api.submit("b", "ann", delta=5, event_id="e1")).duplicate
+        assert await api.top("b", 10, cursor=cursor) == second_page
+        assert (await api.verify("b")).ok
+        await api.create_board("later", shards=1)
+    with pytest.raises(FailedPreconditionError, match="moved"):
+        async with Coordinator(settings):
+            pass
+
+
+async def test_a_ledger_in_use_is_not_moved(coordinator, move):
+    await coordinator.create_board("b", shards=1)
+    assert "stop every coordinator" in failure(move())
+    assert (await coordinator.submit("b", "ann", delta=5)).visible
+
+
+async def test_a_target_with_boards_is_refused_and_both_ledgers_stay_as_they_were(settings, moved, move):
+    sides = {"source": settings, "target": moved}
+    for name, side in sides.items():
+        async with Coordinator(side) as api:
+            await api.create_board(name, shards=1)
+
+    assert "has boards already" in failure(move())
+
+    for name, side in sides.items():
+        async with Coordinator(side) as api:
+            assert [board.name for board in await api.list_boards()] == [name]
