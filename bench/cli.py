@@ -5,9 +5,12 @@ import sys
 import typer
 
 from bench.compare import compare_command
+from bench.faults.command import faults_command
+from bench.overload import overload_command
 from bench.planner.command import plan_command
 from bench.scale import scale_command
 from bench.sweep.command import sweep_command
+from bench.writes import writes_command
 from coordinator.cli.app import run_command as run_app
 
 app = typer.Typer(
@@ -19,6 +22,9 @@ app.command("compare")(compare_command)
 app.command("scale")(scale_command)
 app.command("run")(sweep_command)
 app.command("plan")(plan_command)
+app.command("writes")(writes_command)
+app.command("overload")(overload_command)
+app.command("faults")(faults_command)
 
 
 def main() -> None:

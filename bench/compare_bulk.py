@@ -11,7 +11,7 @@ from bench.load import load, settle
 from bench.population import id_array
 from bench.programs import run_program
 from bench.ratios import Target
-from bench.stack import SHARDBOARD
+from bench.serving import SHARDBOARD
 
 _PIPE = f"redis-cli --pipe of the same ZADDs into {SHARDS} bare sets, one pipe for each node"
 _UNIT = "players/s"

@@ -38,10 +38,11 @@ class Journal:
         for at, line in enumerate(lines):
             say(f"{'' if at else name:<24} {line}")
 
-    def finish(self) -> None:
+    def finish(self, *, checked: bool = True) -> None:
         self._record["complete"] = True
         self._save()
-        say(f"Done in {monotonic() - self._started:,.0f} s. Every answer checked was right.")
+        verdict = " Every answer checked was right." if checked else ""
+        say(f"Done in {monotonic() - self._started:,.0f} s.{verdict}")
 
     def _save(self) -> None:
         if self._path:

@@ -34,6 +34,11 @@ class Machine(Struct, frozen=True, kw_only=True):
         )
 
 
+def redis_name(server_info: dict[str, object]) -> str:
+    name = "valkey" if "valkey_version" in server_info else "redis"
+    return f"{name.title()} {server_info[f'{name}_version']}"
+
+
 def describe_machine(redis_server: str, redis_primaries: int, ledger_directory: Path) -> Machine:
     return Machine(
         cpu=_cpu_model(),

@@ -1,10 +1,7 @@
 """What a benchmark runs against: Redis, a real `shardboard serve`, its SQLite ledger, and a client."""
 
 import asyncio
-import json
-import os
 import secrets
-import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -17,20 +14,18 @@ import psutil
 import redis
 from msgspec import Struct
 
-from bench.machine import Machine, describe_machine, peak_rss_bytes
+from bench.machine import Machine, describe_machine, peak_rss_bytes, redis_name
+from bench.serving import ServeProcess
 from coordinator.ledger import open_ledger
 from coordinator.local import LocalCluster
-from coordinator.local.group import ProcessGroup
 from coordinator.state import BoardState
-from shardboard import AsyncClient, DeadlineExceededError, NotFoundError, UnavailableError
+from shardboard import AsyncClient, DeadlineExceededError, NotFoundError
 from shardboard.types import Layout
 from sharding.generation import Generation
 
-SHARDBOARD = (sys.executable, "-c", "from coordinator.cli import main; main()")
-"""The `shardboard` command of this environment, wherever its script was installed."""
-
 # A slow commit is a figure to report, not a reason to lose a long run.
 _CALL_TIMEOUT_S = 900.0
+PATIENT: dict[str, object] = {"max_queue_wait_s": _CALL_TIMEOUT_S}
 _START_S = 60.0
 _DELETE_S = 3600.0
 _POLL_S = 0.05
@@ -74,7 +69,7 @@ class Stack:
         self.redis_url = redis_url or ""
         self._directory = directory
         self._workers = workers
-        self._settings = dict(settings or {})
+        self._settings = {**PATIENT, **(settings or {})}
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as exits:
@@ -162,45 +157,21 @@ class Stack:
             ledger_bytes=sum(file.stat().st_size for file in self.folder.glob("ledger.db*")),
         )
 
+    def coordinator_rss_bytes(self) -> int:
+        return sum(
+            process.memory_info().rss for process in [self._coordinator, *self._coordinator.children()]
+        )
+
     def machine(self) -> Machine:
-        info = self.redis_info("server")[0]
-        name = "valkey" if "valkey_version" in info else "redis"
-        return describe_machine(f"{name.title()} {info[f'{name}_version']}", len(self.primaries), self.folder)
+        return describe_machine(redis_name(self.redis_info("server")[0]), len(self.primaries), self.folder)
 
     async def _serve(self) -> None:
-        settings = self._settings | {
-            "redis_url": self.redis_url,
-            "ledger_url": self._ledger_url,
-            "host": "127.0.0.1",
-            "grpc_port": 0,
-            "http_port": 0,
-            "log_level": "info",
-            "log_format": "json",
-        }
-        environment = os.environ | {f"SHARDBOARD_{name.upper()}": str(v) for name, v in settings.items()}
-        log, group = self.folder / "coordinator.log", ProcessGroup()
-        log.write_bytes(b"")
-        try:
-            process = group.spawn(
-                [*SHARDBOARD, "serve", "--workers", str(self._workers)],
-                cwd=self.folder,
-                log=log,
-                # Its temporary files then go with the folder, even though it is killed.
-                env=environment | {"TMPDIR": str(self.folder)},
-            )
-            self._serving.callback(process.wait)
-        finally:
-            self._serving.callback(group.close)
+        settings = self._settings | {"redis_url": self.redis_url, "ledger_url": self._ledger_url}
+        process = ServeProcess(self.folder / "coordinator.log", settings, workers=self._workers)
+        self.address = await self._serving.enter_context(process).start()
         self._coordinator = psutil.Process(process.pid)
-        deadline = monotonic() + _START_S
-        while not (address := _announced_address(log)):
-            if process.poll() is not None or monotonic() > deadline:
-                last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                raise UnavailableError(f"the coordinator did not start: {last_line}")
-            await asyncio.sleep(_POLL_S)
-        self.address = address
         self.client = await self._serving.enter_async_context(
-            AsyncClient(address, timeout_s=_CALL_TIMEOUT_S, connections=self._workers)
+            AsyncClient(self.address, timeout_s=_CALL_TIMEOUT_S, connections=self._workers)
         )
 
     async def _free_redis(self) -> None:
@@ -217,11 +188,3 @@ class Stack:
             if monotonic() > deadline:
                 raise DeadlineExceededError(f"old shards were still there after {_DELETE_S:.0f} s")
             await asyncio.sleep(_POLL_S)
-
-
-def _announced_address(log: Path) -> str | None:
-    for line in log.read_text(errors="replace").splitlines():
-        with suppress(ValueError):
-            if isinstance(record := json.loads(line), dict) and "grpc" in record:
-                return str(record["grpc"])
-    return None

@@ -1,0 +1,1 @@
+"""`shardboard-bench faults`: breaks a deployment under traffic, and checks the guarantees."""
