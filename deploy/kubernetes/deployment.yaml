@@ -1,0 +1,75 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shardboard
+spec:
+  replicas: 3
+  selector:
+    matchLabels: { app.kubernetes.io/name: shardboard }
+  strategy:
+    rollingUpdate: { maxUnavailable: 0 }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: shardboard }
+      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "7401" }
+    spec:
+      # A Service's variables, such as SHARDBOARD_GRPC_PORT, would be read as settings.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: { type: RuntimeDefault }
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: { app.kubernetes.io/name: shardboard }
+      containers:
+        - name: coordinator
+          image: shardboard
+          ports:
+            - { name: grpc, containerPort: 7400 }
+            - { name: http, containerPort: 7401 }
+          envFrom:
+            - secretRef: { name: shardboard-stores }
+          env:
+            - { name: SHARDBOARD_KEYS_FILE, value: /etc/shardboard/keys.json }
+          resources:
+            requests: { cpu: "1", memory: 1Gi }
+            limits: { memory: 2Gi }
+          startupProbe:
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 2
+            failureThreshold: 60
+          # Not /readyz: with Redis away every pod would leave the Service, though each can still take writes.
+          readinessProbe:
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            # New connections keep coming until the Service has dropped the pod.
+            preStop:
+              exec: { command: [sleep, "5"] }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: keys, mountPath: /etc/shardboard, readOnly: true }
+            - { name: scratch, mountPath: /tmp }
+      volumes:
+        - { name: keys, secret: { secretName: shardboard-keys } }
+        - { name: scratch, emptyDir: {} }
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: shardboard
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: { app.kubernetes.io/name: shardboard }

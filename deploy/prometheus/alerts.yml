@@ -1,0 +1,76 @@
+# docs/operations.md says what to do about each.
+groups:
+  - name: shardboard
+    rules:
+      - alert: ShardboardDown
+        expr: up{job="shardboard"} == 0 or absent(up{job="shardboard"})
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "A coordinator cannot be scraped." }
+
+      - alert: ShardboardNotReady
+        expr: shardboard_ready == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "A coordinator cannot reach the ledger or Redis." }
+
+      - alert: ShardboardProjectionLag
+        expr: shardboard_projection_lag_seconds > 30
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "A board's shards are behind the ledger, and its reads fail." }
+
+      - alert: ShardboardErrors
+        expr: >-
+          sum(rate(shardboard_requests_total{code=~"INTERNAL|UNAVAILABLE", operation!~"healthz|readyz|metrics"}[5m]))
+          / sum(rate(shardboard_requests_total{operation!~"healthz|readyz|metrics"}[5m])) > 0.01
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "Over 1% of calls fail." }
+
+      - alert: ShardboardOverloaded
+        expr: >-
+          sum(rate(shardboard_requests_total{code="RESOURCE_EXHAUSTED"}[5m]))
+          / sum(rate(shardboard_requests_total{operation!~"healthz|readyz|metrics"}[5m])) > 0.01
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "Over 1% of calls are refused for load." }
+
+      - alert: ShardboardSlowCalls
+        expr: >-
+          histogram_quantile(0.99, sum by (le, operation) (rate(shardboard_request_seconds_bucket{
+          operation=~"submit|submit_batch|submit_packed|rank|ranks|rank_packed|top"}[5m]))) > 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "The p99 of an operation is over half a second." }
+
+      - alert: ShardboardSlowCommits
+        expr: histogram_quantile(0.99, sum by (le) (rate(shardboard_commit_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "The p99 of ledger commits is over a second." }
+
+      - alert: ShardboardShardSkew
+        expr: max(shardboard_shard_skew_ratio) > 1.5
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "A shard holds over 1.5 times its share." }
+
+      - alert: ShardboardOldHistograms
+        expr: >-
+          histogram_quantile(0.9, sum by (le) (rate(shardboard_histogram_age_seconds_bucket[5m]))) > 0.75
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Histograms are refreshed only just in time." }
+
+      - alert: ShardboardJobsFailing
+        expr: sum by (kind) (increase(shardboard_jobs_total{outcome="failed"}[10m])) > 5
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "A background job keeps failing." }
+
+      - alert: ShardboardMigrationStuck
+        expr: shardboard_migration_players > 0 and changes(shardboard_migration_done_players[10m]) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "A rebuild, reshard, rebalance or refill makes no progress." }

@@ -1,0 +1,59 @@
+# For `promtool test rules`.
+rule_files: [alerts.yml]
+tests:
+  - name: every alert fires when everything is wrong
+    interval: 1m
+    input_series:
+      - { series: 'up{job="shardboard"}', values: 0x60 }
+      - { series: 'shardboard_ready', values: 0x60 }
+      - { series: 'shardboard_projection_lag_seconds', values: 0+60x60 }
+      - { series: 'shardboard_requests_total{operation="rank", code="UNAVAILABLE"}', values: 0+60x60 }
+      - { series: 'shardboard_requests_total{operation="rank", code="RESOURCE_EXHAUSTED"}', values: 0+60x60 }
+      - { series: 'shardboard_request_seconds_bucket{operation="rank", le="0.5"}', values: 0x60 }
+      - { series: 'shardboard_request_seconds_bucket{operation="rank", le="1.0"}', values: 0+60x60 }
+      - { series: 'shardboard_request_seconds_bucket{operation="rank", le="+Inf"}', values: 0+60x60 }
+      - { series: 'shardboard_commit_seconds_bucket{le="1.0"}', values: 0x60 }
+      - { series: 'shardboard_commit_seconds_bucket{le="2.5"}', values: 0+60x60 }
+      - { series: 'shardboard_commit_seconds_bucket{le="+Inf"}', values: 0+60x60 }
+      - { series: 'shardboard_histogram_age_seconds_bucket{le="0.5"}', values: 0x60 }
+      - { series: 'shardboard_histogram_age_seconds_bucket{le="1.0"}', values: 0+60x60 }
+      - { series: 'shardboard_histogram_age_seconds_bucket{le="+Inf"}', values: 0+60x60 }
+      - { series: 'shardboard_shard_skew_ratio', values: 2x60 }
+      - { series: 'shardboard_jobs_total{kind="rebuild", outcome="failed"}', values: 0+1x60 }
+      - { series: 'shardboard_migration_players{kind="rebuild"}', values: 100x60 }
+      - { series: 'shardboard_migration_done_players{kind="rebuild"}', values: 40x60 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - { labels: '{alertname="ShardboardDown"}', value: 1 }
+          - { labels: '{alertname="ShardboardNotReady"}', value: 1 }
+          - { labels: '{alertname="ShardboardProjectionLag"}', value: 1 }
+          - { labels: '{alertname="ShardboardErrors"}', value: 1 }
+          - { labels: '{alertname="ShardboardOverloaded"}', value: 1 }
+          - { labels: '{alertname="ShardboardSlowCalls"}', value: 1 }
+          - { labels: '{alertname="ShardboardSlowCommits"}', value: 1 }
+          - { labels: '{alertname="ShardboardShardSkew"}', value: 1 }
+          - { labels: '{alertname="ShardboardOldHistograms"}', value: 1 }
+          - { labels: '{alertname="ShardboardJobsFailing"}', value: 1 }
+          - { labels: '{alertname="ShardboardMigrationStuck"}', value: 1 }
+
+  - name: none fires on a healthy deployment with a rebuild under way
+    interval: 1m
+    input_series:
+      - { series: 'up{job="shardboard"}', values: 1x60 }
+      - { series: 'shardboard_ready', values: 1x60 }
+      - { series: 'shardboard_projection_lag_seconds', values: 2x60 }
+      - { series: 'shardboard_requests_total{operation="rank", code="OK"}', values: 0+6000x60 }
+      - { series: 'shardboard_requests_total{operation="rank", code="UNAVAILABLE"}', values: 0+1x60 }
+      - { series: 'shardboard_request_seconds_bucket{operation="rank", le="0.05"}', values: 0+60x60 }
+      - { series: 'shardboard_request_seconds_bucket{operation="rank", le="+Inf"}', values: 0+60x60 }
+      - { series: 'shardboard_commit_seconds_bucket{le="0.05"}', values: 0+60x60 }
+      - { series: 'shardboard_commit_seconds_bucket{le="+Inf"}', values: 0+60x60 }
+      - { series: 'shardboard_histogram_age_seconds_bucket{le="0.5"}', values: 0+60x60 }
+      - { series: 'shardboard_histogram_age_seconds_bucket{le="+Inf"}', values: 0+60x60 }
+      - { series: 'shardboard_shard_skew_ratio', values: 1.2x60 }
+      - { series: 'shardboard_migration_players{kind="rebuild"}', values: 100x60 }
+      - { series: 'shardboard_migration_done_players{kind="rebuild"}', values: 0+1x60 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 45m, exp_samples: [] }
