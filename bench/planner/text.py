@@ -64,7 +64,7 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         "Redis nodes": f"{best.nodes} primaries, and as many again if each has a replica",
         "Memory a node": f"{format_bytes(best.node_bytes)} {headroom}; "
         f"{format_bytes(best.redis_bytes)} in use over all primaries",
-        "Coordinator cores": f"{best.coordinator_cores}, at most {CPU_SHARE:.0%} busy, on the ledger's host",
+        "Coordinator cores": f"{best.coordinator_cores}, at most {CPU_SHARE:.0%} busy",
         "Ledger disk": f"{format_bytes(disk.total_bytes)} {headroom}",
         "  scores and log": format_bytes(disk.scores_bytes + disk.log_bytes),
         "  event ids": f"{format_bytes(disk.events_bytes)}, if writes keep this rate for the "
@@ -78,7 +78,7 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         f"{'Write ceiling':<18} measured   {format_count(ceiling)}/s with "
         f"{format_count(calibration.players)} players; the plan uses {needs.writes_per_s / ceiling:.0%}"
     )
-    say("SQLite has one writer for all boards and coordinators. Expect a lower ceiling as the ledger grows.")
+    say("The ledger's figures are SQLite's. Expect a lower ceiling as the ledger grows.")
 
 
 def _projected(option: Deployment) -> dict[str, str]:
