@@ -78,7 +78,8 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         f"{'Write ceiling':<18} measured   {format_count(ceiling)}/s with "
         f"{format_count(calibration.players)} players; the plan uses {needs.writes_per_s / ceiling:.0%}"
     )
-    say("The ledger's figures are SQLite's. Expect a lower ceiling as the ledger grows.")
+    say("The ledger's figures are SQLite's. On a large board its ceiling is several times lower:")
+    say("measure it with `shardboard-bench scale` before you rely on it.")
 
 
 def _projected(option: Deployment) -> dict[str, str]:
