@@ -227,7 +227,9 @@ class RemoteOperations(Operations):
 
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
         request = _request(packed.write_events, board, events)
-        return packed.read_results(await self._call("SubmitPacked", request))
+        return packed.read_results(
+            await self._transport.call("SubmitPacked", request, self._timeout_s, writes=True)
+        )
 
     async def rank_columns(self, board: str, player_ids: list[str], mode: Mode) -> StandingColumns:
         request = _request(

@@ -18,6 +18,7 @@ from shardboard.errors import (
     DeadlineExceededError,
     FailedPreconditionError,
     InvalidArgumentError,
+    ResourceExhaustedError,
     ShardboardError,
     UnavailableError,
     error_from_code,
@@ -61,16 +62,30 @@ class Transport(ABC):
         self._has_answered = False
         self._outage: str | None = None
 
-    async def call(self, method: str, request: Message, timeout_s: float, *, repeatable: bool = True) -> Any:
-        """A call that is not `repeatable` is tried again only if it was never sent."""
-        started, failures = time.monotonic(), 0
+    async def call(
+        self,
+        method: str,
+        request: Message,
+        timeout_s: float,
+        *,
+        repeatable: bool = True,
+        writes: bool = False,
+    ) -> Any:
+        """A call that is not `repeatable` is tried again only if it was never sent.
+
+        Once an attempt that `writes` may have arrived, the refusal of a later one is reported as unavailable.
+        """
+        started, failures, unsure = time.monotonic(), 0, False
         while True:
             self._check_open()
             try:
                 response = await self._unary(method, request, started + timeout_s - time.monotonic())
             except grpc.RpcError as error:
-                await self.sleep(self._pause_or_raise(error, started, timeout_s, failures, repeatable))
+                await self.sleep(
+                    self._pause_or_raise(error, started, timeout_s, failures, repeatable, unsure)
+                )
                 failures += 1
+                unsure |= writes and _NEVER_SENT not in (error.details() or "")
             else:
                 self._note_answer()
                 return response
@@ -96,7 +111,13 @@ class Transport(ABC):
         return DeadlineExceededError(f"the coordinator at {self.address} gave no answer in {timeout_s:g} s")
 
     def _pause_or_raise(
-        self, error: grpc.RpcError, started: float, timeout_s: float, failures: int, repeatable: bool
+        self,
+        error: grpc.RpcError,
+        started: float,
+        timeout_s: float,
+        failures: int,
+        repeatable: bool,
+        unsure: bool = False,
     ) -> float:
         self._check_open()
         code, details = error.code(), error.details() or ""
@@ -120,6 +141,9 @@ class Transport(ABC):
             failure = self.timeout_error(timeout_s)
         else:
             failure = error_from_code(code.name, f"{details} (calling {self.address})")
+        if unsure and not isinstance(failure, UnavailableError | DeadlineExceededError):
+            repeatable = isinstance(failure, ResourceExhaustedError)
+            failure = UnavailableError(f"{failure}; an earlier attempt may have taken effect")
         pause_s = min(_FIRST_PAUSE_S * 2.0 ** min(failures, 10), _MAX_PAUSE_S) * random.uniform(0.5, 1)
         # An attempt with next to no time left would only hide the cause behind a timeout.
         in_time = time.monotonic() + 2 * pause_s < started + patience_s

@@ -1,10 +1,14 @@
 import asyncio
 import socket
+from contextlib import asynccontextmanager
 
 import pytest
 
+from coordinator.access import keyring
+from coordinator.access.keys import edit_keys
 from coordinator.api.server import Server
-from shardboard import AsyncClient, Client, DeadlineExceededError, UnavailableError
+from shardboard import AsyncClient, Client, DeadlineExceededError, Event, UnavailableError
+from tests.support.keys import add_key
 from tests.support.server import on_ports, port_of, until
 
 
@@ -36,14 +40,41 @@ class Relay:
                 writer.write(data)
 
 
-@pytest.fixture
-async def relayed(server):
+@asynccontextmanager
+async def relay_to(server, **options):
     relay = Relay(port_of(server.grpc_address))
     async with await asyncio.start_server(relay.accept, "127.0.0.1", 0) as listener:
-        async with AsyncClient(f"127.0.0.1:{listener.sockets[0].getsockname()[1]}", timeout_s=60) as client:
-            await client.create_board("b", shards=1)
+        address = f"127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+        async with AsyncClient(address, timeout_s=60, **options) as client:
             yield client, relay
         relay.cut()
+
+
+@pytest.fixture
+async def relayed(server):
+    async with relay_to(server) as (client, relay):
+        await client.create_board("b", shards=1)
+        yield client, relay
+
+
+@pytest.fixture
+async def committed_unanswered(coordinator, settings, keys_file, monkeypatch):
+    """A write that has used up its key's rate, and a function that cuts its connection."""
+    monkeypatch.setattr(keyring, "RELOAD_S", 0)
+    key = add_key(keys_file, "game", "write", rate_per_s=2)
+    await coordinator.create_board("b", shards=1)
+    keyed = on_ports(settings).model_copy(update={"keys_file": keys_file})
+    async with Server(coordinator, keyed) as server, relay_to(server, api_key=key) as (client, relay):
+        await client.get_board("b")
+        relay.losing_answers = True
+        call = asyncio.create_task(client.submit_many("b", [Event(player_id="p", delta=1)] * 4))
+        await until(lambda: coordinator.rank("b", "p"))
+
+        def retried():
+            relay.cut()
+            return call
+
+        yield retried
 
 
 @pytest.fixture
@@ -61,6 +92,17 @@ async def test_a_delta_whose_answer_was_lost_counts_once(relayed, coordinator):
     relay.cut()
     result = await call
     assert (result.score, result.duplicate) == (5, True)
+
+
+async def test_a_retry_waits_out_the_rate_that_its_first_attempt_used(committed_unanswered, coordinator):
+    assert [result.duplicate for result in await committed_unanswered()] == [True] * 4
+    assert (await coordinator.rank("b", "p")).score == 4
+
+
+async def test_a_refused_retry_does_not_hide_that_the_write_may_count(committed_unanswered, keys_file):
+    edit_keys(keys_file, lambda _: [])
+    with pytest.raises(UnavailableError, match=r"revoked.*may have taken effect"):
+        await committed_unanswered()
 
 
 async def test_a_removal_whose_answer_was_lost_is_not_sent_again(relayed, coordinator):
