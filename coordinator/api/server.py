@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import os
 import sys
+import threading
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from typing import Self
 
 import structlog
@@ -22,6 +24,7 @@ from shardboard.errors import InvalidArgumentError
 
 DRAIN_S = 10
 """How long the calls in progress get to end at shutdown."""
+_CLOSE_S = 5
 
 log = structlog.get_logger()
 
@@ -101,7 +104,7 @@ def _run(settings: Settings, on_ready: OnReady, *, share_ports: bool) -> None:
 
 async def _serve_until_stopped(settings: Settings, on_ready: OnReady, share_ports: bool) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
-    with on_stop_signals(lambda: loop.call_soon_threadsafe(stop.set)):
+    with on_stop_signals(lambda: loop.call_soon_threadsafe(stop.set)), ExitStack() as stopping:
         async with (
             Coordinator(settings) as coordinator,
             Server(coordinator, settings, share_ports=share_ports) as server,
@@ -112,3 +115,12 @@ async def _serve_until_stopped(settings: Settings, on_ready: OnReady, share_port
             gc.set_threshold(50_000, 20, 20)
             on_ready(server.grpc_address, server.http_address)
             await stop.wait()
+            last_resort = threading.Timer(DRAIN_S + _CLOSE_S, _give_up)
+            stopping.callback(last_resort.cancel)
+            last_resort.start()
+
+
+def _give_up() -> None:
+    """A thread that waits for the ledger cannot be cancelled, and no score depends on a clean exit."""
+    log.error("exiting without a clean stop, which took too long")
+    os._exit(1)

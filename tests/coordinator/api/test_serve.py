@@ -14,7 +14,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from coordinator.api.server import Server
-from shardboard import Client, ShardboardError
+from coordinator.local.postgres import LocalPostgres
+from shardboard import Client, DeadlineExceededError, ShardboardError
 from tests.support.server import on_ports, port_of
 
 SERVE = """
@@ -71,6 +72,25 @@ def test_it_serves_until_a_signal_and_logs_json(settings, workers, stop):
             _, logs = process.communicate(timeout=60)
     events = [json.loads(line)["event"] for line in logs.splitlines()]
     assert (process.returncode, "serving" in events, events[-1]) == (0, True, "stopped")
+
+
+def test_it_stops_even_while_a_commit_waits_for_a_standby_that_is_away(settings):
+    with (
+        LocalPostgres() as postgres,
+        serving(settings.model_copy(update={"ledger_url": postgres.url()}), workers=1) as process,
+        Client(process.stdout.readline().split()[0]) as client,
+    ):
+        client.create_board("b", shards=1)
+        postgres.execute("ALTER SYSTEM SET synchronous_standby_names = 'away'")
+        postgres.execute("SELECT pg_reload_conf()")
+        deadline = time.monotonic() + 30
+        while not postgres.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"):
+            assert time.monotonic() < deadline
+            with suppress(DeadlineExceededError):
+                client.with_timeout(0.5).submit("b", "p", delta=1)
+        process.terminate()
+        _, logs = process.communicate(timeout=60)
+    assert (process.returncode, "without a clean stop" in logs) == (1, True)
 
 
 def test_workers_share_ports_and_metrics_are_replaced_and_end_with_their_parent(settings):
