@@ -96,7 +96,8 @@ def plan_command(
 
     projection, accuracies = project(calibration, needs), [accuracy(calibration, run) for run in runs]
     if as_json:
-        measured = {"write_ceiling_per_s": write_ceiling_per_s(calibration), "calibration": calibration}
+        ceiling = write_ceiling_per_s(calibration, projection.recommended)
+        measured = {"write_ceiling_per_s": ceiling, "calibration": calibration}
         print_json({"needs": needs, "projected": projection, "measured": measured, "against": accuracies})
     else:
         print_plan(calibration, needs, projection, accuracies)

@@ -77,20 +77,14 @@ def project(calibration: Calibration, needs: Needs) -> Projection:
     layouts = {layout: _deployment(calibration, needs, layout) for layout in LAYOUTS}
     allowed = [option for option in layouts.values() if _ranks_suffice(needs, option.layout)]
     best = min(allowed, key=lambda d: (len(d.unmet), d.nodes, d.coordinator_cores, d.redis_bytes))
-    unmet = list(best.unmet)
-    if needs.writes_per_s > (ceiling := write_ceiling_per_s(calibration)):
-        unmet.append(
-            f"{format_count(needs.writes_per_s)} writes/s is more than the {format_count(ceiling)}/s "
-            "measured through the ledger's single writer. More nodes or coordinators will not raise it"
-        )
     return Projection(
-        recommended=best.layout, layouts=layouts, ledger=ledger_disk(calibration, needs), unmet=unmet
+        recommended=best.layout, layouts=layouts, ledger=ledger_disk(calibration, needs), unmet=best.unmet
     )
 
 
-def write_ceiling_per_s(calibration: Calibration) -> float:
-    """The best rate seen in any layout, since they all share the ledger."""
-    return max(max(m.batch_writes_per_s, m.narrow["write"].per_s) for m in calibration.layouts.values())
+def write_ceiling_per_s(calibration: Calibration, layout: Layout) -> float:
+    measured = calibration.layouts[layout]
+    return max(measured.batch_writes_per_s, measured.narrow["write"].per_s)
 
 
 def ledger_disk(calibration: Calibration, needs: Needs) -> LedgerDisk:
@@ -150,6 +144,11 @@ def _sized(calibration: Calibration, needs: Needs, layout: Layout, shards: int) 
     unmet = overloads(nodes)
     if move_block_s > needs.max_move_s:
         unmet.append(f"moving a shard blocks for {move_block_s:.3g} s, more than --max-move-seconds")
+    if needs.writes_per_s > (ceiling := write_ceiling_per_s(calibration, layout)):
+        unmet.append(
+            f"{format_count(needs.writes_per_s)} writes/s is more than the {format_count(ceiling)}/s "
+            "measured through the board's single writer, which more coordinators will not raise"
+        )
     if not _ranks_suffice(needs, layout):
         unmet.append(f"ranks below the top {format_count(needs.exact_top)} are estimates; see --ranks")
     return Deployment(

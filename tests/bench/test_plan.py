@@ -133,6 +133,15 @@ def test_no_deployment_passes_the_ledgers_write_ceiling(calibration):
     assert "single writer" in problem
 
 
+def test_each_layout_is_held_to_its_own_write_ceiling(calibration):
+    needs = replace(NEEDS, reads_per_s=50_000, writes_per_s=20_000)
+    assert project(calibration, needs).recommended == "range"
+    slow_range = {"range": replace(calibration.layouts["range"], batch_writes_per_s=15_000)}
+    projection = project(replace(calibration, layouts=calibration.layouts | slow_range), needs)
+    assert (projection.recommended, projection.unmet) == ("hash", [])
+    assert "15k/s" in projection.layouts["range"].unmet[0]
+
+
 def test_ledger_disk_counts_every_retained_event_id(calibration):
     disk = project(calibration, NEEDS).ledger
     assert 11 < calibration.ledger.score_bytes < calibration.ledger.event_bytes
