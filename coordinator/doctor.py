@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from coordinator.context import Context
 from coordinator.state import BoardState
-from coordinator.vitals import shard_state, skew
+from coordinator.vitals import LEVEL_STATES, shard_state, skew
 from shardboard.errors import FailedPreconditionError
 from shardboard.types import Finding
 from sharding.capacity import node_info
@@ -91,7 +91,7 @@ async def _board_findings(link: Link, state: BoardState) -> list[Finding]:
         return [_error("format", f"{name}: {refusal}")]
     outcomes = await layout.probe()
     states = enumerate(map(shard_state, outcomes))
-    if unwell := [f"{shard} is {what}" for shard, what in states if what not in ("ready", "refilling")]:
+    if unwell := [f"{shard} is {what}" for shard, what in states if what not in LEVEL_STATES]:
         count, some = f"{len(unwell)} of {len(outcomes)}", ", ".join(unwell[:_MAX_NAMED])
         findings.append(_error("lag", f"{name} has {count} shards not level with the ledger: {some}"))
     held = Counter(map(link.owner, layout.shards.slots))

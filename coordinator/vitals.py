@@ -9,6 +9,9 @@ from coordinator.leases import Lease
 from sharding.layout import Layout
 from sharding.shards import Condition, Outcome, Reply, is_ok
 
+LEVEL_STATES = frozenset({"ready", "refilling"})
+"""The states of a shard that has everything in the ledger."""
+
 _STATES = ("ready", "behind", "refilling", "building", "missing", "unreachable")
 _MIGRATIONS = ("rebuild", "reshard", "rebalance", "refill")
 # Below this, chance alone makes shards uneven.
@@ -40,7 +43,7 @@ class Vitals:
 
     def note(self, layout: Layout, outcomes: list[Outcome]) -> None:
         self.states = Counter(map(shard_state, outcomes))
-        level = self.states.keys() <= {"ready", "refilling"}
+        level = self.states.keys() <= LEVEL_STATES
         self.behind_since = None if level else self.behind_since or monotonic()
         self.skew = skew(layout, outcomes)
 

@@ -19,7 +19,7 @@ class Coalescer(Generic[Item, Result]):
     Sizes are in weight: an item that is itself a batch weighs its length. Every item is handled by
     a call that starts after it was submitted, and one whose caller gave up while it waited is dropped.
     A new item is refused at once if `max_queued` wait, or if the oldest has waited for `max_wait_s` and the
-    next batch has no room. So under overload, those who are admitted are still answered in time.
+    next batch has no room. That bounds the wait of those who are admitted.
     """
 
     def __init__(

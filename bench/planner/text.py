@@ -51,10 +51,8 @@ def format_duration(seconds: float) -> str:
 
 def _print_recommendation(calibration: Calibration, needs: Needs, projection: Projection) -> None:
     best, disk = projection.layouts[projection.recommended], projection.ledger
-    ceiling, headroom = (
-        write_ceiling_per_s(calibration, best.layout),
-        f"with {needs.headroom_percent}% headroom",
-    )
+    ceiling = write_ceiling_per_s(calibration, best.layout)
+    headroom = f"with {needs.headroom_percent}% headroom"
     print_styled(
         f"Plan for {format_count(needs.players)} players, {format_count(needs.writes_per_s)} writes/s and "
         f"{format_count(needs.reads_per_s)} {'exact ranks' if needs.ranks == 'exact' else 'estimates'}/s",
