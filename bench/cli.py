@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bench.compare import compare_command
+from bench.contest.command import contest_command
 from bench.faults.command import faults_command
 from bench.overload import overload_command
 from bench.planner.command import plan_command
@@ -25,6 +26,7 @@ app.command("plan")(plan_command)
 app.command("writes")(writes_command)
 app.command("overload")(overload_command)
 app.command("faults")(faults_command)
+app.command("contest")(contest_command)
 
 
 def main() -> None:

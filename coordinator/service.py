@@ -13,6 +13,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from coordinator import admin, scores
+from coordinator.contests.service import Contests
 from coordinator.context import Context
 from coordinator.doctor import examine
 from coordinator.ledger import Session, open_ledger
@@ -71,6 +72,7 @@ class Coordinator(Operations):
         self._settings = settings or Settings()
         self._exits = AsyncExitStack()
         self._parts: tuple[Context, Registry] | None = None
+        self._contests = Contests(self._settings, lambda: self._context.ledger)
         self._exports = 0
         self._readiness_checks = shared_call(self._check_stores)
 
@@ -79,8 +81,9 @@ class Coordinator(Operations):
         link = Link(self._settings.redis_url, self._settings.redis_timeout_s)
         context = Context(self._settings, await open_ledger(self._settings.ledger_url), link)
         self._parts = context, Registry(context)
-        for part in (context.ledger, link, self._boards, self._readiness_checks):
+        for part in (context.ledger, link, self._boards, self._contests, self._readiness_checks):
             self._exits.push_async_callback(part.aclose)
+        self._contests.start()
         return self
 
     async def __aexit__(
@@ -102,6 +105,10 @@ class Coordinator(Operations):
     @property
     def _boards(self) -> Registry:
         return self._started[1]
+
+    @property
+    def contests(self) -> Contests:
+        return self._contests
 
     async def check_ready(self) -> None:
         """Raises `UnavailableError` unless both the ledger and Redis answer."""

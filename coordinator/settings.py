@@ -43,3 +43,6 @@ class Settings(BaseSettings):
     auto_rebalance: bool = True
     move_step_players: int = Field(default=5_000, ge=1, le=20_000)
     move_players_per_s: float = Field(default=100_000, gt=0)
+
+    contest_versions: int = Field(default=20, ge=1, le=1_000)
+    contest_idle_s: float = Field(default=1_800, gt=0)

@@ -4,18 +4,21 @@ import copy
 from collections.abc import Awaitable, Callable, Generator
 from functools import wraps
 from os import PathLike
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from shardboard.endpoint import Endpoint
 from shardboard.remote import DEFAULT_TIMEOUT_S, RemoteOperations
 from shardboard.transport import BlockingTransport
 from shardboard.types import Entry
 
+if TYPE_CHECKING:
+    from shardboard.contests.blocking import BlockingContests
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def _finish(call: Awaitable[Result]) -> Result:
+def finish(call: Awaitable[Result]) -> Result:
     try:
         next(call.__await__())
     except StopIteration as stop:
@@ -29,7 +32,7 @@ def _blocking(
 ) -> Callable[Concatenate["Client", Arguments], Result]:
     @wraps(operation, updated=())
     def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        return _finish(operation(self._operations, *args, **kwargs))
+        return finish(operation(self._operations, *args, **kwargs))
 
     return method
 
@@ -66,6 +69,13 @@ class Client:
     def address(self) -> str:
         return self._transport.address
 
+    @property
+    def contests(self) -> "BlockingContests":
+        """Fantasy matches and their contests."""
+        from shardboard.contests.blocking import BlockingContests  # numpy is slow to load
+
+        return BlockingContests(self._operations.contests)
+
     def with_timeout(self, timeout_s: float) -> Self:
         """This client with another deadline. The two share their connections, and close together."""
         view = copy.copy(self)
@@ -100,7 +110,7 @@ class Client:
         """The whole standings as of one instant, in order and in chunks, on any layout."""
         chunks = self._operations.export(board)
         try:
-            while (chunk := _finish(anext(chunks, None))) is not None:
+            while (chunk := finish(anext(chunks, None))) is not None:
                 yield chunk
         finally:
-            _finish(chunks.aclose())
+            finish(chunks.aclose())

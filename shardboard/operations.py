@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable
 from datetime import datetime
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from shardboard.columns import EventColumns, ResultColumns, StandingColumns
 from shardboard.errors import ShardboardError
@@ -30,10 +30,18 @@ from shardboard.types import (
     Verification,
 )
 
+if TYPE_CHECKING:
+    from shardboard.contests.operations import ContestOperations
+
 OnProgress: TypeAlias = Callable[[Progress], None] | None
 
 
 class Operations(ABC):
+    @property
+    @abstractmethod
+    def contests(self) -> "ContestOperations":
+        """Fantasy matches and their contests."""
+
     @abstractmethod
     async def create_board(
         self,

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 from datetime import datetime
 from functools import partial
 from time import monotonic
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 from google.protobuf.message import Message
 
@@ -39,6 +39,9 @@ from shardboard.types import (
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1.packed_pb2 import RankPackedRequest
 
+if TYPE_CHECKING:
+    from shardboard.contests.remote import RemoteContests
+
 DEFAULT_TIMEOUT_S = 10.0
 _MAX_TIMEOUT_S = 365 * 86_400
 _PACE_S = 0.2
@@ -70,6 +73,12 @@ class RemoteOperations(Operations):
     @property
     def address(self) -> str:
         return self._transport.address
+
+    @property
+    def contests(self) -> "RemoteContests":
+        from shardboard.contests.remote import RemoteContests  # numpy is slow to load
+
+        return RemoteContests(self._transport, self._timeout_s, self._paced, self._job)
 
     def with_timeout(self, timeout_s: float) -> Self:
         """This client with another deadline. The two share their connections, and close together."""

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from functools import cached_property
 from itertools import cycle
+from types import SimpleNamespace
 from typing import Any
 
 import grpc
@@ -24,6 +25,7 @@ from shardboard.errors import (
     error_from_code,
 )
 from shardboard.limits import MAX_MESSAGE_BYTES
+from shardboard.v1.contests_pb2_grpc import ContestsStub
 from shardboard.v1.leaderboards_pb2_grpc import LeaderboardsStub
 from shardboard.wire import CODE_TRAILER
 
@@ -47,6 +49,11 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+
+
+def _stub(channel: Any) -> Any:
+    """The calls of both services. No name is in both."""
+    return SimpleNamespace(**vars(LeaderboardsStub(channel)), **vars(ContestsStub(channel)))
 
 
 class Transport(ABC):
@@ -186,7 +193,7 @@ class AsyncTransport(Transport):
     def _stubs(self) -> Iterator[Any]:
         """Made at the first call, because a channel belongs to the event loop that is running then."""
         self._channels = self._open_channels(grpc.aio)
-        return cycle([LeaderboardsStub(channel) for channel in self._channels])
+        return cycle([_stub(channel) for channel in self._channels])
 
     async def aclose(self) -> None:
         self._closed = True
@@ -229,7 +236,7 @@ class BlockingTransport(Transport):
     def __init__(self, endpoint: Endpoint, connections: int) -> None:
         super().__init__(endpoint, connections)
         self._channels = self._open_channels(grpc)
-        self._stubs = cycle([LeaderboardsStub(channel) for channel in self._channels])
+        self._stubs = cycle([_stub(channel) for channel in self._channels])
 
     def close(self) -> None:
         self._closed = True

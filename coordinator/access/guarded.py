@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from coordinator.access.keyring import Keyring
 from coordinator.access.keys import ApiKey, Scope
+from coordinator.contests.guarded import GuardedContests
 from shardboard.columns import EventColumns, ResultColumns, StandingColumns
 from shardboard.errors import PermissionDeniedError
 from shardboard.limits import MAX_BATCH
@@ -35,19 +36,23 @@ class Guarded(Operations):
         self._keyring = keyring
         self._digest = digest
 
-    def _admit(self, scope: Scope | None, board: str | None, items: int = 1) -> ApiKey:
+    def _admit(self, scope: Scope | None, board: str | None, items: int = 1, most: int = MAX_BATCH) -> ApiKey:
         """No `scope` is any scope. No `board` is the whole deployment."""
         key = self._keyring.key(self._digest)
         if scope and scope not in key.scopes:
             raise PermissionDeniedError(f"the key {key.name!r} lacks the scope {scope}")
         if key.boards is not None and board not in key.boards:
             raise PermissionDeniedError(f"the key {key.name!r} is only for the boards it names")
-        self._keyring.charge(key, min(max(items, 1), MAX_BATCH))
+        self._keyring.charge(key, min(max(items, 1), most))
         return key
 
     def _with(self, scope: Scope | None, board: str | None, items: int = 1) -> Operations:
         self._admit(scope, board, items)
         return self._operations
+
+    @property
+    def contests(self) -> GuardedContests:
+        return GuardedContests(self._operations.contests, self._admit)
 
     async def list_boards(self) -> list[Board]:
         key = self._keyring.key(self._digest)

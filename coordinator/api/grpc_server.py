@@ -18,11 +18,17 @@ from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
 from coordinator.api.grpc_service import Leaderboards
 from coordinator.api.tls import Certificate
+from coordinator.contests.grpc_service import ContestCalls
 from shardboard.errors import DeadlineExceededError, FailedPreconditionError, InvalidArgumentError
 from shardboard.limits import MAX_MESSAGE_BYTES
-from shardboard.v1 import leaderboards_pb2
+from shardboard.v1 import contests_pb2, leaderboards_pb2
 from shardboard.wire import CODE_TRAILER, SERVICE
 
+_CONTESTS = "shardboard.v1.Contests"
+_SERVICES = {
+    leaderboards_pb2.DESCRIPTOR.services_by_name["Leaderboards"]: Leaderboards,
+    contests_pb2.DESCRIPTOR.services_by_name["Contests"]: ContestCalls,
+}
 _HEALTH_INTERVAL_S = 1.0
 # A status travels in a header, and clients refuse headers over 8 KiB.
 _MAX_DETAIL_CHARS = 500
@@ -33,7 +39,7 @@ class _Health(health.aio.HealthServicer):  # type: ignore[misc]
         """The library declares this call, and leaves it out."""
         statuses = {
             name: await self.Check(health_pb2.HealthCheckRequest(service=name), context)
-            for name in ("", SERVICE)
+            for name in ("", SERVICE, _CONTESTS)
         }
         return health_pb2.HealthListResponse(statuses=statuses)
 
@@ -58,19 +64,22 @@ async def run_grpc(
         ]
     )
     draining = asyncio.Event()
-    methods = leaderboards_pb2.DESCRIPTOR.services_by_name["Leaderboards"].methods
-    handlers = {method.name: _handler(gate, draining, method) for method in methods}
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
+    for service, calls in _SERVICES.items():
+        handlers = {method.name: _handler(gate, draining, calls, method) for method in service.methods}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
     statuses = _Health()
     health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
-    reflection.enable_server_reflection([SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    reflection.enable_server_reflection(
+        [SERVICE, _CONTESTS, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
     try:
         port = (
             server.add_secure_port(address, _credentials(tls)) if tls else server.add_insecure_port(address)
         )
     except RuntimeError:
         raise FailedPreconditionError(f"cannot listen for gRPC on {address}") from None
-    await statuses.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+    for name in (SERVICE, _CONTESTS):
+        await statuses.set(name, health_pb2.HealthCheckResponse.SERVING)
     await server.start()
     watcher = asyncio.create_task(_follow_readiness(coordinator, statuses))
     try:
@@ -97,12 +106,17 @@ async def _follow_readiness(coordinator: Coordinator, statuses: Any) -> None:
             status = health_pb2.HealthCheckResponse.NOT_SERVING
         metrics.READY.set(status == health_pb2.HealthCheckResponse.SERVING)
         await statuses.set(SERVICE, status)
+        if status != health_pb2.HealthCheckResponse.SERVING and await coordinator.contests.is_ready():
+            status = health_pb2.HealthCheckResponse.SERVING  # contests need no Redis
+        await statuses.set(_CONTESTS, status)
         await asyncio.sleep(_HEALTH_INTERVAL_S)
 
 
-def _handler(gate: Gate, draining: asyncio.Event, method: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(
+    gate: Gate, draining: asyncio.Event, calls: Any, method: Any
+) -> "grpc.RpcMethodHandler[Any, Any]":
     operation = re.sub(r"(?<=.)(?=[A-Z])", "_", method.name).lower()
-    answer: Callable[[Leaderboards, Any], Any] = getattr(Leaderboards, operation)
+    answer: Callable[[Any, Any], Any] = getattr(calls, operation)
     request_type = GetMessageClass(method.input_type)
 
     # Parsed here, because gRPC would report a malformed message as its own failure.
@@ -121,7 +135,7 @@ def _handler(gate: Gate, draining: asyncio.Event, method: Any) -> "grpc.RpcMetho
             headers: dict[str, Any] = dict(context.invocation_metadata() or ())
             with gate.call(headers.get("authorization", "")) as operations:
                 request = (parse(data) async for data in sent) if method.client_streaming else parse(sent)
-                answering, response = answer(Leaderboards(operations, draining), request), None
+                answering, response = answer(calls(operations, draining), request), None
                 if method.server_streaming:
                     async with aclosing(answering) as messages:
                         async for message in messages:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import wraps
 from time import perf_counter
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
@@ -23,14 +23,16 @@ from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
 from coordinator.api.http_input import read_timeout_s
 from coordinator.api.http_output import error_object, error_response, json_response
-from coordinator.api.http_routes import TABLE, Handler, Routes
+from coordinator.api.http_routes import TABLE, Routes
 from coordinator.api.tls import Certificate
+from coordinator.contests.http_routes import CONTEST_TABLE, ContestRoutes
 from shardboard.errors import DeadlineExceededError, NotFoundError
 
 Endpoint: TypeAlias = Callable[[Request], Awaitable[object]]
 
 METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
+_TABLES: dict[type, dict[str, Any]] = {Routes: TABLE, ContestRoutes: CONTEST_TABLE}
 _CODES = {405: "UNIMPLEMENTED", 413: "RESOURCE_EXHAUSTED", 415: "INVALID_ARGUMENT"}
 
 
@@ -79,7 +81,11 @@ def _application(coordinator: Coordinator, gate: Gate) -> ASGIApp:
         await coordinator.check_ready()
         return {"status": "ok"}
 
-    table = {path: {m: _gated(gate, h) for m, h in handlers.items()} for path, handlers in TABLE.items()}
+    table = {
+        path: {method: _gated(gate, owner, handler) for method, handler in handlers.items()}
+        for owner, paths in _TABLES.items()
+        for path, handlers in paths.items()
+    }
     table |= {"/healthz": {"GET": healthz}, "/readyz": {"GET": readyz}, "/metrics": {"GET": metrics}}
     routes = [Route(path, _Resource(handlers)) for path, handlers in table.items()]
     router = Router(routes, redirect_slashes=False, default=_no_route)
@@ -92,7 +98,7 @@ def _application(coordinator: Coordinator, gate: Gate) -> ASGIApp:
     return application
 
 
-def _gated(gate: Gate, handler: Handler) -> Endpoint:
+def _gated(gate: Gate, owner: type, handler: Callable[[Any, Request], Awaitable[object]]) -> Endpoint:
     @wraps(handler)
     async def endpoint(request: Request) -> object:
         headers = request.headers
@@ -100,7 +106,7 @@ def _gated(gate: Gate, handler: Handler) -> Endpoint:
         with gate.call(headers.get("authorization", "")) as operations:
             try:
                 async with asyncio.timeout(read_timeout_s(request)) as deadline:
-                    return await handler(Routes(operations), request)
+                    return await handler(owner(operations), request)
             except TimeoutError:
                 if deadline.expired():
                     raise DeadlineExceededError("no answer within Shardboard-Timeout") from None

@@ -9,6 +9,7 @@ import typer
 
 from coordinator.cli import boards, demo, files, jobs, keys, ledger, scores, servers
 from coordinator.cli.common import CommandError, say, warn
+from coordinator.contests.cli import contests, matches
 from shardboard.errors import ShardboardError
 
 PANELS: dict[str, dict[str, Callable[..., None]]] = {
@@ -38,6 +39,8 @@ for panel, commands in PANELS.items():
 app.add_typer(boards.app, name="board", rich_help_panel="Operate")
 app.add_typer(keys.app, name="key", rich_help_panel="Operate")
 app.add_typer(ledger.app, name="ledger", rich_help_panel="Operate")
+app.add_typer(matches.app, name="match", rich_help_panel="Fantasy contests")
+app.add_typer(contests.app, name="contest", rich_help_panel="Fantasy contests")
 
 
 @app.callback(invoke_without_command=True)

@@ -108,7 +108,8 @@ class _Body:
         except pa.ArrowInvalid:  # a row of another width
             return None
         columns = {role: table[names[at]].combine_chunks() for role, at in self._places.items()}
-        if len(table) != self._text.line - first or pc.any(_is_blank(columns["score"])).as_py():
+        required = next(iter(columns.values()))
+        if len(table) != self._text.line - first or pc.any(_is_blank(columns.get("score", required))).as_py():
             return None
         return make_rows(np.arange(first, self._text.line), columns)
 

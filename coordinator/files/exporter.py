@@ -23,7 +23,7 @@ async def export_file(
     kind = format_of(path, format)
     settings = await api.get_board(board)
     done = 0
-    with _replacing(path) as file, writer(kind, file, settings) as write:
+    with replacing(path) as file, writer(kind, file, settings) as write:
         async with aclosing(api.export(board)) as chunks:
             async for entries in chunks:
                 await asyncio.to_thread(write, entries)
@@ -34,7 +34,7 @@ async def export_file(
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()
     if path.exists() and not target.is_file():
         raise InvalidArgumentError(f"{path} is not a regular file")

@@ -20,6 +20,8 @@ class Wanted(Struct, frozen=True):
     role: Role
     names: tuple[str, ...]
     required: bool = True
+    flag: str | None = None
+    """The option that names the column, if that is not called as the role is."""
 
     def matches(self, header: Sequence[str]) -> list[int]:
         for name in self.names:
@@ -67,8 +69,9 @@ def locate(header: Sequence[str], wanted: list[Wanted]) -> dict[Role, int]:
             places[column.role] = found[0]
         elif column.required:
             listed = ", ".join(map(shown, header[:20])) + (", ..." if len(header) > 20 else "")
+            flag = column.flag or column.role
             raise InvalidArgumentError(
-                f"no column {name} among {listed or 'no columns'}: name one with --{column.role}"
+                f"no column {name} among {listed or 'no columns'}: name one with --{flag}"
             )
     return places
 

@@ -90,7 +90,7 @@ class _Import:
         if "event" in source.columns:
             conflicts = Conflicts(files.enter_context(tempfile.TemporaryFile()), self._unit)  # noqa: SIM115
 
-        async for block in _off_loop(map(checks.check, source.blocks)):
+        async for block in off_loop(map(checks.check, source.blocks)):
             self._skip(block.problems)
             self._good_rows += len(block.rows)
             await asyncio.to_thread(sorter.add, block.rows)
@@ -103,7 +103,7 @@ class _Import:
 
         rows = sorter.sorted()
         if conflicts:
-            async for problems in _off_loop(conflicts.find()):
+            async for problems in off_loop(conflicts.find()):
                 self._skip(problems)
                 self._good_rows -= len(problems)
             rows = map(conflicts.without_conflicts, rows)
@@ -180,7 +180,7 @@ def _listed(known: list[Problem], new: list[Problem]) -> list[Problem]:
     return sorted(known + new)[:MAX_LISTED_PROBLEMS] if new else known
 
 
-async def _off_loop(items: Iterator[T]) -> AsyncIterator[T]:
+async def off_loop(items: Iterator[T]) -> AsyncIterator[T]:
     """Works an item at a time in a thread: the loop stays free, and a cancelled import stops soon."""
     while (item := await asyncio.to_thread(next, items, None)) is not None:
         yield item

@@ -1,13 +1,14 @@
 """The form that rows take between a file's reader and the board."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-Role: TypeAlias = Literal["player", "score", "time", "event", "subscore"]
+Role: TypeAlias = str
+"""What a column holds. For a board: player, score, time, event or subscore."""
 
 Rows: TypeAlias = pa.RecordBatch
 """A `line` column, and a text column for each role that the file fills. "" is an absent value."""

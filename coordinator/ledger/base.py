@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
+from coordinator.ledger.contests import ContestSession
 from coordinator.state import BoardState
 from shardboard.errors import FailedPreconditionError
 from sharding.changes import Changes
@@ -52,6 +53,11 @@ class Session(ABC):
 
     connection: object
     """Only to compare. Behind a new connection there may be another copy of the ledger."""
+
+    @property
+    @abstractmethod
+    def contests(self) -> ContestSession:
+        """The tables of fantasy contests, in this transaction."""
 
     @abstractmethod
     def board(self, board_id: int) -> BoardState | None:

@@ -3,6 +3,7 @@
 from psycopg import Connection
 
 from coordinator.ledger.base import check_format_is_known
+from coordinator.ledger.contest_schema import POSTGRES_CONTESTS
 from shardboard.errors import FailedPreconditionError
 
 # The tables and columns are those of sqlite_schema.py. "C" orders ids bytewise, as Redis does.
@@ -61,6 +62,7 @@ STEPS = (
         PRIMARY KEY (board, name)
     );
     """,
+    POSTGRES_CONTESTS,
 )
 
 _MIGRATION_LOCK = int.from_bytes(b"ShBd")
@@ -75,7 +77,8 @@ def migrate(connection: Connection) -> None:
     connection.execute("SET LOCAL lock_timeout = 0")
     connection.execute("SELECT pg_advisory_xact_lock(%s)", (_MIGRATION_LOCK,))
     if found := _format(connection):
-        connection.execute("LOCK boards")  # running coordinators wait, and then see the new version
+        # Running coordinators wait, and then see the new version.
+        connection.execute("LOCK boards, matches" if found > 1 else "LOCK boards")
     elif not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'shardboard'").rowcount:
         connection.execute("CREATE SCHEMA shardboard")
     for step in STEPS[found:]:

@@ -12,6 +12,7 @@ import msgspec
 from psycopg import Connection
 
 from coordinator.ledger.base import Checkpoint, EventKey, LeaseRecord, Payload, Session
+from coordinator.ledger.postgres_contests import PostgresContests
 from coordinator.ledger.postgres_schema import check_version
 from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
 from coordinator.state import BoardState
@@ -28,6 +29,10 @@ class PostgresSession(Session):
     def __init__(self, connection: Connection, *, writing: bool) -> None:
         self.connection = self._connection = connection
         self._lock = " FOR UPDATE" if writing else ""
+
+    @property
+    def contests(self) -> PostgresContests:
+        return PostgresContests(self._connection, self._lock)
 
     def _rows(self, sql: str, *parameters: Any) -> list[Any]:
         return self._connection.execute(sql.encode(), parameters, binary=True).fetchall()

@@ -3,6 +3,7 @@
 import apsw
 
 from coordinator.ledger.base import check_format_is_known
+from coordinator.ledger.contest_schema import SQLITE_CONTESTS
 from shardboard.errors import FailedPreconditionError
 
 _STEPS = (
@@ -56,6 +57,7 @@ _STEPS = (
         PRIMARY KEY (board, name)
     ) WITHOUT ROWID;
     """,
+    SQLITE_CONTESTS,
 )
 
 FORMAT = len(_STEPS)

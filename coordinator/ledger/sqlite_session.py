@@ -14,6 +14,7 @@ import msgspec
 
 from coordinator.ledger.base import Checkpoint, EventKey, LeaseRecord, Payload, Session
 from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
+from coordinator.ledger.sqlite_contests import SqliteContests
 from coordinator.state import BoardState
 from sharding.changes import Changes
 from sharding.keys import Point
@@ -24,6 +25,10 @@ _NEXT_SCORES = "SELECT player, sort_key FROM scores WHERE board = ? AND player >
 class SqliteSession(Session):
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = self._connection = connection
+
+    @property
+    def contests(self) -> SqliteContests:
+        return SqliteContests(self._connection)
 
     def _get(self, sql: str, *bindings: Any) -> Any:
         """None for no row, a value for one column, a tuple for several."""

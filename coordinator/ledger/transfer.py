@@ -8,12 +8,13 @@ import apsw
 import psycopg
 
 from coordinator.ledger import POSTGRES_SCHEMES, postgres_schema, sqlite_schema
+from coordinator.ledger.contest_schema import CONTEST_TABLES
 from coordinator.ledger.postgres_pool import connect, describe
 from coordinator.urls import check_credentials_are_quoted
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError
 
 # Leases are left behind: their holders have stopped.
-_TABLES = ("boards", "scores", "events", "log", "histograms")
+_TABLES = ("boards", "scores", "events", "log", "histograms", *CONTEST_TABLES)
 _REPORT_ROWS = 50_000
 
 
@@ -61,9 +62,12 @@ def _copy(
     counts: dict[str, int],
     report: Callable[[int, int], None],
 ) -> None:
-    target.execute("LOCK boards IN EXCLUSIVE MODE")
-    if target.execute("SELECT 1 FROM boards LIMIT 1").rowcount:
-        raise FailedPreconditionError("the PostgreSQL ledger has boards already: move into an empty one")
+    for table in ("boards", "matches"):
+        target.execute(f"LOCK {table} IN EXCLUSIVE MODE".encode())
+        if target.execute(f"SELECT 1 FROM {table} LIMIT 1".encode()).rowcount:
+            raise FailedPreconditionError(
+                f"the PostgreSQL ledger has {table} already: move into an empty one"
+            )
     done, total = 0, sum(counts.values())
     for table in _TABLES:
         columns = target.execute(f"SELECT * FROM {table} LIMIT 0".encode()).description or []

@@ -168,8 +168,8 @@ async def test_health_follows_redis(own_cluster, settings):
         assert await is_serving("")
 
 
-async def test_health_lists_both_names(channel):
+async def test_health_lists_every_name(channel):
     answer = await health_pb2_grpc.HealthStub(channel).List(health_pb2.HealthListRequest())
     statuses = {name: reply.status for name, reply in answer.statuses.items()}
     serving = health_pb2.HealthCheckResponse.SERVING
-    assert statuses == {"": serving, "shardboard.v1.Leaderboards": serving}
+    assert statuses == {"": serving, "shardboard.v1.Leaderboards": serving, "shardboard.v1.Contests": serving}

@@ -1,0 +1,1 @@
+"""`shardboard-bench contest`."""

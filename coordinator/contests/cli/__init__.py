@@ -1,0 +1,1 @@
+"""`shardboard match` and `shardboard contest`."""

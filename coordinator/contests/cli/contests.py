@@ -1,0 +1,5 @@
+"""`shardboard contest`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`shardboard match`."""
+
+import typer
+
+app = typer.Typer()

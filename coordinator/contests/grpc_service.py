@@ -1,0 +1,5 @@
+"""The calls of `shardboard.v1.Contests`."""
+
+
+class ContestCalls:
+    pass

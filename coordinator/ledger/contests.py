@@ -1,0 +1,5 @@
+"""What contests need of a database."""
+
+
+class ContestSession:
+    pass

@@ -1,0 +1,1 @@
+"""The types of fantasy contests. The operations are on `client.contests`."""

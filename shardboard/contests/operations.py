@@ -1,0 +1,5 @@
+"""The operations on matches and contests."""
+
+
+class ContestOperations:
+    pass
