@@ -5,10 +5,8 @@ coordinator, and only watched from here, so they go on if the caller leaves.
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from statistics import fmean
 
-from msgspec.structs import replace
-
+from coordinator import audit, builder
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.rebalancer import band_sizes
@@ -19,21 +17,17 @@ from shardboard.errors import FailedPreconditionError, ResourceExhaustedError, U
 from shardboard.operations import OnProgress
 from shardboard.types import Board, BoardStatus, Layout, Progress, Rebalance, ShardStatus
 from sharding import lifecycle
-from sharding.bands import plan, quantile_bounds
-from sharding.capacity import check_room
-from sharding.generation import new_generation
+from sharding.bands import plan
 from sharding.keys import END, START
 from sharding.shards import Reply, accepted
 
 _POLL_S = 0.05
-_SAMPLE_PER_BAND = 2_000
-_MAX_SAMPLE = 500_000
 
 
-async def delete(board: OpenBoard) -> Board:
-    def mark(_: Session, state: BoardState) -> BoardState:
-        unwanted = (*state.retired, state.active, *filter(None, [state.building]))
-        return state.revised(deleted=True, building=None, retired=unwanted, fenced=False)
+async def delete(board: OpenBoard, entry: audit.Entry) -> Board:
+    def mark(session: Session, state: BoardState) -> BoardState:
+        entry.record(session, state.name, f"{state.players:,} players")
+        return state.marked_deleted()
 
     state = await board.projection.update(mark)
     with suppress(UnavailableError):  # other coordinators then notice at their next check
@@ -42,30 +36,31 @@ async def delete(board: OpenBoard) -> Board:
     return state.describe()
 
 
+async def record(board: OpenBoard, entry: audit.Entry, detail: str = "") -> None:
+    def note(session: Session, state: BoardState) -> BoardState:
+        entry.record(session, state.name, detail)
+        return state
+
+    await board.projection.update(note)
+
+
 async def regenerate(
     context: Context, board: OpenBoard, layout: Layout, shards: int, on_progress: OnProgress
 ) -> Board:
     """Builds a new generation and waits for the switch. Joins one of that shape that is under way."""
     state = await board.projection.refresh()
     if not state.building:
-        new = new_generation(layout, shards, state.rules.exact_top, await context.link.slots_by_primary())
-        first_rows, _ = await context.ledger.read(lambda s: s.keys_after(state.id, "", 1_000))
-        id_bytes = fmean([len(player.encode()) for player in first_rows] or [0])
         await _watch(context, board, None, lambda s: not s.retired)  # their memory is about to be free
-        await check_room(context.link, new, state.players, id_bytes)
-        if layout == "range":
-            one_in = max(1, state.players // min(_SAMPLE_PER_BAND * shards, _MAX_SAMPLE))
-            sample = await context.ledger.scan(lambda session: session.sample(state.id, one_in))
-            new = replace(new, bounds=quantile_bounds(sample, shards))
-        state = await board.projection.update(lambda _, s: s if s.building else s.revised(building=new))
+        state = await builder.plan(context, board.projection, layout, shards)
     building = state.building
-    assert building is not None
-    if (building.layout, building.shards) != (layout, shards):
+    if not building:  # a view that has been archived meanwhile
+        return state.describe()
+    if building.shape != (layout, shards):
         raise FailedPreconditionError(
             f"the board is being resharded to {building.layout} with {building.shards} shards: wait for that"
         )
     state = await _watch(context, board, on_progress, lambda s: s.building != building)
-    if state.active.id != building.id:
+    if state.active.id != building.id and state.storage == "logged":
         raise ResourceExhaustedError("Redis reached maxmemory, so the new shards were given up")
     await board.projection.fence()
     return state.describe()
@@ -76,6 +71,7 @@ async def rebuild_in_place(context: Context, board: OpenBoard, on_progress: OnPr
     state = await projection.refresh()
     await lifecycle.discard(projection.shards(state.active), dict.fromkeys(range(state.active.shards)))
     while True:
+        board.upkeep.note_use()
         outcomes = await projection.sync()
         if not any(isinstance(o, Reply) and o.condition for o in outcomes):
             accepted(enumerate(outcomes))
@@ -103,6 +99,7 @@ async def _watch(
 ) -> BoardState:
     board.projection.attention.set()
     while not done(state := await board.projection.refresh()):
+        board.upkeep.note_use()
         await _report(context, board, on_progress)
     return state
 

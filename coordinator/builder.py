@@ -6,6 +6,9 @@ position at which it began.
 
 from contextlib import suppress
 from functools import partial
+from statistics import fmean
+
+from msgspec.structs import replace
 
 from coordinator.context import Context
 from coordinator.leases import Lease
@@ -14,13 +17,36 @@ from coordinator.loading import load_scores
 from coordinator.projection import Projection, replay
 from coordinator.state import BoardState
 from shardboard.errors import UnavailableError
+from shardboard.types import Layout
 from sharding import lifecycle
-from sharding.generation import Generation
+from sharding.bands import quantile_bounds
+from sharding.capacity import check_room
+from sharding.generation import Generation, new_generation
 from sharding.link import RedisFullError
 from sharding.shards import Condition, Reply, accepted
 
 _SMALL_GAP = 5_000
 _MAX_REPLAY_ROUNDS = 20
+_SAMPLE_PER_BAND = 2_000
+_MAX_SAMPLE = 500_000
+
+
+async def plan(context: Context, projection: Projection, layout: Layout, shards: int) -> BoardState:
+    """Records a generation to build, if Redis has room for it and no other is being built."""
+    state = projection.state
+    new = new_generation(layout, shards, state.rules.exact_top, await context.link.slots_by_primary())
+    first_rows, _ = await context.ledger.read(lambda s: s.keys_after(state.id, "", 1_000))
+    id_bytes = fmean([len(player.encode()) for player in first_rows] or [0])
+    await check_room(context.link, new, state.players, id_bytes)
+    if layout == "range":
+        one_in = max(1, state.players // min(_SAMPLE_PER_BAND * shards, _MAX_SAMPLE))
+        sample = await context.ledger.scan(lambda session: session.sample(state.id, one_in))
+        new = replace(new, bounds=quantile_bounds(sample, shards))
+    planned = await projection.update(
+        lambda _, s: s if s.building or s.storage != "logged" else s.revised(building=new)
+    )
+    projection.attention.set()
+    return planned
 
 
 async def repair(context: Context, projection: Projection, lease: Lease, generation_id: str) -> None:

@@ -85,6 +85,8 @@ def _replica_findings(address: str, written: int, info: dict[str, str]) -> Itera
 
 async def _board_findings(link: Link, state: BoardState) -> list[Finding]:
     name, findings = f"board {state.name!r}", []
+    if view := state.view:
+        name = f"the view {view.label} of {name}"
     try:
         layout = open_layout(Shards(link, state.active), state.active, state.heads, None)
     except FailedPreconditionError as refusal:

@@ -18,7 +18,7 @@ from shardboard.errors import UnavailableError
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Entry, Page, Standing
 from sharding.keys import START, Point, just_after
-from sharding.layout import Guess, Layout
+from sharding.layout import Guess, Standings
 from sharding.merge import Window
 
 _MAX_CONCURRENT_READS = 32
@@ -81,8 +81,8 @@ class Pager:
         return self._page(window, 0, limit if forward else window.anchor_index, anchor)
 
     async def from_rank(self, rank: int, limit: int) -> Page:
-        async def ask(layout: Layout) -> Window:
-            unlisted = layout.generation.layout == "tiered" and rank > self._rules.exact_top
+        async def ask(layout: Standings) -> Window:
+            unlisted = layout.is_tiered and rank > self._rules.exact_top
             if unlisted and rank <= (await self._projection.refresh()).players:
                 raise below_the_top(self._rules.exact_top)
             return await _window_from(layout, rank - 1, limit + 1, self._guess_key)
@@ -115,16 +115,13 @@ class Pager:
             neighbours=entries,
         )
 
-    async def _window_around(self, layout: Layout, player: str, k: int) -> Window:
+    async def _window_around(self, layout: Standings, player: str, k: int) -> Window:
         (key,) = await layout.lookup([player])
         if key is None:
             raise _AbsentError
         me = key, player
         window = await layout.window(me, 2 * k, 2 * k + 1)
-        if (
-            window.start + window.anchor_index >= self._rules.exact_top
-            and layout.generation.layout == "tiered"
-        ):
+        if window.start + window.anchor_index >= self._rules.exact_top and layout.is_tiered:
             raise below_the_top(self._rules.exact_top)
         at = window.anchor_index
         if window.points[at : at + 1] == [me] or (at >= len(window.points) and not window.exact):
@@ -137,7 +134,7 @@ class Pager:
         first_rank = window.first_rank if window.points[:1] == points[:1] else window.start + 1
         return replace(window, points=points, anchor_index=len(earlier), first_rank=first_rank)
 
-    async def _read(self, question: Callable[[Layout], Awaitable[Window]]) -> Window:
+    async def _read(self, question: Callable[[Standings], Awaitable[Window]]) -> Window:
         async with self._turns.turn():
             window = await self._projection.query(question)
         if window.total is None:
@@ -150,6 +147,7 @@ class Pager:
     def _page(self, window: Window, first: int, end: int, anchor: Point | None = None) -> Page:
         """An empty page keeps the `anchor` it came from, so that a reader can still turn back."""
         points, secret = window.points[first:end], self._projection.state.cursor_secret
+        view = self._projection.state.view
         low, high = (points[0], just_after(points[-1])) if points else (anchor, anchor)
         whole = window.exact or len(window.points) >= end
         more = len(window.points) > end or not window.exact
@@ -159,10 +157,11 @@ class Pager:
             next_cursor=encode_cursor(secret, high, forward=True) if high and more else None,
             prev_cursor=encode_cursor(secret, low, forward=False) if low and window.start + first else None,
             exact=whole,
+            window=(view and view.window) or None,
         )
 
 
-async def _window_from(layout: Layout, position: int, count: int, guess: Guess) -> Window:
+async def _window_from(layout: Standings, position: int, count: int, guess: Guess) -> Window:
     """Writes or a refill can shift the rows between the search and the listing, so a miss is tried wider."""
     for slack in _SLACK_ROWS:
         anchor, offset = await layout.locate(position, guess)
@@ -172,7 +171,7 @@ async def _window_from(layout: Layout, position: int, count: int, guess: Guess) 
         reaches = window.start + len(window.points) >= position + count
         if window.start <= position and (reaches or listing_ended):
             return window
-    if layout.generation.layout == "tiered":
+    if layout.is_tiered:
         return replace(window, points=[], exact=False)
     raise UnavailableError("the standings are changing too fast to find that row")
 

@@ -12,14 +12,16 @@ from coordinator import metrics
 from coordinator.commits import Commit
 from coordinator.context import Context
 from coordinator.ledger import Ledger, Session
-from coordinator.restores import with_new_shards
+from coordinator.restores import renew_shards
 from coordinator.state import BoardState, existing
+from coordinator.views import small
+from coordinator.views.archive import UNWRITTEN, Archive
 from shardboard.coalesce import shared_call
 from shardboard.errors import UnavailableError
 from sharding import lifecycle
 from sharding.changes import Changes
 from sharding.generation import Generation
-from sharding.layout import Layout
+from sharding.layout import Layout, Standings
 from sharding.layouts import open_layout
 from sharding.routing import route_again
 from sharding.shards import Condition, Outcome, Reply, Shards, is_ok
@@ -45,6 +47,7 @@ class Projection:
         self._refreshes = shared_call(self._refresh)
         self._syncs = shared_call(self._sync)
         self._checked_at = 0.0
+        self._archive = Archive(context.ledger, state.id)
         self.state = state
         self.layout = self.open(state.active, state)
         self.attention = asyncio.Event()
@@ -78,6 +81,8 @@ class Projection:
 
     async def _refresh(self) -> None:
         started, known = monotonic(), self.state
+        if known.id == UNWRITTEN:
+            return
         state = await self._context.ledger.read(lambda session: session.board(known.id))
         if state and state.is_before(known):
             state = await self.start_over(known)
@@ -87,7 +92,7 @@ class Projection:
     async def start_over(self, known: BoardState) -> BoardState:
         """For a ledger that has been restored from a backup, or has failed over to a copy that lagged."""
         log.warning("the ledger has gone back in time: rebuilding", extra={"board": known.name})
-        state = await self.update(lambda _, current: with_new_shards(current, known))
+        state = await self.update(partial(renew_shards, known=known))
         self.attention.set()
         return state
 
@@ -105,11 +110,15 @@ class Projection:
         self.adopt(state)
         return state
 
-    async def query(self, question: Callable[[Layout], Awaitable[T]]) -> T:
-        """`read` for a caller's question, which replicas may answer."""
-        if not self._context.settings.replica_reads:
-            return await self.read(question)
-        return await self.read(lambda layout: question(_on_replicas(layout)))
+    async def query(self, question: Callable[[Standings], Awaitable[T]]) -> T:
+        """`read` for a caller's question, which replicas or the archive may answer."""
+
+        def ask(layout: Layout) -> Awaitable[T]:
+            if self.state.storage == "archived":
+                return question(self._archive)
+            return question(_on_replicas(layout) if self._context.settings.replica_reads else layout)
+
+        return await self.read(ask)
 
     async def read(self, question: Callable[[Layout], Awaitable[T]]) -> T:
         """Asks the shards, repairing what can be repaired in the time that a reader will wait."""
@@ -174,6 +183,13 @@ class Projection:
 
     async def _sync(self) -> list[Outcome]:
         state, layout, outcomes = await self.look_for_restore()
+        if state.storage == "archived":
+            return []
+        if state.storage == "small":
+            if any(isinstance(outcome, Reply) and outcome.condition for outcome in outcomes):
+                await small.reload(self._context, [state.id])
+                outcomes = await layout.probe()
+            return outcomes
         replies = {shard: reply for shard, reply in enumerate(outcomes) if isinstance(reply, Reply)}
         behind = {s: reply.cursor for s, reply in replies.items() if reply.condition is Condition.BEHIND}
         lost: dict[int, int | None] = {s: at for s, at in behind.items() if at < state.log_start}

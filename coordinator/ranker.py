@@ -17,7 +17,7 @@ from shardboard.coalesce import Coalescer
 from shardboard.columns import StandingColumns
 from shardboard.errors import FailedPreconditionError
 from shardboard.types import Mode
-from sharding.layout import Layout
+from sharding.layout import Standings
 
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("rank")
 _MAX_BATCH = 1_000
@@ -71,7 +71,7 @@ class Ranker:
         players = list(chain.from_iterable(requests))
         _BATCH_SIZE.observe(len(players))
 
-        async def ask(layout: Layout) -> tuple[list[int | None], list[int], Ranks]:
+        async def ask(layout: Standings) -> tuple[list[int | None], list[int], Ranks]:
             found = await layout.lookup(players)
             filler = next((key for key in found if key is not None), 0)
             keys = [filler if key is None else key for key in found]
@@ -102,14 +102,16 @@ class Ranker:
             answers.append(answer)
         return answers
 
-    async def rank_keys(self, layout: Layout, keys: Keys, mode: Mode) -> Ranks:
+    async def rank_keys(self, layout: Standings, keys: Keys, mode: Mode) -> Ranks:
+        if self._projection.state.storage != "logged":  # it has no histogram, and counting is cheap
+            mode = "exact"
         distinct, inverse = np.unique(keys, return_inverse=True)
         ranks, lows, highs, exact, refused, total = await self._rank_ascending(layout, distinct, mode)
         return Ranks(ranks[inverse], lows[inverse], highs[inverse], exact[inverse], refused[inverse], total)
 
-    async def _rank_ascending(self, layout: Layout, keys: Keys, mode: Mode) -> Ranks:
+    async def _rank_ascending(self, layout: Standings, keys: Keys, mode: Mode) -> Ranks:
         """The exact answers are always a prefix: a better key is never harder to prove."""
-        top, tiered = self._rules.exact_top, layout.generation.layout == "tiered"
+        top, tiered = self._rules.exact_top, layout.is_tiered
         estimated, wanted = None, len(keys)
         if mode == "approx" or (mode == "auto" and self._projection.state.players > top):
             estimated, unseen = await self._estimate(keys)

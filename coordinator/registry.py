@@ -1,4 +1,4 @@
-"""The boards that this coordinator has open, and the sweep that finds the others."""
+"""The boards and views that this coordinator has open, and the sweep that finds the others."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from coordinator import vitals
+from coordinator import clock, vitals
 from coordinator.context import Context
 from coordinator.estimator import Estimator
 from coordinator.ledger import Session
@@ -17,8 +17,14 @@ from coordinator.ranker import Ranker
 from coordinator.rules import check_name
 from coordinator.state import BoardGoneError, BoardState
 from coordinator.upkeep import Upkeep
+from coordinator.views.draft import new_view
+from coordinator.views.keeper import Keeper
+from coordinator.views.publisher import Publisher
+from coordinator.views.records import view_name
 from coordinator.writer import Writer
+from shardboard.columns import ALL_TIME, View
 from shardboard.errors import NotFoundError, ShardboardError, UnavailableError
+from shardboard.segments import check_segment_name
 
 T = TypeVar("T")
 
@@ -29,11 +35,13 @@ log = logging.getLogger(__name__)
 
 
 class OpenBoard:
-    def __init__(self, context: Context, state: BoardState) -> None:
+    def __init__(
+        self, context: Context, state: BoardState, open_view: Callable[[BoardState], Projection]
+    ) -> None:
         self.rules = state.rules
         self.projection = Projection(context, state)
         self.estimator = Estimator(context, self.projection)
-        self.writer = Writer(context, self.projection)
+        self.writer = Writer(context, self.projection, Publisher(context, open_view))
         self.ranker = Ranker(context, self.projection, self.estimator)
         self.pager = Pager(context, self.projection, self.estimator)
         self.upkeep = Upkeep(context, self.projection, self.estimator)
@@ -48,11 +56,13 @@ class Registry:
         self._context = context
         self._by_id: dict[int, OpenBoard] = {}
         self._by_name: dict[str, OpenBoard] = {}
+        self._keeper = Keeper(context, lambda root: self._open(root).writer)
         self._sweeper = asyncio.create_task(self._sweep_for_ever())
 
     async def aclose(self) -> None:
         self._sweeper.cancel()
         await asyncio.gather(self._sweeper, return_exceptions=True)
+        await self._keeper.aclose()
         for board in list(self._by_id.values()):
             await board.aclose()
 
@@ -69,6 +79,39 @@ class Registry:
                 self._by_name.pop(name, None)
         raise NotFoundError(f"board {name!r} has been deleted")
 
+    async def read(self, name: str, view: View, operation: Callable[[OpenBoard], Awaitable[T]]) -> T:
+        """Runs an operation on one of a board's views."""
+        if view == ALL_TIME:
+            return await self.use(name, operation)
+        if view.segment is not None:
+            check_segment_name(view.segment)
+
+        async def on_view(board: OpenBoard) -> T:
+            root = await board.projection.refresh()  # another coordinator may have begun a season
+            window = "" if view.window is None else root.calendar.resolve(view.window, clock.now())
+            return await operation(await self._find_view(root, window, view.segment or ""))
+
+        return await self.use(name, on_view)
+
+    def open_view(self, state: BoardState) -> OpenBoard:
+        board = self._open(state)
+        if state.storage != board.projection.state.storage or not state.fenced:
+            board.projection.adopt(state)
+        board.upkeep.note_use()
+        return board
+
+    async def _find_view(self, root: BoardState, window: str, segment: str) -> OpenBoard:
+        name = view_name(root.id, window, segment)
+        board = self._by_name.get(name)
+        if board and not board.projection.state.deleted:
+            board.upkeep.note_use()
+            return board
+        state = await self._context.ledger.read(lambda session: session.board_named(name))
+        if state is None:  # not kept, since its first event may come to any coordinator
+            return self._board(new_view(root, window, segment, "archived"))
+        board = self._by_name[name] = self.open_view(state)
+        return board
+
     async def _find(self, name: str) -> OpenBoard:
         check_name(name)
         state = await self._context.ledger.read(lambda session: session.board_named(name))
@@ -83,8 +126,12 @@ class Registry:
 
     def _open(self, state: BoardState) -> OpenBoard:
         if state.id not in self._by_id:
-            self._by_id[state.id] = OpenBoard(self._context, state)
+            self._by_id[state.id] = self._board(state)
+        self._by_id[state.id].upkeep.start()
         return self._by_id[state.id]
+
+    def _board(self, state: BoardState) -> OpenBoard:
+        return OpenBoard(self._context, state, lambda view: self.open_view(view).projection)
 
     async def _sweep_for_ever(self) -> None:
         while True:
@@ -97,15 +144,18 @@ class Registry:
 
     async def _sweep(self) -> None:
         ledger, retention_s = self._context.ledger, self._context.settings.event_retention_s
-        for board_id, board in list(self._by_id.items()):
-            if board.upkeep.task.done():
-                await self._by_id.pop(board_id).aclose()
-                if self._by_name.get(board.projection.state.name) is board:
-                    del self._by_name[board.projection.state.name]
+        over = {self._by_id.pop(key) for key, board in list(self._by_id.items()) if board.upkeep.is_over}
+        if over:
+            self._by_name = {name: board for name, board in self._by_name.items() if board not in over}
+        for board in over:
+            await board.aclose()
+        await self._keeper.start_due_work()
         vitals.publish([board.upkeep.vitals for board in self._by_id.values()])
         for state in await ledger.read(lambda session: session.boards()):
             with suppress(ShardboardError):  # a newer format, which its users are told about
                 projection = self._open(state).projection
+                if projection.state.storage == "small":  # it has grown on another coordinator
+                    projection.adopt(state)
                 if state.building or state.retired or state.rebalancing or state.deleted:
                     projection.attention.set()
         forget = partial(_forget_events, retention_s=retention_s)

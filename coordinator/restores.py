@@ -7,6 +7,8 @@ from contextlib import aclosing
 
 from coordinator.ledger import Session, open_ledger
 from coordinator.state import BoardState, existing
+from coordinator.views.listing import pages_of_views
+from coordinator.views.records import views_prefix
 from sharding.generation import renewed
 
 
@@ -25,13 +27,26 @@ def with_new_shards(state: BoardState, known: BoardState) -> BoardState:
     )
 
 
+def renew_shards(session: Session, state: BoardState, known: BoardState) -> BoardState:
+    """`with_new_shards`, also for each of a board's views."""
+    new = with_new_shards(state, known)
+    if new is not state and not state.view:
+        for views in pages_of_views(session, views_prefix(state.id)):
+            session.views.save(with_new_shards(view, view) for view in views if view.storage != "archived")
+    return new
+
+
 async def renew_all_shards(ledger_url: str) -> int:
     """Returns the number of boards. It needs no Redis, so it also covers a node that is away."""
 
     def renew(session: Session) -> int:
-        states = [existing(session.board(state.id)) for state in session.boards() if not state.deleted]
+        states = [
+            existing(session.board(state.id))
+            for state in session.boards()
+            if not (state.deleted or state.view)
+        ]
         for state in states:
-            session.save_board(with_new_shards(state, state))
+            session.save_board(renew_shards(session, state, state))
         return len(states)
 
     async with aclosing(await open_ledger(ledger_url)) as ledger:

@@ -94,6 +94,11 @@ class Rules(Struct, frozen=True, kw_only=True):
             return units, [key % span for key in keys], []
         return units, [span - 1 - key % span for key in keys], []
 
+    def keys(self, units: list[int], subscores: list[int], unix_times: list[int]) -> list[int]:
+        """The reverse of `columns`."""
+        ties = [*map(self.tie_of_subscore, subscores), *(time - (self.epoch or 0) for time in unix_times)]
+        return list(map(self.codec.pack, units, ties or [0] * len(units)))
+
     def entries(self, points: list[Point], ranks: list[int]) -> list[Entry]:
         units, subscores, times = self.columns([key for key, _ in points])
         nothing = [None] * len(points)
@@ -167,10 +172,10 @@ def _epoch(given: datetime | None, span: int, now: int) -> int:
     return max(0, now - span // 4)
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, what: str = "board") -> None:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InvalidArgumentError(
-            f"a board name is 1 to {MAX_BOARD_NAME_CHARS} ASCII letters, digits and _ . : - "
+            f"a {what} name is 1 to {MAX_BOARD_NAME_CHARS} ASCII letters, digits and _ . : - "
             "and starts with a letter, a digit or _"
         )
 

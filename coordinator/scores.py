@@ -39,7 +39,8 @@ async def rank_at_percent(board: OpenBoard, top_percent: Number) -> int:
 
 async def score_for_rank(board: OpenBoard, rank: int, mode: Mode) -> ScoreStanding | None:
     """The standing of the score in that row of the standings."""
-    if mode == "exact" or (mode == "auto" and rank <= board.rules.exact_top):
+    counted = mode == "exact" or board.projection.state.storage != "logged"
+    if counted or (mode == "auto" and rank <= board.rules.exact_top):
         page = await board.pager.from_rank(rank, 1)
         if page.entries:
             return await rank_for_score(board, page.entries[0].score, "exact")

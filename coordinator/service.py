@@ -2,55 +2,50 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
 from datetime import datetime
 from importlib.metadata import version
-from time import time
 from types import TracebackType
 from typing import Self
 
-from msgspec.structs import replace
-
-from coordinator import admin, scores
+from coordinator import admin, audit, clock, jobs
 from coordinator.contests.service import Contests
 from coordinator.context import Context
 from coordinator.doctor import examine
 from coordinator.ledger import Session, open_ledger
-from coordinator.pager import BeyondHorizonError
+from coordinator.moderation.bounds import unit_bounds
+from coordinator.moderation.service import PlayerService
+from coordinator.reads import Reads
 from coordinator.registry import OpenBoard, Registry
 from coordinator.rules import check_choice, check_count, check_name, new_rules
 from coordinator.settings import Settings
 from coordinator.state import BoardState
-from coordinator.submissions import check_batch_size, parse_events, removal
+from coordinator.submissions import parse_events, removal
 from coordinator.urls import check_credentials_are_quoted
-from coordinator.verifier import Verifier
+from coordinator.views.calendar import new_calendar
+from coordinator.views.feeds import Feeds
+from coordinator.views.service import ViewService
 from shardboard import limits
 from shardboard.coalesce import shared_call
-from shardboard.columns import EventColumns, ResultColumns, StandingColumns
+from shardboard.columns import EventColumns, ResultColumns
 from shardboard.errors import (
     AlreadyExistsError,
-    FailedPreconditionError,
     InvalidArgumentError,
-    ResourceExhaustedError,
     UnavailableError,
 )
-from shardboard.events import check_id, checked_ids
-from shardboard.operations import OnProgress, Operations
+from shardboard.operations import OnProgress
 from shardboard.types import (
     Board,
     BoardStatus,
-    Entry,
+    Bounds,
     Finding,
     Keep,
     Layout,
-    Mode,
     Number,
     Order,
-    Page,
+    Period,
     Rebalance,
-    ScoreStanding,
-    Standing,
     Status,
     Ties,
     Verification,
@@ -60,20 +55,16 @@ from sharding.generation import new_generation
 from sharding.link import Link
 
 _READY_TIMEOUT_S = 10.0
-_MAX_RANK = 2**53
-_MAX_EXPORTS = 4
-_EXPORT_CHUNK = 5_000
 
 
-class Coordinator(Operations):
+class Coordinator(Reads, ViewService, PlayerService):
     """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings or Settings()
         self._exits = AsyncExitStack()
-        self._parts: tuple[Context, Registry] | None = None
         self._contests = Contests(self._settings, lambda: self._context.ledger)
-        self._exports = 0
+        self._feeds = Feeds(self._settings.max_calls)
         self._readiness_checks = shared_call(self._check_stores)
 
     async def __aenter__(self) -> Self:
@@ -91,20 +82,6 @@ class Coordinator(Operations):
     ) -> None:
         self._parts = None
         await self._exits.aclose()
-
-    @property
-    def _started(self) -> tuple[Context, Registry]:
-        if self._parts is None:
-            raise FailedPreconditionError("the coordinator is not running: use it in `async with`")
-        return self._parts
-
-    @property
-    def _context(self) -> Context:
-        return self._started[0]
-
-    @property
-    def _boards(self) -> Registry:
-        return self._started[1]
 
     @property
     def contests(self) -> Contests:
@@ -150,6 +127,12 @@ class Coordinator(Operations):
         max_score: Number | None = None,
         epoch: datetime | None = None,
         exact_top: int = 100_000,
+        windows: Iterable[Period] = (),
+        timezone: str = "UTC",
+        grace_s: int = 300,
+        rolling_days: int | None = None,
+        season: str | None = None,
+        bounds: Bounds | None = None,
     ) -> Board:
         check_name(name)
         _check_shape(layout, shards)
@@ -162,8 +145,10 @@ class Coordinator(Operations):
             max_score=max_score,
             epoch=epoch,
             exact_top=exact_top,
-            now=int(time()),
+            now=clock.now(),
         )
+        calendar = new_calendar(windows, timezone, grace_s, rolling_days, season)
+        plausible, entry = unit_bounds(rules, Bounds() if bounds is None else bounds), audit.entry("create")
         active = new_generation(layout, shards, exact_top, await self._context.link.slots_by_primary())
 
         def insert(session: Session) -> BoardState:
@@ -172,9 +157,17 @@ class Coordinator(Operations):
                 raise AlreadyExistsError(f"there is a board named {name!r} already")
             secret, heads = secrets.token_bytes(16), (0,) * shards
             state = BoardState(
-                id=board_id, name=name, rules=rules, cursor_secret=secret, active=active, heads=heads
+                id=board_id,
+                name=name,
+                rules=rules,
+                cursor_secret=secret,
+                active=active,
+                heads=heads,
+                calendar=calendar,
+                bounds=plausible,
             )
             session.save_board(state)
+            entry.record(session, name)
             return state
 
         state = await self._context.ledger.write(insert)
@@ -184,17 +177,15 @@ class Coordinator(Operations):
         return state.describe()
 
     async def get_board(self, board: str) -> Board:
-        return (await self._state(board)).describe()
-
-    async def _state(self, board: str) -> BoardState:
-        return await self._boards.use(board, lambda b: b.projection.refresh())
+        return (await self._boards.use(board, lambda b: b.projection.refresh())).describe()
 
     async def list_boards(self) -> list[Board]:
         states = await self._context.ledger.read(lambda session: session.boards())
-        return sorted((state.describe() for state in states if not state.deleted), key=lambda b: b.name)
+        boards = (state.describe() for state in states if not (state.deleted or state.view))
+        return sorted(boards, key=lambda board: board.name)
 
     async def delete_board(self, board: str) -> Board:
-        return await self._boards.use(board, admin.delete)
+        return await self._boards.use(board, lambda b: admin.delete(b, audit.entry("delete")))
 
     async def board_status(self, board: str) -> BoardStatus:
         return await self._boards.use(board, lambda b: admin.board_status(self._context, b))
@@ -206,92 +197,17 @@ class Coordinator(Operations):
         result = await self._boards.use(board, lambda b: b.writer.submit(removal(player_id)))
         return not result.scoreless
 
-    async def top(
-        self,
-        board: str,
-        limit: int = 10,
-        *,
-        cursor: str | None = None,
-        from_rank: int | None = None,
-        fresh: bool = False,
-    ) -> Page:
-        check_count("limit", limit, 1, limits.MAX_PAGE)
-        if cursor is not None and from_rank is not None:
-            raise InvalidArgumentError("give a cursor or from_rank, not both")
-        if cursor is not None:
-            return await self._boards.use(board, lambda b: b.pager.from_cursor(cursor, limit))
-        if from_rank is not None:
-            check_count("from_rank", from_rank, 1, _MAX_RANK)
-            return await self._boards.use(board, lambda b: b.pager.from_rank(from_rank, limit))
-        return await self._boards.use(board, lambda b: b.pager.top(limit, fresh=fresh))
-
-    async def rank(
-        self, board: str, player_id: str, *, mode: Mode = "auto", around: int | None = None
-    ) -> Standing | None:
-        check_id(player_id)
-        check_choice("mode", mode, Mode)
-        if around is None:
-            return (await self.ranks(board, [player_id], mode=mode))[0]
-        check_count("around", around, 0, limits.MAX_AROUND)
-        try:
-            return await self._boards.use(board, lambda b: b.pager.around(player_id, around))
-        except BeyondHorizonError:
-            standing = await self.rank(board, player_id, mode="exact")
-            return standing and replace(standing, exact=False, neighbours=())
-
-    async def rank_columns(self, board: str, player_ids: list[str], mode: Mode) -> StandingColumns:
-        check_choice("mode", mode, Mode)
-        check_batch_size(len(player_ids))
-        players = checked_ids(player_ids)
-        return await self._boards.use(board, lambda b: b.ranker.rank_players(players, mode))
-
-    async def rank_for_score(self, board: str, score: Number, *, mode: Mode = "auto") -> ScoreStanding:
-        check_choice("mode", mode, Mode)
-        return await self._boards.use(board, lambda b: scores.rank_for_score(b, score, mode))
-
-    async def score_for_rank(
-        self, board: str, rank: int | None = None, *, top_percent: Number | None = None, mode: Mode = "auto"
-    ) -> ScoreStanding | None:
-        check_choice("mode", mode, Mode)
-        if (rank is None) == (top_percent is None):
-            raise InvalidArgumentError("give either a rank or a top_percent")
-
-        async def ask(b: OpenBoard) -> ScoreStanding | None:
-            wanted = rank if top_percent is None else await scores.rank_at_percent(b, top_percent)
-            check_count("rank", wanted, 1, _MAX_RANK)
-            return await scores.score_for_rank(b, wanted or 0, mode)
-
-        return await self._boards.use(board, ask)
-
-    async def export(self, board: str) -> AsyncGenerator[list[Entry], None]:
-        state = await self._state(board)
-        if self._exports >= _MAX_EXPORTS:
-            raise ResourceExhaustedError(f"{_MAX_EXPORTS} exports are running already")
-        self._exports += 1
-        try:
-            async with self._context.ledger.sorted_copy(state.id) as standings:
-                row, rank, last_key = 0, 0, None
-                while points := await standings.next_points(_EXPORT_CHUNK):
-                    ranks = []
-                    for key, _ in points:
-                        row += 1
-                        if key != last_key:
-                            rank, last_key = row, key
-                        ranks.append(rank)
-                    yield state.rules.entries(points, ranks)
-        finally:
-            self._exports -= 1
-
     async def verify(self, board: str, *, on_progress: OnProgress = None) -> Verification:
-        return await self._boards.use(board, lambda b: Verifier(self._context, b.projection).run(on_progress))
+        return await self._boards.use(
+            board, lambda b: jobs.verify(self._context, self._boards, b, on_progress)
+        )
 
     async def rebuild(self, board: str, *, in_place: bool = False, on_progress: OnProgress = None) -> Board:
-        if in_place:
-            return await self._boards.use(
-                board, lambda b: admin.rebuild_in_place(self._context, b, on_progress)
-            )
-        now = await self.get_board(board)
-        return await self._regenerate(board, now.layout, now.shards, on_progress)
+        async def rebuild(b: OpenBoard) -> Board:
+            await admin.record(b, audit.entry("rebuild"), "in place" if in_place else "")
+            return await jobs.rebuild(self._context, self._boards, b, on_progress, in_place=in_place)
+
+        return await self._boards.use(board, rebuild)
 
     async def reshard(
         self,
@@ -303,25 +219,25 @@ class Coordinator(Operations):
     ) -> Board:
         if layout is None and shards is None:
             raise InvalidArgumentError("give a layout, a number of shards, or both")
-        state = await self._state(board)
-        now = state.active.layout, state.active.shards
-        wanted = now[0] if layout is None else layout, now[1] if shards is None else shards
-        _check_shape(*wanted)
-        if wanted == now and not state.building:
-            return state.describe()
-        return await self._regenerate(board, *wanted, on_progress)
 
-    async def _regenerate(self, board: str, layout: Layout, shards: int, on_progress: OnProgress) -> Board:
-        return await self._boards.use(
-            board, lambda b: admin.regenerate(self._context, b, layout, shards, on_progress)
-        )
+        async def reshard(b: OpenBoard) -> Board:
+            now = (await b.projection.refresh()).active
+            wanted = now.layout if layout is None else layout, now.shards if shards is None else shards
+            _check_shape(*wanted)
+            await admin.record(b, audit.entry("reshard"), "{} with {} shards".format(*wanted))
+            return await jobs.reshard(self._context, self._boards, b, wanted, on_progress)
+
+        return await self._boards.use(board, reshard)
 
     async def rebalance(
         self, board: str, *, dry_run: bool = False, on_progress: OnProgress = None
     ) -> Rebalance:
-        return await self._boards.use(
-            board, lambda b: admin.rebalance(self._context, b, dry_run=dry_run, on_progress=on_progress)
-        )
+        async def rebalance(b: OpenBoard) -> Rebalance:
+            if not dry_run and (await b.projection.refresh()).active.layout == "range":
+                await admin.record(b, audit.entry("rebalance"))
+            return await admin.rebalance(self._context, b, dry_run=dry_run, on_progress=on_progress)
+
+        return await self._boards.use(board, rebalance)
 
 
 def _check_shape(layout: Layout, shards: int) -> None:

@@ -40,6 +40,7 @@ class Settings(BaseSettings):
 
     check_interval_s: float = Field(default=0.5, gt=0, le=1)
     lease_s: float = Field(default=5.0, gt=0)
+    view_shard_players: int = Field(default=100_000, ge=0)
     auto_rebalance: bool = True
     move_step_players: int = Field(default=5_000, ge=1, le=20_000)
     move_players_per_s: float = Field(default=100_000, gt=0)

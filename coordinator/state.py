@@ -1,11 +1,14 @@
-"""A board as the ledger records it."""
+"""A board, or one of its views, as the ledger records it."""
 
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from coordinator.moderation.bounds import NO_BOUNDS, UnitBounds
 from coordinator.rules import Rules
+from coordinator.views.calendar import Calendar
+from coordinator.views.records import Storage, ViewRecord
 from shardboard.columns import time_from_unix
 from shardboard.errors import NotFoundError
 from shardboard.types import Board
@@ -40,9 +43,37 @@ class BoardState(Struct, frozen=True, kw_only=True):
     """Whether the retired generations are known to refuse readers."""
     rebalancing: bool = False
     deleted: bool = False
+    calendar: Calendar = Calendar()
+    bounds: UnitBounds = NO_BOUNDS
+    has_members: bool = False
+    """Whether any player has ever had a `Member` record, in any window."""
+    view: ViewRecord | None = None
+    """Set on a view, which has its root's name and rules."""
 
     def revised(self, **changes: Any) -> "BoardState":
         return replace(self, revision=self.revision + 1, **changes)
+
+    def view_revised(self, **changes: Any) -> "BoardState":
+        assert self.view
+        return self.revised(view=replace(self.view, **changes))
+
+    @property
+    def storage(self) -> Storage:
+        return self.view.storage if self.view else "logged"
+
+    @property
+    def is_tended(self) -> bool:
+        """Whether coordinators look after it even while nobody uses it."""
+        spread = self.active.shape != ("hash", 1) or self.building is not None
+        return not self.view or (spread and not self.deleted)
+
+    @property
+    def generations(self) -> tuple[Generation, ...]:
+        """All that may have keys in Redis."""
+        return *self.retired, self.active, *filter(None, [self.building])
+
+    def marked_deleted(self) -> "BoardState":
+        return self.revised(deleted=True, building=None, retired=self.generations, fenced=False)
 
     def is_before(self, other: "BoardState") -> bool:
         return (self.restores, self.revision) < (other.restores, other.revision)
@@ -50,10 +81,10 @@ class BoardState(Struct, frozen=True, kw_only=True):
     @property
     def building_job(self) -> str:
         new, old = self.building, self.active
-        return "rebuild" if new and (new.layout, new.shards) == (old.layout, old.shards) else "reshard"
+        return "rebuild" if new and new.shape == old.shape else "reshard"
 
     def describe(self) -> Board:
-        rules = self.rules
+        rules, calendar = self.rules, self.calendar
         return Board(
             name=self.name,
             layout=self.active.layout,
@@ -69,6 +100,12 @@ class BoardState(Struct, frozen=True, kw_only=True):
             max_subscore=rules.codec.span - 1 if rules.ties == "subscore" else None,
             epoch=None if rules.epoch is None else time_from_unix(rules.epoch),
             max_time=None if rules.max_time is None else time_from_unix(rules.max_time),
+            windows=calendar.periods,
+            timezone=calendar.timezone,
+            grace_s=calendar.grace_s,
+            rolling_days=calendar.rolling_days,
+            season=calendar.seasons[-1].name if calendar.seasons else None,
+            bounds=self.bounds.describe(rules),
         )
 
 

@@ -1,16 +1,18 @@
 """Checks a batch of events against a board's rules, before it is queued for the ledger."""
 
 from contextlib import suppress
-from time import time
 
 from msgspec import Struct
 
+from coordinator import clock
+from coordinator.audit import ACTOR
 from coordinator.numbers import parse_time, parse_units, unix_seconds
 from coordinator.rules import Rules
 from shardboard.columns import EventColumns
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import check_id, id_errors
 from shardboard.limits import MAX_BATCH, MAX_NUMBER_CHARS
+from shardboard.segments import parse_segments
 
 _NOT_INTEGER = str.maketrans("", "", "0123456789-")
 
@@ -27,6 +29,10 @@ class Submission(Struct):
     subscores: list[int | None]
     ties: list[int | None]
     errors: dict[int, ShardboardError]
+    segments: list[dict[str, str] | None] = []
+    """Empty if no event names any."""
+    backfill: bool = False
+    actor: str | None = None
 
     @property
     def has_only_values(self) -> bool:
@@ -47,7 +53,7 @@ def check_batch_size(count: int) -> None:
 def parse_events(rules: Rules, events: EventColumns) -> Submission:
     count = len(events.player_ids)
     check_batch_size(count)
-    optional = (events.event_ids, events.times, events.subscores)
+    optional = (events.event_ids, events.times, events.subscores, events.segments)
     if {len(events.amounts), len(events.is_delta), *(len(c) for c in optional if c)} != {count}:
         raise InvalidArgumentError("the columns of a batch must be equally long")
 
@@ -70,6 +76,9 @@ def parse_events(rules: Rules, events: EventColumns) -> Submission:
         [None] * count,
         [0] * count,
         errors,
+        _parse_segments(events.segments, errors),
+        events.backfill,
+        ACTOR.get(),
     )
     if events.times or events.subscores or rules.ties != "shared":
         _parse_ties(rules, events, submission)
@@ -101,8 +110,19 @@ def _parse_amounts(
     return units
 
 
+def _parse_segments(texts: list[str], errors: dict[int, ShardboardError]) -> list[dict[str, str] | None]:
+    parsed: dict[str, dict[str, str]] = {}
+    for at, text in enumerate(texts):
+        if text and text not in parsed:
+            try:
+                parsed[text] = parse_segments(text)
+            except ShardboardError as error:
+                errors.setdefault(at, error)
+    return list(map(parsed.get, texts)) if parsed else []
+
+
 def _parse_ties(rules: Rules, events: EventColumns, submission: Submission) -> None:
-    now, absent = int(time()), [""] * len(events.player_ids)
+    now, absent = clock.now(), [""] * len(events.player_ids)
     for at, (given_time, given_subscore) in enumerate(
         zip(events.times or absent, events.subscores or absent, strict=True)
     ):

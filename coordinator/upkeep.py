@@ -14,6 +14,7 @@ from coordinator.leases import Lease, run_leased
 from coordinator.ledger import Session
 from coordinator.projection import Projection
 from coordinator.state import BoardGoneError, BoardState
+from coordinator.views.freeing import purge_views
 from coordinator.vitals import Vitals
 from shardboard.errors import ShardboardError
 from sharding import lifecycle
@@ -26,6 +27,7 @@ from sharding.tiered import TieredLayout
 _IN_USE_FOR_S = 60.0
 _IDLE_INTERVAL_S = 30.0
 _MIN_INTERVAL_S = 0.02
+_VIEW_CHECK_EVERY = 10
 _PURGE_ROWS = 20_000
 _MIN_PLAYERS_PER_BAND = 8
 
@@ -42,29 +44,46 @@ class Upkeep:
         self._last_fault = ""
         self._used_at = float("-inf")
         self.vitals = Vitals()
-        self.task = asyncio.create_task(self._run())
+        self._task: asyncio.Task[None] | None = None
 
     async def aclose(self) -> None:
-        self.task.cancel()
-        await asyncio.gather(self.task, return_exceptions=True)
+        if self._task:
+            self._task.cancel()
+            await asyncio.gather(self._task, return_exceptions=True)
+
+    def start(self) -> None:
+        """A view with no log needs no upkeep at all."""
+        if not self._is_running and self._projection.state.storage == "logged":
+            self._task = asyncio.create_task(self._run())
 
     def note_use(self) -> None:
         if not self._in_use:
             self._projection.attention.set()
         self._used_at = monotonic()
+        self.start()
+
+    @property
+    def is_over(self) -> bool:
+        return not self._is_running and (self._projection.state.deleted or not self._in_use)
+
+    @property
+    def _is_running(self) -> bool:
+        return self._task is not None and not self._task.done()
 
     @property
     def _in_use(self) -> bool:
         return monotonic() - self._used_at < _IN_USE_FOR_S
 
     async def _run(self) -> None:
-        """Ends when the board has been deleted and nothing of it is left."""
+        """Ends when a board has been deleted and nothing of it is left, or when a view needs nothing more."""
         attention, settings = self._projection.attention, self._context.settings
         try:
             while True:
                 attention.clear()
                 healthy = False
                 try:
+                    if self._projection.state.view and not _is_live(self._projection.state):
+                        return
                     if self._projection.state.deleted:
                         return await self._purge()
                     healthy = await self._check()
@@ -74,11 +93,18 @@ class Upkeep:
                 except Exception as fault:
                     self._log_fault("check", fault)
                 idle = healthy and not self._in_use and not self._jobs
+                if idle and not self._projection.state.is_tended:
+                    return
+                # Each read of a view checks it, and a board may have hundreds.
+                checks = _VIEW_CHECK_EVERY if healthy and self._projection.state.view else 1
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_IDLE_INTERVAL_S if idle else settings.check_interval_s):
+                    async with asyncio.timeout(
+                        _IDLE_INTERVAL_S if idle else checks * settings.check_interval_s
+                    ):
                         await asyncio.sleep(_MIN_INTERVAL_S)
                         await attention.wait()
         finally:
+            self.vitals = Vitals()
             await self._stop_jobs()
 
     async def _check(self) -> bool:
@@ -87,6 +113,8 @@ class Upkeep:
         active = (await projection.refresh()).active
         outcomes = await projection.sync()
         state = projection.state
+        if not _is_live(state):
+            return False
         healthy = all(map(is_ok, outcomes))
         self.vitals.note(projection.layout, outcomes)
         if any(map(builder.needs_building, outcomes)):
@@ -106,6 +134,8 @@ class Upkeep:
         return healthy and not (state.building or state.retired or state.rebalancing)
 
     async def _tend(self, state: BoardState, shards: list[Reply]) -> None:
+        if state.view and not state.building:
+            await self._follow_root(state, state.view.root)
         layout = self._projection.layout
         if isinstance(layout, TieredLayout) and await layout.start_refill(shards):
             self._start_leased("refill", "refill", self._refill)
@@ -117,6 +147,15 @@ class Upkeep:
             if state.rebalancing:
                 work = partial(rebalancer.rebalance, self._context, self._projection)
                 self._start_leased("rebalance", "rebalance", work)
+
+    async def _follow_root(self, state: BoardState, root_id: int) -> None:
+        """A view that has outgrown one shard takes its board's layout, and keeps following it."""
+        if state.is_tended or state.players > self._context.settings.view_shard_players:
+            root = await self._context.ledger.read(lambda session: session.board(root_id))
+            if root and not root.deleted and root.active.shape != state.active.shape:
+                self._start(
+                    "plan", partial(builder.plan, self._context, self._projection, *root.active.shape)
+                )
 
     async def _refill(self, lease: Lease) -> None:
         lease.pin(2**62)  # it needs no log
@@ -146,6 +185,7 @@ class Upkeep:
         self.vitals = Vitals()
         for generation in self._projection.state.retired:
             await lifecycle.free(Shards(self._context.link, generation))
+        await purge_views(self._context, self._board_id)
         while not await self._context.ledger.write(purge_some):
             pass
 
@@ -174,7 +214,7 @@ class Upkeep:
 
         self._start(name, leased)
 
-    def _start(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+    def _start(self, name: str, job: Callable[[], Awaitable[object]]) -> None:
         async def guarded() -> None:
             try:
                 await job()
@@ -201,3 +241,7 @@ class Upkeep:
             trace = None if isinstance(fault, ShardboardError) else fault
             fields = {"board": self._projection.state.name, "job": job, "cause": str(fault)}
             log.warning("job failed", extra=fields, exc_info=trace)
+
+
+def _is_live(state: BoardState) -> bool:
+    return state.storage == "logged" and not state.deleted

@@ -13,7 +13,7 @@ from sharding.layout import Layout
 
 _CHUNK = 10_000
 _RECHECKS = 3
-_EXAMPLES = 10
+EXAMPLES = 10
 
 
 class Verifier:
@@ -69,7 +69,7 @@ class Verifier:
             await self._projection.refresh()
             suspects &= await self._compare(places, keys)
         self._differences += len(suspects)
-        self._examples += map(self._describe, list(suspects)[: _EXAMPLES - len(self._examples)])
+        self._examples += map(self._describe, list(suspects)[: EXAMPLES - len(self._examples)])
 
     async def _compare(self, places: list[Place], keys: dict[str, int]) -> set[Difference]:
         async def ask(layout: Layout) -> list[Difference] | None:
@@ -83,10 +83,13 @@ class Verifier:
 
     def _describe(self, difference: Difference) -> str:
         rules, place = self._state.rules, difference.place
+        where = f"{place.player!r} in shard {place.shard}"
+        if view := self._state.view:
+            where += f" of {view.label}"
         if place.misfiled:
-            return f"{place.player!r} in shard {place.shard}: found in the wrong bucket"
+            return f"{where}: found in the wrong bucket"
         expected, stored = (
             "nothing" if key is None else f"score {rules.score(rules.codec.unpack(key)[0])} (key {key})"
             for key in (difference.expected, difference.stored)
         )
-        return f"{place.player!r} in shard {place.shard}: expected {expected}, found {stored}"
+        return f"{where}: expected {expected}, found {stored}"

@@ -1,20 +1,28 @@
 """The write path of one board: group, commit, apply, acknowledge."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
+from typing import TypeAlias, TypeVar
 
 from coordinator import metrics
-from coordinator.commits import Commit, commit_submissions
+from coordinator.commits import Commits
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.projection import Projection
+from coordinator.state import BoardState
 from coordinator.submissions import Submission
+from coordinator.views.publisher import Publisher
+from coordinator.views.scoring import commit_submissions
 from shardboard.coalesce import Coalescer
 from shardboard.columns import ResultColumns
 from shardboard.errors import UnavailableError
 from shardboard.limits import MAX_BATCH
+
+T = TypeVar("T")
+_Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
 
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("commit")
 _ACCEPTED, _DUPLICATE, _REFUSED = map(metrics.EVENTS.labels, ("accepted", "duplicate", "refused"))
@@ -26,9 +34,10 @@ class _NewConnectionError(Exception):
 
 
 class Writer:
-    def __init__(self, context: Context, projection: Projection) -> None:
+    def __init__(self, context: Context, projection: Projection, views: Publisher) -> None:
         self._ledger = context.ledger
         self._projection = projection
+        self._views = views
         self._trusted_connection: object = None
         self._vetting = asyncio.Lock()
         # Two in flight: the ledger commits one group while Redis applies the one before.
@@ -47,8 +56,10 @@ class Writer:
         return await self._groups.submit(submission, len(submission.players) or 1)
 
     async def _write(self, submissions: list[Submission]) -> list[ResultColumns]:
-        known, started = self._projection.state, perf_counter()
-        commit, results = await self._commit(known.id, submissions)
+        started = perf_counter()
+        known, commits, results = await self._commit(
+            partial(commit_submissions, board_id=self._projection.state.id, submissions=submissions)
+        )
         metrics.COMMIT_SECONDS.observe(perf_counter() - started)
 
         events = sum(len(submission.players) for submission in submissions)
@@ -59,30 +70,46 @@ class Writer:
         _DUPLICATE.inc(duplicates)
         _REFUSED.inc(refused)
 
-        some_changed_nothing = events - refused > commit.after.head - commit.before.head
-        if restored := commit.before.is_before(known):
-            with suppress(UnavailableError):
-                await self._projection.start_over(known)
-        if not restored and await self._projection.show(commit, and_earlier=some_changed_nothing):
+        some_changed_nothing = events - refused > commits.root.after.head - commits.root.before.head
+        if await self._show(known, commits, and_earlier=some_changed_nothing):
             for result in results:
                 result.visible = True
-        else:
-            metrics.INVISIBLE_COMMITS.inc()
         return results
 
-    async def _commit(
-        self, board_id: int, submissions: list[Submission]
-    ) -> tuple[Commit, list[ResultColumns]]:
+    async def change(self, work: _Work[T]) -> T:
+        """Commits and shows a change that is not an event."""
+        known, commits, result = await self._commit(work)
+        await self._show(known, commits, and_earlier=True)
+        return result
+
+    async def _show(self, known: BoardState, commits: Commits, *, and_earlier: bool) -> bool:
+        shown = False
+        if commits.root.before.is_before(known):
+            with suppress(UnavailableError):
+                await self._projection.start_over(known)
+        elif commits.started or commits.logged or commits.unlogged:
+            root = self._projection.show(commits.root, and_earlier=and_earlier)
+            shown = all(await asyncio.gather(root, self._views.show(commits, and_earlier=and_earlier)))
+        else:
+            shown = await self._projection.show(commits.root, and_earlier=and_earlier)
+        if not shown:
+            metrics.INVISIBLE_COMMITS.inc()
+        return shown
+
+    async def _commit(self, work: _Work[T]) -> tuple[BoardState, Commits, T]:
         """A ledger that has gone back shows only until new commits reach Redis's cursors, so look first."""
 
-        def work(trusted: object, session: Session) -> tuple[Commit, list[ResultColumns]]:
+        def if_trusted(trusted: object, session: Session) -> tuple[Commits, T]:
             if session.connection is not trusted:
                 raise _NewConnectionError(session.connection)
-            return commit_submissions(session, board_id, submissions)
+            return work(session)
 
+        known = self._projection.state
         while True:
             try:
-                return await self._ledger.write(partial(work, self._trusted_connection), board_id)
+                return known, *await self._ledger.write(
+                    partial(if_trusted, self._trusted_connection), known.id
+                )
             except _NewConnectionError as new:
                 async with self._vetting:  # first come, first served, so groups keep their order
                     if new.connection is not self._trusted_connection:

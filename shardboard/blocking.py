@@ -1,15 +1,16 @@
 """The blocking client. It runs the async client's code over a transport that never suspends."""
 
 import copy
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from shardboard.endpoint import Endpoint
-from shardboard.remote import DEFAULT_TIMEOUT_S, RemoteOperations
+from shardboard.remote import RemoteOperations
+from shardboard.remote_calls import DEFAULT_TIMEOUT_S
 from shardboard.transport import BlockingTransport
-from shardboard.types import Entry
+from shardboard.types import Entry, Page
 
 if TYPE_CHECKING:
     from shardboard.contests.blocking import BlockingContests
@@ -25,6 +26,14 @@ def finish(call: Awaitable[Result]) -> Result:
         result: Result = stop.value
         return result
     raise RuntimeError("a blocking call tried to suspend")
+
+
+def finish_each(items: AsyncGenerator[Result, None]) -> Generator[Result, None, None]:
+    try:
+        while (item := finish(anext(items, None))) is not None:
+            yield item
+    finally:
+        finish(items.aclose())
 
 
 def _blocking(
@@ -101,16 +110,41 @@ class Client:
     rebuild = _blocking(RemoteOperations.rebuild)
     reshard = _blocking(RemoteOperations.reshard)
     rebalance = _blocking(RemoteOperations.rebalance)
+    friends = _blocking(RemoteOperations.friends)
+    distribution = _blocking(RemoteOperations.distribution)
+    list_windows = _blocking(RemoteOperations.list_windows)
+    list_segments = _blocking(RemoteOperations.list_segments)
+    start_season = _blocking(RemoteOperations.start_season)
+    set_profiles = _blocking(RemoteOperations.set_profiles)
+    get_profiles = _blocking(RemoteOperations.get_profiles)
+    set_bounds = _blocking(RemoteOperations.set_bounds)
+    ban = _blocking(RemoteOperations.ban)
+    unban = _blocking(RemoteOperations.unban)
+    correct = _blocking(RemoteOperations.correct)
+    erase = _blocking(RemoteOperations.erase)
+    history = _blocking(RemoteOperations.history)
+    list_actions = _blocking(RemoteOperations.list_actions)
 
     # Not public API.
     submit_columns = _blocking(RemoteOperations.submit_columns)
     rank_columns = _blocking(RemoteOperations.rank_columns)
 
-    def export(self, board: str) -> Generator[list[Entry], None, None]:
+    def export(
+        self, board: str, *, window: str | None = None, segment: str | None = None
+    ) -> Generator[list[Entry], None, None]:
         """The whole standings as of one instant, in order and in chunks, on any layout."""
-        chunks = self._operations.export(board)
-        try:
-            while (chunk := finish(anext(chunks, None))) is not None:
-                yield chunk
-        finally:
-            finish(chunks.aclose())
+        return finish_each(self._operations.export(board, window=window, segment=segment))
+
+    def watch(
+        self,
+        board: str,
+        limit: int = 10,
+        *,
+        window: str | None = None,
+        segment: str | None = None,
+        profiles: bool = False,
+    ) -> Generator[Page, None, None]:
+        """The top now, and again whenever its entries change. A slow reader skips to the latest."""
+        return finish_each(
+            self._operations.watch(board, limit, window=window, segment=segment, profiles=profiles)
+        )

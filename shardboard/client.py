@@ -6,16 +6,18 @@ from os import PathLike
 from typing import Any, Self, TypeAlias
 
 from shardboard.batching import Batcher, OrderedWriter, Results
+from shardboard.columns import ALL_TIME, View
 from shardboard.endpoint import Endpoint
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, check_id
-from shardboard.remote import DEFAULT_TIMEOUT_S, RemoteOperations
+from shardboard.remote import RemoteOperations
+from shardboard.remote_calls import DEFAULT_TIMEOUT_S
 from shardboard.transport import AsyncTransport
 from shardboard.types import Mode, Standing, SubmitResult
 from shardboard.wire import MODES
 
-_Key: TypeAlias = tuple[str, Mode | None, float]
-"""What the calls of one batch share: board, mode (None for writes) and timeout."""
+_Key: TypeAlias = tuple[str, Mode | None, View, float]
+"""What the calls of one batch share: board, mode (None for writes), view and timeout."""
 
 _MAX_IDLE_BATCHERS = 256
 
@@ -56,12 +58,23 @@ class AsyncClient(RemoteOperations):
             await self._batchers.popitem()[1].aclose()
 
     async def rank(
-        self, board: str, player_id: str, *, mode: Mode = "auto", around: int | None = None
+        self,
+        board: str,
+        player_id: str,
+        *,
+        mode: Mode = "auto",
+        around: int | None = None,
+        window: str | None = None,
+        segment: str | None = None,
+        profiles: bool = False,
     ) -> Standing | None:
-        if around is not None:
-            return await super().rank(board, player_id, mode=mode, around=around)
+        if around is not None or profiles:
+            return await super().rank(
+                board, player_id, mode=mode, around=around, window=window, segment=segment, profiles=profiles
+            )
         check_id(player_id)
-        return await self._reader(board, mode).submit(player_id)
+        view = ALL_TIME if window is None and segment is None else View(window, segment)
+        return await self._reader(board, mode, view).submit(player_id)
 
     async def _submit_row(self, board: str, row: Row) -> SubmitResult:
         (result,) = await self._writer(board).submit([row])
@@ -69,20 +82,24 @@ class AsyncClient(RemoteOperations):
             raise result
         return result
 
-    async def _submit_part(self, board: str, rows: list[Row]) -> Results:
+    async def _submit_part(self, board: str, rows: list[Row], backfill: bool) -> Results:
+        if backfill:
+            return await super()._submit_part(board, rows, backfill)
         # Lists queue with single events, so that neither overtakes the other.
         return await self._writer(board).submit(rows, len(rows))
 
-    def _reader(self, board: str, mode: Mode) -> Batcher[str, Standing | None]:
-        key = (board, mode or "auto", self._timeout_s)
+    def _reader(self, board: str, mode: Mode, view: View) -> Batcher[str, Standing | None]:
+        key = (board, mode or "auto", view, self._timeout_s)
         try:
             return self._batchers[key]
         except (KeyError, TypeError):
             MODES.number(mode)
-        return self._add_batcher(key, partial(self._rank_batch, board, mode))
+            if not all(isinstance(name, str | None) for name in view):
+                raise InvalidArgumentError("window and segment must be text") from None
+        return self._add_batcher(key, partial(self._rank_batch, board, mode, view))
 
     def _writer(self, board: str) -> Batcher[list[Row], Results]:
-        key = (board, None, self._timeout_s)
+        key = (board, None, ALL_TIME, self._timeout_s)
         try:
             return self._batchers[key]
         except (KeyError, TypeError):
@@ -101,6 +118,6 @@ class AsyncClient(RemoteOperations):
         return batcher
 
     async def _rank_batch(
-        self, board: str, mode: Mode, player_ids: list[str]
+        self, board: str, mode: Mode, view: View, player_ids: list[str]
     ) -> list[Standing | ShardboardError | None]:
-        return (await self.rank_columns(board, player_ids, mode)).rows(player_ids)
+        return (await self.rank_columns(board, player_ids, mode, view)).rows(player_ids)

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import repeat
+from typing import NamedTuple, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shardboard.errors import ShardboardError
 from shardboard.types import Score, Standing, SubmitResult
@@ -28,8 +30,18 @@ def time_from_unix(seconds: int) -> datetime:
     return UNIX_EPOCH + timedelta(seconds=seconds)
 
 
+class View(NamedTuple):
+    """Which of a board's standings a read is for, as the caller named it."""
+
+    window: str | None = None
+    segment: str | None = None
+
+
+ALL_TIME = View()
+
+
 class EventColumns(Struct, kw_only=True):
-    """Events as unchecked text. The last three columns may be empty, and "" is an absent value."""
+    """Events as unchecked text. The columns from `event_ids` on may be empty, and "" is an absent value."""
 
     player_ids: list[str]
     amounts: list[str]
@@ -38,6 +50,9 @@ class EventColumns(Struct, kw_only=True):
     times: list[str] = []
     """RFC 3339."""
     subscores: list[str] = []
+    segments: list[str] = []
+    """Each is key=value pairs, one to a line."""
+    backfill: bool = False
 
 
 class ResultColumns(Struct, kw_only=True):
@@ -48,6 +63,8 @@ class ResultColumns(Struct, kw_only=True):
     visible: bool
     duplicates: list[int] = []
     scoreless: list[int] = []
+    banned: list[int] = []
+    missed: dict[int, tuple[str, ...]] = {}
     errors: dict[int, ShardboardError] = {}
 
     def rows(self, player_ids: list[str]) -> list[SubmitResult | ShardboardError]:
@@ -58,6 +75,10 @@ class ResultColumns(Struct, kw_only=True):
             rows[at] = SubmitResult(player_ids[at], scores[at], True, self.visible)
         for at in self.scoreless:
             rows[at] = SubmitResult(player_ids[at], None, True, self.visible)
+        for at in self.banned:
+            rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, banned=True)
+        for at, windows in self.missed.items():
+            rows[at] = replace(cast(SubmitResult, rows[at]), missed=windows)
         for at, error in self.errors.items():
             rows[at] = error
         return rows

@@ -1,17 +1,18 @@
 """Turns callers' arguments into batch columns. What one caller got wrong must not fail a shared batch."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from time import time_ns
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 from shardboard.columns import EventColumns
 from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_ID_BYTES, MAX_NUMBER_CHARS
-from shardboard.types import Number
+from shardboard.segments import segments_text
+from shardboard.types import Number, Period
 
-Row: TypeAlias = tuple[str, str, bool, str, str, str]
+Row: TypeAlias = tuple[str, str, bool, str, str, str, str]
 """One event, in the order of the fields of `EventColumns`."""
 
 
@@ -21,14 +22,18 @@ def new_event_id() -> str:
 
 
 def check_id(text: str, what: str = "player_id") -> None:
+    check_text(text, what, 1, MAX_ID_BYTES)
+
+
+def check_text(text: str, what: str, least_bytes: int, most_bytes: int) -> None:
     if not isinstance(text, str):
         raise InvalidArgumentError(f"{what} must be text, not {type(text).__name__}")
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
         raise InvalidArgumentError(f"{what} is not valid Unicode") from None
-    if not 0 < size <= MAX_ID_BYTES:
-        raise InvalidArgumentError(f"{what} must be 1 to {MAX_ID_BYTES} bytes long, not {size}")
+    if not least_bytes <= size <= most_bytes:
+        raise InvalidArgumentError(f"{what} must be {least_bytes} to {most_bytes:,} bytes long, not {size}")
     if "\0" in text:
         raise InvalidArgumentError(f"{what} must not contain a NUL character")
 
@@ -60,6 +65,14 @@ def checked_ids(player_ids: Iterable[str]) -> list[str]:
     return ids
 
 
+def checked_periods(windows: Iterable[Period]) -> tuple[Period, ...]:
+    """Each once, and shortest first."""
+    given = list(windows) if isinstance(windows, Iterable) else [windows]
+    if not all(period in get_args(Period) for period in given):
+        raise InvalidArgumentError(f"windows must be a list of any of {', '.join(get_args(Period))}")
+    return tuple(period for period in get_args(Period) if period in given)
+
+
 def number_text(number: Number, what: str) -> str:
     try:
         text = str(number)
@@ -83,6 +96,7 @@ def event_row(
     event_id: str | None,
     time: datetime | None,
     subscore: int | None,
+    segments: Mapping[str, str] | None,
 ) -> Row:
     check_id(player_id)
     if delta is not None and value is None:
@@ -102,13 +116,14 @@ def event_row(
         event_id,
         "" if time is None else time_text(time),
         "" if subscore is None else number_text(subscore, "subscore"),
+        "" if segments is None else segments_text(segments),
     )
 
 
-def rows_to_columns(rows: list[Row]) -> EventColumns:
+def rows_to_columns(rows: list[Row], *, backfill: bool = False) -> EventColumns:
     if not rows:
         return EventColumns(player_ids=[], amounts=[], is_delta=[])
-    player_ids, amounts, is_delta, event_ids, times, subscores = zip(*rows, strict=True)
+    player_ids, amounts, is_delta, event_ids, times, subscores, segments = zip(*rows, strict=True)
     return EventColumns(
         player_ids=list(player_ids),
         amounts=list(amounts),
@@ -116,4 +131,6 @@ def rows_to_columns(rows: list[Row]) -> EventColumns:
         event_ids=list(event_ids) if any(event_ids) else [],
         times=list(times) if any(times) else [],
         subscores=list(subscores) if any(subscores) else [],
+        segments=list(segments) if any(segments) else [],
+        backfill=backfill,
     )

@@ -19,12 +19,14 @@ def write_events(board: str, events: EventColumns) -> pb.SubmitPackedRequest:
         event_ids=events.event_ids,
         times=events.times,
         subscores=events.subscores,
+        segments=events.segments,
+        backfill=events.backfill,
     )
 
 
 def read_events(m: pb.SubmitPackedRequest) -> EventColumns:
     count = len(m.player_ids)
-    sparse_sizes = {len(m.event_ids), len(m.times), len(m.subscores)}
+    sparse_sizes = {len(m.event_ids), len(m.times), len(m.subscores), len(m.segments)}
     if len(m.amounts) != count or len(m.is_delta) != count or not sparse_sizes <= {0, count}:
         raise InvalidArgumentError(f"every column must have {count} items, as player_ids does")
     return EventColumns(
@@ -34,6 +36,8 @@ def read_events(m: pb.SubmitPackedRequest) -> EventColumns:
         event_ids=m.event_ids[:],
         times=m.times[:],
         subscores=m.subscores[:],
+        segments=m.segments[:],
+        backfill=m.backfill,
     )
 
 
@@ -44,6 +48,8 @@ def write_results(results: ResultColumns) -> pb.SubmitPackedResponse:
         visible=results.visible,
         duplicates=results.duplicates,
         scoreless=results.scoreless,
+        banned=results.banned,
+        missed={at: " ".join(windows) for at, windows in results.missed.items()},
         errors=_write_errors(results.errors),
     )
 
@@ -55,6 +61,8 @@ def read_results(m: pb.SubmitPackedResponse) -> ResultColumns:
         visible=m.visible,
         duplicates=m.duplicates[:],
         scoreless=m.scoreless[:],
+        banned=m.banned[:],
+        missed={at: tuple(windows.split()) for at, windows in m.missed.items()},
         errors=_read_errors(m.errors),
     )
 

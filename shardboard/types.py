@@ -1,5 +1,6 @@
 """What callers send and receive. Fields are only ever added, so build these with keywords."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal, TypeAlias
@@ -19,6 +20,26 @@ Order: TypeAlias = Literal["desc", "asc"]
 Keep: TypeAlias = Literal["latest", "best"]
 Ties: TypeAlias = Literal["shared", "earliest", "subscore"]
 Mode: TypeAlias = Literal["auto", "exact", "approx"]
+Period: TypeAlias = Literal["daily", "weekly", "monthly"]
+
+
+class Bounds(Struct, frozen=True, kw_only=True):
+    """What a board takes as plausible. None is no bound."""
+
+    min_score: Number | None = None
+    max_score: Number | None = None
+    min_delta: Number | None = None
+    max_delta: Number | None = None
+    events_per_minute: int | None = None
+    """For each player."""
+
+
+class Profile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What to show beside a player's score. All of it is the caller's text, stored unchanged."""
+
+    name: str | None = None
+    avatar: str | None = None
+    country: str | None = None
 
 
 class Board(Struct, frozen=True, kw_only=True):
@@ -38,6 +59,12 @@ class Board(Struct, frozen=True, kw_only=True):
     max_subscore: int | None = None
     epoch: datetime | None = None
     max_time: datetime | None = None
+    windows: tuple[Period, ...] = ()
+    timezone: str = "UTC"
+    grace_s: int = 0
+    rolling_days: int | None = None
+    season: str | None = None
+    bounds: Bounds = Bounds()
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -49,6 +76,8 @@ class Event(Struct, frozen=True, kw_only=True):
     event_id: str | None = None
     time: datetime | None = None
     subscore: int | None = None
+    segments: Mapping[str, str] | None = None
+    """Such as {"region": "eu"}. The player stays there until an event names another value, or ""."""
 
 
 class SubmitResult(Struct, frozen=True, gc=False):
@@ -58,6 +87,10 @@ class SubmitResult(Struct, frozen=True, gc=False):
     score: Score | None
     duplicate: bool
     visible: bool
+    missed: tuple[str, ...] = ()
+    """The windows that had closed, so that the event does not count in them."""
+    banned: bool = False
+    """The event counts, but shows nowhere until the ban is lifted."""
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -68,6 +101,7 @@ class Entry(Struct, frozen=True, gc=False):
     rank: int
     subscore: int | None = None
     time: datetime | None = None
+    profile: Profile | None = None
 
 
 class _Ranked(Struct, frozen=True, gc=False):
@@ -94,6 +128,7 @@ class Standing(_Ranked, frozen=True, gc=False):
     subscore: int | None = None
     time: datetime | None = None
     neighbours: tuple[Entry, ...] | None = None
+    profile: Profile | None = None
 
 
 class ScoreStanding(_Ranked, frozen=True, gc=False):
@@ -108,6 +143,8 @@ class Page(Struct, frozen=True, kw_only=True):
     next_cursor: str | None
     prev_cursor: str | None
     exact: bool = True
+    window: str | None = None
+    """The full name of the window that was read, such as daily:2026-10-10. None for all-time."""
 
 
 class Progress(Struct, frozen=True, kw_only=True):

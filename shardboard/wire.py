@@ -1,15 +1,16 @@
 """Converts between the public types and their protobuf messages, for clients and servers. Not public API."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 from google.protobuf.timestamp_pb2 import Timestamp
 from msgspec.structs import asdict
 
 from shardboard import types
 from shardboard.errors import InvalidArgumentError, ShardboardError, error_from_code
+from shardboard.events import number_text
 from shardboard.types import Score
 from shardboard.v1 import types_pb2 as pb
 
@@ -50,6 +51,8 @@ ORDERS = Choices[types.Order]("order", types.Order, pb.Order)
 KEEPS = Choices[types.Keep]("keep", types.Keep, pb.Keep)
 TIES = Choices[types.Ties]("ties", types.Ties, pb.Ties)
 MODES = Choices[types.Mode]("mode", types.Mode, pb.Mode)
+PERIODS = Choices[types.Period]("period", types.Period, pb.Period)
+_AMOUNT_BOUNDS = ("min_score", "max_score", "min_delta", "max_delta")
 
 
 def optional(message: Any, field: str) -> Any:
@@ -62,6 +65,14 @@ def write_score(score: Score) -> str:
 
 def read_score(text: str) -> Score:
     return Decimal(text) if "." in text else int(text)
+
+
+def write_optional_score(score: Score | None) -> str | None:
+    return None if score is None else write_score(score)
+
+
+def read_optional_score(message: Any, field: str) -> Score | None:
+    return read_score(getattr(message, field)) if message.HasField(field) else None
 
 
 def write_time(time: datetime | None) -> Timestamp | None:
@@ -90,6 +101,33 @@ def read_error(message: pb.Error) -> ShardboardError:
     return error_from_code(message.code, message.message)
 
 
+def write_bounds(bounds: types.Bounds) -> pb.Bounds:
+    if not isinstance(bounds, types.Bounds):
+        raise TypeError("bounds must be a Bounds")
+    fields = asdict(bounds)
+    for name in _AMOUNT_BOUNDS:
+        if (amount := fields[name]) is not None:
+            fields[name] = f"{amount:f}" if isinstance(amount, Decimal) else number_text(amount, name)
+    return pb.Bounds(**fields)
+
+
+def read_bounds(message: Any, number: Callable[[str], types.Number] = str) -> types.Bounds:
+    amounts = {name: number(getattr(message, name)) for name in _AMOUNT_BOUNDS if message.HasField(name)}
+    return types.Bounds(events_per_minute=optional(message, "events_per_minute"), **amounts)
+
+
+def write_profile(profile: types.Profile) -> pb.Profile:
+    return pb.Profile(**asdict(profile))
+
+
+def read_profile(message: pb.Profile) -> types.Profile:
+    return types.Profile(**{field.name: text for field, text in message.ListFields()})
+
+
+def _profile_of(message: pb.Entry | pb.Standing) -> types.Profile | None:
+    return read_profile(message.profile) if message.HasField("profile") else None
+
+
 def write_board(board: types.Board) -> pb.Board:
     return pb.Board(
         name=board.name,
@@ -106,6 +144,12 @@ def write_board(board: types.Board) -> pb.Board:
         max_subscore=board.max_subscore,
         epoch=write_time(board.epoch),
         max_time=write_time(board.max_time),
+        windows=map(PERIODS.number, board.windows),
+        timezone=board.timezone,
+        grace_s=board.grace_s,
+        rolling_days=board.rolling_days,
+        season=board.season,
+        bounds=write_bounds(board.bounds),
     )
 
 
@@ -125,15 +169,23 @@ def read_board(message: pb.Board) -> types.Board:
         max_subscore=optional(message, "max_subscore"),
         epoch=read_time(message, "epoch"),
         max_time=read_time(message, "max_time"),
+        windows=tuple(map(PERIODS.name, message.windows)),
+        timezone=message.timezone,
+        grace_s=message.grace_s,
+        rolling_days=optional(message, "rolling_days"),
+        season=optional(message, "season"),
+        bounds=read_bounds(message.bounds, read_score),
     )
 
 
 def write_result(result: types.SubmitResult) -> pb.SubmitResult:
     return pb.SubmitResult(
         player_id=result.player_id,
-        score=None if result.score is None else write_score(result.score),
+        score=write_optional_score(result.score),
         duplicate=result.duplicate,
         visible=result.visible,
+        missed=result.missed,
+        banned=result.banned,
     )
 
 
@@ -145,6 +197,7 @@ def write_entries(entries: Iterable[types.Entry]) -> list[pb.Entry]:
             rank=e.rank,
             subscore=e.subscore,
             time=write_time(e.time),
+            profile=None if e.profile is None else write_profile(e.profile),
         )
         for e in entries
     ]
@@ -152,7 +205,14 @@ def write_entries(entries: Iterable[types.Entry]) -> list[pb.Entry]:
 
 def read_entries(messages: Iterable[pb.Entry]) -> list[types.Entry]:
     return [
-        types.Entry(m.player_id, read_score(m.score), m.rank, optional(m, "subscore"), read_time(m, "time"))
+        types.Entry(
+            m.player_id,
+            read_score(m.score),
+            m.rank,
+            optional(m, "subscore"),
+            read_time(m, "time"),
+            _profile_of(m),
+        )
         for m in messages
     ]
 
@@ -180,6 +240,7 @@ def write_standing(standing: types.Standing) -> pb.Standing:
         subscore=standing.subscore,
         time=write_time(standing.time),
         neighbours=write_entries(standing.neighbours) if standing.neighbours else None,
+        profile=None if standing.profile is None else write_profile(standing.profile),
         **_write_ranked(standing),
     )
 
@@ -191,6 +252,7 @@ def read_standing(message: pb.Standing) -> types.Standing:
         subscore=optional(message, "subscore"),
         time=read_time(message, "time"),
         neighbours=tuple(read_entries(message.neighbours)) or None,
+        profile=_profile_of(message),
     )
 
 
@@ -209,6 +271,7 @@ def write_page(page: types.Page) -> pb.Page:
         next_cursor=page.next_cursor or "",
         prev_cursor=page.prev_cursor or "",
         exact=page.exact,
+        window=page.window or "",
     )
 
 
@@ -219,90 +282,5 @@ def read_page(message: pb.Page) -> types.Page:
         next_cursor=message.next_cursor or None,
         prev_cursor=message.prev_cursor or None,
         exact=message.exact,
+        window=message.window or None,
     )
-
-
-def write_progress(progress: types.Progress) -> pb.Progress:
-    return pb.Progress(**asdict(progress))
-
-
-def read_progress(message: pb.Progress) -> types.Progress:
-    return types.Progress(job=message.job, done=message.done, total=message.total)
-
-
-def _write_shard(shard: types.ShardStatus) -> pb.ShardStatus:
-    fields = asdict(shard)
-    fields["first_score"] = None if shard.first_score is None else write_score(shard.first_score)
-    return pb.ShardStatus(**fields)
-
-
-def _read_shard(message: pb.ShardStatus) -> types.ShardStatus:
-    return types.ShardStatus(
-        index=message.index,
-        node=message.node,
-        state=message.state,
-        players=message.players,
-        lag=message.lag,
-        first_score=read_score(message.first_score) if message.HasField("first_score") else None,
-        leaders=optional(message, "leaders"),
-    )
-
-
-def write_board_status(status: types.BoardStatus) -> pb.BoardStatus:
-    return pb.BoardStatus(
-        board=write_board(status.board),
-        shards=map(_write_shard, status.shards),
-        jobs=map(write_progress, status.jobs),
-    )
-
-
-def read_board_status(message: pb.BoardStatus) -> types.BoardStatus:
-    return types.BoardStatus(
-        board=read_board(message.board),
-        shards=tuple(map(_read_shard, message.shards)),
-        jobs=tuple(map(read_progress, message.jobs)),
-    )
-
-
-def write_verification(verification: types.Verification) -> pb.Verification:
-    return pb.Verification(**asdict(verification))
-
-
-def read_verification(m: pb.Verification) -> types.Verification:
-    return types.Verification(checked=m.checked, differences=m.differences, examples=tuple(m.examples))
-
-
-def write_rebalance(rebalance: types.Rebalance) -> pb.RebalanceResult:
-    return pb.RebalanceResult(**asdict(rebalance))
-
-
-def read_rebalance(m: pb.RebalanceResult) -> types.Rebalance:
-    return types.Rebalance(before=tuple(m.before), after=tuple(m.after), moved=m.moved, dry_run=m.dry_run)
-
-
-def write_status(status: types.Status) -> pb.Status:
-    nodes = [pb.Node(**asdict(node)) for node in status.nodes]
-    return pb.Status(version=status.version, ledger=status.ledger, boards=status.boards, nodes=nodes)
-
-
-def read_status(message: pb.Status) -> types.Status:
-    nodes = tuple(
-        types.Node(
-            address=node.address,
-            role="primary" if node.role == "primary" else "replica",
-            reachable=node.reachable,
-            version=optional(node, "version"),
-            used_memory_bytes=optional(node, "used_memory_bytes"),
-        )
-        for node in message.nodes
-    )
-    return types.Status(version=message.version, ledger=message.ledger, boards=message.boards, nodes=nodes)
-
-
-def write_finding(finding: types.Finding) -> pb.Finding:
-    return pb.Finding(**asdict(finding))
-
-
-def read_finding(m: pb.Finding) -> types.Finding:
-    severity: Literal["warning", "error"] = "error" if m.severity == "error" else "warning"
-    return types.Finding(check=m.check, severity=severity, message=m.message)

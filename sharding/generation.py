@@ -36,6 +36,10 @@ class Generation(Struct, frozen=True, kw_only=True):
     def shards(self) -> int:
         return len(self.tags)
 
+    @property
+    def shape(self) -> tuple[Layout, int]:
+        return self.layout, self.shards
+
     def check_format(self) -> None:
         if self.format > KEY_FORMAT:
             raise FailedPreconditionError(

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from sharding import scripts
 from sharding.buckets import bucket_indexes, buckets_for, split_pairs
@@ -33,9 +33,24 @@ class Counts(NamedTuple):
     """Counts for larger keys than this are only lower bounds."""
 
 
+class Standings(Protocol):
+    """What a reader asks of a layout, or of anything else that holds players in order."""
+
+    is_tiered: ClassVar[bool]
+
+    async def lookup(self, players: list[str]) -> list[int | None]: ...
+
+    async def count_better(self, keys: list[int]) -> Counts: ...
+
+    async def window(self, anchor: Point, before: int, after: int) -> Window: ...
+
+    async def locate(self, position: int, guess: Guess) -> tuple[Point, int]: ...
+
+
 class Layout(ABC):
     """A generation as of one state of the ledger. `heads` is the least cursor each shard must show."""
 
+    is_tiered: ClassVar[bool] = False
     packs: ClassVar[bool]
     """Whether a player's key is looked up in packed buckets, not in a sorted set."""
 

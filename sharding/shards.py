@@ -88,17 +88,18 @@ class Shards:
         return _ReplicaShards(self.link, self._generation)
 
     async def _run(self, calls: list[ScriptCall]) -> list[Outcome]:
-        return _decoded(await self.link.run(calls))
+        return decoded(await self.link.run(calls))
+
+    def script_call(self, request: Request) -> ScriptCall:
+        shard, script, fields, buckets = request
+        keys = self._own_keys[shard]
+        if buckets:
+            prefix = self.prefixes[shard]
+            keys = keys + [f"{prefix}{bucket:x}" for bucket in buckets]
+        return ScriptCall(self.slots[shard], script, keys, _encode(fields))
 
     async def attempt(self, requests: Sequence[Request]) -> list[Outcome]:
-        calls = []
-        for shard, script, fields, buckets in requests:
-            keys = self._own_keys[shard]
-            if buckets:
-                prefix = self.prefixes[shard]
-                keys = keys + [f"{prefix}{bucket:x}" for bucket in buckets]
-            calls.append(ScriptCall(self.slots[shard], script, keys, _encode(fields)))
-        outcomes, damaged = await self._run(calls), set()
+        outcomes, damaged = await self._run(list(map(self.script_call, requests))), set()
         for (shard, *_), reply in zip(requests, outcomes, strict=True):
             if not isinstance(reply, Reply):
                 continue
@@ -119,14 +120,14 @@ class _ReplicaShards(Shards):
     """A replica checks its cursor as a primary does, so one that lags refuses, and the primary is asked."""
 
     async def _run(self, calls: list[ScriptCall]) -> list[Outcome]:
-        outcomes = _decoded(await self.link.run_on_replicas(calls))
+        outcomes = decoded(await self.link.run_on_replicas(calls))
         if missed := [at for at, outcome in enumerate(outcomes) if not is_ok(outcome)]:
             for at, outcome in zip(missed, await super()._run([calls[at] for at in missed]), strict=True):
                 outcomes[at] = outcome
         return outcomes
 
 
-def _decoded(results: list[bytes | RedisUnavailableError]) -> list[Outcome]:
+def decoded(results: list[bytes | RedisUnavailableError]) -> list[Outcome]:
     return [_decode(result) if isinstance(result, bytes) else result for result in results]
 
 

@@ -22,6 +22,7 @@ def leaders_per_shard(generation: Generation) -> int:
 class TieredLayout(HashLayout):
     """The standings are known up to the horizon, the first of the shards' floors."""
 
+    is_tiered = True
     packs = True
 
     def size(self, reply: Reply) -> int:

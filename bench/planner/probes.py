@@ -92,7 +92,9 @@ async def measure_ledger(folder: Path, population: Population) -> LedgerSizes:
 
     def remember(session: Session) -> None:
         for players, _ in batches:
-            session.remember_events(1, [((new_event_id(), p), (True, 1_000, None, None)) for p in players])
+            session.remember_events(
+                1, [((new_event_id(), p), (True, 1_000, None, None, None)) for p in players]
+            )
 
     async def size_after(work: Callable[[Session], object]) -> float:
         async with aclosing(await open_ledger(f"sqlite:///{path}")) as ledger:

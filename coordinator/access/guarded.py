@@ -1,31 +1,37 @@
 """The operations as one API key may use them. Each is abstract in `Operations`, so none can be forgotten."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import aclosing
 from typing import Any
 
 from msgspec.structs import replace
 
 from coordinator.access.keyring import Keyring
 from coordinator.access.keys import ApiKey, Scope
+from coordinator.audit import ACTOR
 from coordinator.contests.guarded import GuardedContests
-from shardboard.columns import EventColumns, ResultColumns, StandingColumns
+from shardboard.columns import ALL_TIME, EventColumns, ResultColumns, StandingColumns, View
 from shardboard.errors import PermissionDeniedError
 from shardboard.limits import MAX_BATCH
 from shardboard.operations import Operations
+from shardboard.player_types import Action, History
 from shardboard.types import (
     Board,
     BoardStatus,
+    Bounds,
     Entry,
     Finding,
     Mode,
     Number,
     Page,
+    Profile,
     Rebalance,
     ScoreStanding,
     Standing,
     Status,
     Verification,
 )
+from shardboard.view_types import Distribution, Friends, Segment, Window
 
 
 class Guarded(Operations):
@@ -36,14 +42,20 @@ class Guarded(Operations):
         self._keyring = keyring
         self._digest = digest
 
-    def _admit(self, scope: Scope | None, board: str | None, items: int = 1, most: int = MAX_BATCH) -> ApiKey:
+    def _permit(self, scope: Scope | None, board: str | None) -> ApiKey:
         """No `scope` is any scope. No `board` is the whole deployment."""
         key = self._keyring.key(self._digest)
         if scope and scope not in key.scopes:
             raise PermissionDeniedError(f"the key {key.name!r} lacks the scope {scope}")
         if key.boards is not None and board not in key.boards:
             raise PermissionDeniedError(f"the key {key.name!r} is only for the boards it names")
+        return key
+
+    def _admit(self, scope: Scope | None, board: str | None, items: int = 1, most: int = MAX_BATCH) -> ApiKey:
+        key = self._permit(scope, board)
         self._keyring.charge(key, min(max(items, 1), most))
+        if scope == "admin":
+            ACTOR.set(key.name)
         return key
 
     def _with(self, scope: Scope | None, board: str | None, items: int = 1) -> Operations:
@@ -72,14 +84,14 @@ class Guarded(Operations):
     async def top(self, board: str, limit: int = 10, **options: Any) -> Page:
         return await self._with("read", board, limit).top(board, limit, **options)
 
-    async def rank(
-        self, board: str, player_id: str, *, mode: Mode = "auto", around: int | None = None
-    ) -> Standing | None:
-        operations = self._with("read", board, 1 + 2 * (around or 0))
-        return await operations.rank(board, player_id, mode=mode, around=around)
+    async def rank(self, board: str, player_id: str, **options: Any) -> Standing | None:
+        operations = self._with("read", board, 1 + 2 * (options.get("around") or 0))
+        return await operations.rank(board, player_id, **options)
 
-    async def rank_columns(self, board: str, player_ids: list[str], mode: Mode) -> StandingColumns:
-        return await self._with("read", board, len(player_ids)).rank_columns(board, player_ids, mode)
+    async def rank_columns(
+        self, board: str, player_ids: list[str], mode: Mode, view: View = ALL_TIME
+    ) -> StandingColumns:
+        return await self._with("read", board, len(player_ids)).rank_columns(board, player_ids, mode, view)
 
     async def rank_for_score(self, board: str, score: Number, **options: Any) -> ScoreStanding:
         return await self._with("read", board).rank_for_score(board, score, **options)
@@ -89,8 +101,37 @@ class Guarded(Operations):
     ) -> ScoreStanding | None:
         return await self._with("read", board).score_for_rank(board, rank, **options)
 
+    async def friends(self, board: str, player_ids: Iterable[str], **options: Any) -> Friends:
+        ids = list(player_ids)
+        return await self._with("read", board, len(ids)).friends(board, ids, **options)
+
+    async def watch(self, board: str, limit: int = 10, **options: Any) -> AsyncGenerator[Page, None]:
+        async with aclosing(self._with("read", board, limit).watch(board, limit, **options)) as pages:
+            async for page in pages:
+                self._permit("read", board)
+                yield page
+
+    async def distribution(self, board: str, buckets: int = 40, **options: Any) -> Distribution:
+        return await self._with("read", board, buckets).distribution(board, buckets, **options)
+
+    async def list_windows(self, board: str) -> list[Window]:
+        return await self._with("read", board).list_windows(board)
+
+    async def list_segments(self, board: str, **options: Any) -> list[Segment]:
+        return await self._with("read", board, options.get("limit", 1_000)).list_segments(board, **options)
+
+    async def get_profiles(self, board: str, player_ids: Iterable[str]) -> dict[str, Profile]:
+        ids = list(player_ids)
+        return await self._with("read", board, len(ids)).get_profiles(board, ids)
+
+    async def set_profiles(self, board: str, profiles: Mapping[str, Profile]) -> None:
+        await self._with("write", board, len(profiles)).set_profiles(board, profiles)
+
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
-        return await self._with("write", board, len(events.player_ids)).submit_columns(board, events)
+        if events.backfill and "admin" not in self._keyring.key(self._digest).scopes:
+            raise PermissionDeniedError("a backfill changes final standings, so it needs the scope admin")
+        operations = self._with("admin" if events.backfill else "write", board, len(events.player_ids))
+        return await operations.submit_columns(board, events)
 
     async def remove(self, board: str, player_id: str) -> bool:
         return await self._with("write", board).remove(board, player_id)
@@ -101,8 +142,8 @@ class Guarded(Operations):
     async def delete_board(self, board: str) -> Board:
         return await self._with("admin", board).delete_board(board)
 
-    def export(self, board: str) -> AsyncGenerator[list[Entry], None]:
-        return self._with("admin", board).export(board)
+    def export(self, board: str, **options: Any) -> AsyncGenerator[list[Entry], None]:
+        return self._with("admin", board).export(board, **options)
 
     async def verify(self, board: str, **options: Any) -> Verification:
         return await self._with("admin", board).verify(board, **options)
@@ -115,6 +156,30 @@ class Guarded(Operations):
 
     async def rebalance(self, board: str, **options: Any) -> Rebalance:
         return await self._with("admin", board).rebalance(board, **options)
+
+    async def start_season(self, board: str, name: str) -> Board:
+        return await self._with("admin", board).start_season(board, name)
+
+    async def set_bounds(self, board: str, bounds: Bounds) -> Board:
+        return await self._with("admin", board).set_bounds(board, bounds)
+
+    async def ban(self, board: str, player_id: str, **options: Any) -> bool:
+        return await self._with("admin", board).ban(board, player_id, **options)
+
+    async def unban(self, board: str, player_id: str, **options: Any) -> bool:
+        return await self._with("admin", board).unban(board, player_id, **options)
+
+    async def correct(self, board: str, player_id: str, score: Number, **options: Any) -> bool:
+        return await self._with("admin", board).correct(board, player_id, score, **options)
+
+    async def erase(self, board: str, player_id: str, **options: Any) -> bool:
+        return await self._with("admin", board).erase(board, player_id, **options)
+
+    async def history(self, board: str, player_id: str, limit: int = 100) -> History:
+        return await self._with("admin", board).history(board, player_id, limit)
+
+    async def list_actions(self, board: str, **options: Any) -> list[Action]:
+        return await self._with("admin", board).list_actions(board, **options)
 
     async def status(self) -> Status:
         return await self._with("admin", None).status()

@@ -16,7 +16,12 @@ Sent = TypeVar("Sent")
 
 
 async def submit_each(
-    operations: Operations, board: str, events: Sequence[Sent], read: Callable[[Sent], Row]
+    operations: Operations,
+    board: str,
+    events: Sequence[Sent],
+    read: Callable[[Sent], Row],
+    *,
+    backfill: bool = False,
 ) -> list[SubmitResult | ShardboardError]:
     """An event that `read` refuses gives its error in place and spares the rest."""
     check_batch_size(len(events))
@@ -26,7 +31,7 @@ async def submit_each(
             outcomes.append(read(event))
         except ShardboardError as error:
             outcomes.append(error)
-    columns = rows_to_columns([row for row in outcomes if isinstance(row, tuple)])
+    columns = rows_to_columns([row for row in outcomes if isinstance(row, tuple)], backfill=backfill)
     results = iter((await operations.submit_columns(board, columns)).rows(columns.player_ids))
     return [next(results) if isinstance(row, tuple) else row for row in outcomes]
 

@@ -1,6 +1,5 @@
 """The calls of `shardboard.v1.Leaderboards`, each a method under its name in snake case."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from functools import partial
@@ -9,13 +8,16 @@ from typing import Any
 
 from coordinator.api.calls import check_batch_size
 from coordinator.api.events import submit_each, submit_one
+from coordinator.api.grpc_players import PlayerCalls
 from coordinator.api.grpc_streams import answer_by_group, answer_in_order, report_job
-from shardboard import packed, wire
+from coordinator.api.grpc_views import ViewCalls, read_mode, read_view
+from shardboard import packed, wire, wire_status
+from shardboard.columns import View
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, id_errors
 from shardboard.limits import MAX_AROUND
-from shardboard.operations import Operations
-from shardboard.types import Mode, Standing, SubmitResult
+from shardboard.segments import segments_text
+from shardboard.types import Standing, SubmitResult
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1 import packed_pb2, types_pb2
 
@@ -23,11 +25,7 @@ from shardboard.v1 import packed_pb2, types_pb2
 _EXPORT_ENTRIES = 5_000
 
 
-class Leaderboards:
-    def __init__(self, operations: Operations, draining: asyncio.Event) -> None:
-        self._operations = operations
-        self._draining = draining
-
+class Leaderboards(ViewCalls, PlayerCalls):
     async def create_board(self, request: pb.CreateBoardRequest) -> types_pb2.Board:
         fields: dict[str, Any] = {
             "layout": wire.LAYOUTS.optional(request.layout),
@@ -40,6 +38,12 @@ class Leaderboards:
             "max_score": wire.optional(request, "max_score"),
             "epoch": wire.read_time(request, "epoch"),
             "exact_top": wire.optional(request, "exact_top"),
+            "windows": list(map(wire.PERIODS.name, request.windows)),
+            "timezone": wire.optional(request, "timezone"),
+            "grace_s": wire.optional(request, "grace_s"),
+            "rolling_days": wire.optional(request, "rolling_days"),
+            "season": wire.optional(request, "season"),
+            "bounds": wire.read_bounds(request.bounds),
         }
         given = {name: value for name, value in fields.items() if value is not None}
         return wire.write_board(await self._operations.create_board(request.name, **given))
@@ -54,19 +58,21 @@ class Leaderboards:
         return wire.write_board(await self._operations.delete_board(request.board))
 
     async def get_board_status(self, request: pb.GetBoardStatusRequest) -> types_pb2.BoardStatus:
-        return wire.write_board_status(await self._operations.board_status(request.board))
+        return wire_status.write_board_status(await self._operations.board_status(request.board))
 
     async def get_status(self, _: pb.GetStatusRequest) -> types_pb2.Status:
-        return wire.write_status(await self._operations.status())
+        return wire_status.write_status(await self._operations.status())
 
     async def doctor(self, _: pb.DoctorRequest) -> pb.DoctorResponse:
-        return pb.DoctorResponse(findings=map(wire.write_finding, await self._operations.doctor()))
+        return pb.DoctorResponse(findings=map(wire_status.write_finding, await self._operations.doctor()))
 
     async def submit(self, request: pb.SubmitRequest) -> types_pb2.SubmitResult:
         return wire.write_result(await submit_one(self._operations, request.board, _row(request.event)))
 
     async def submit_batch(self, request: pb.SubmitBatchRequest) -> pb.SubmitBatchResponse:
-        results = await submit_each(self._operations, request.board, request.events, _row)
+        results = await submit_each(
+            self._operations, request.board, request.events, _row, backfill=request.backfill
+        )
         return pb.SubmitBatchResponse(results=map(_submit_outcome, results))
 
     def submit_stream(
@@ -96,6 +102,8 @@ class Leaderboards:
             cursor=request.cursor or None,
             from_rank=wire.optional(request, "from_rank"),
             fresh=request.fresh,
+            profiles=request.profiles,
+            **read_view(request),
         )
         return wire.write_page(page)
 
@@ -104,7 +112,13 @@ class Leaderboards:
 
     async def ranks(self, request: pb.RanksRequest) -> pb.RanksResponse:
         check_batch_size(len(request.player_ids))
-        standings = await self._operations.ranks(request.board, request.player_ids, mode=_mode(request.mode))
+        standings = await self._operations.ranks(
+            request.board,
+            request.player_ids,
+            mode=read_mode(request.mode),
+            profiles=request.profiles,
+            **read_view(request),
+        )
         return pb.RanksResponse(results=map(_rank_response, standings))
 
     def rank_stream(self, requests: AsyncIterator[pb.RankRequest]) -> AsyncGenerator[pb.RankOutcome, None]:
@@ -119,11 +133,14 @@ class Leaderboards:
 
     async def rank_packed(self, request: packed_pb2.RankPackedRequest) -> packed_pb2.RankPackedResponse:
         check_batch_size(len(request.player_ids))
-        ids, mode = request.player_ids[:], _mode(request.mode)
-        return packed.write_standings(await self._operations.rank_columns(request.board, ids, mode))
+        ids, mode = request.player_ids[:], read_mode(request.mode)
+        view = View(**read_view(request))
+        return packed.write_standings(await self._operations.rank_columns(request.board, ids, mode, view))
 
     async def rank_for_score(self, request: pb.RankForScoreRequest) -> types_pb2.ScoreStanding:
-        found = await self._operations.rank_for_score(request.board, request.score, mode=_mode(request.mode))
+        found = await self._operations.rank_for_score(
+            request.board, request.score, mode=read_mode(request.mode), **read_view(request)
+        )
         return wire.write_score_standing(found)
 
     async def score_for_rank(self, request: pb.ScoreForRankRequest) -> pb.ScoreForRankResponse:
@@ -131,19 +148,20 @@ class Leaderboards:
             request.board,
             wire.optional(request, "rank"),
             top_percent=wire.optional(request, "top_percent"),
-            mode=_mode(request.mode),
+            mode=read_mode(request.mode),
+            **read_view(request),
         )
         return pb.ScoreForRankResponse(standing=None if found is None else wire.write_score_standing(found))
 
     async def export(self, request: pb.ExportRequest) -> AsyncGenerator[pb.ExportResponse, None]:
-        async with aclosing(self._operations.export(request.board)) as chunks:
+        async with aclosing(self._operations.export(request.board, **read_view(request))) as chunks:
             async for chunk in chunks:
                 for at in range(0, len(chunk), _EXPORT_ENTRIES):
                     yield pb.ExportResponse(entries=wire.write_entries(chunk[at : at + _EXPORT_ENTRIES]))
 
     def verify(self, request: pb.VerifyRequest) -> AsyncGenerator[pb.VerifyResponse, None]:
         job = partial(self._operations.verify, request.board)
-        return report_job(job, pb.VerifyResponse, wire.write_verification)
+        return report_job(job, pb.VerifyResponse, wire_status.write_verification)
 
     def rebuild(self, request: pb.RebuildRequest) -> AsyncGenerator[pb.RebuildResponse, None]:
         job = partial(self._operations.rebuild, request.board, in_place=request.in_place)
@@ -156,11 +174,18 @@ class Leaderboards:
 
     def rebalance(self, request: pb.RebalanceRequest) -> AsyncGenerator[pb.RebalanceResponse, None]:
         job = partial(self._operations.rebalance, request.board, dry_run=request.dry_run)
-        return report_job(job, pb.RebalanceResponse, wire.write_rebalance)
+        return report_job(job, pb.RebalanceResponse, wire_status.write_rebalance)
 
     async def _rank(self, request: pb.RankRequest) -> Standing | None:
-        mode, around = _mode(request.mode), wire.optional(request, "around")
-        return await self._operations.rank(request.board, request.player_id, mode=mode, around=around)
+        mode, around = read_mode(request.mode), wire.optional(request, "around")
+        return await self._operations.rank(
+            request.board,
+            request.player_id,
+            mode=mode,
+            around=around,
+            profiles=request.profiles,
+            **read_view(request),
+        )
 
     async def _submit_group(self, requests: list[pb.SubmitRequest]) -> list[pb.SubmitOutcome]:
         events = [request.event for request in requests]
@@ -169,17 +194,14 @@ class Leaderboards:
 
     async def _rank_group(self, requests: list[pb.RankRequest]) -> list[pb.RankOutcome]:
         first = requests[0]
-        if first.HasField("around"):
+        if _is_alone(first):
             return [_rank_outcome(await self._rank(first))]
         ids = [request.player_id for request in requests]
         errors = id_errors(ids)
         valid = [player_id for at, player_id in enumerate(ids) if at not in errors]
-        rows = iter((await self._operations.rank_columns(first.board, valid, _mode(first.mode))).rows(valid))
+        mode, view = read_mode(first.mode), View(**read_view(first))
+        rows = iter((await self._operations.rank_columns(first.board, valid, mode, view)).rows(valid))
         return [_rank_outcome(errors[at] if at in errors else next(rows)) for at in range(len(ids))]
-
-
-def _mode(number: int) -> Mode:
-    return wire.MODES.optional(number) or "auto"
 
 
 def _row(event: types_pb2.Event) -> Row:
@@ -194,12 +216,19 @@ def _row(event: types_pb2.Event) -> Row:
         event.event_id,
         "" if time is None else time.isoformat(),
         str(event.subscore) if event.HasField("subscore") else "",
+        segments_text(event.segments) if event.segments else "",
     )
 
 
+def _is_alone(request: pb.RankRequest) -> bool:
+    """Neighbours and profiles are read for one request at a time."""
+    return request.HasField("around") or request.profiles
+
+
 def _rank_group_key(request: pb.RankRequest) -> tuple[object, ...]:
-    """Neighbours are read for one request at a time."""
-    return (id(request),) if request.HasField("around") else (request.board, request.mode)
+    if _is_alone(request):
+        return (id(request),)
+    return request.board, request.mode, request.window, request.segment
 
 
 def _rank_weight(request: pb.RankRequest) -> int:

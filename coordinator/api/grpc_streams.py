@@ -10,6 +10,7 @@ from shardboard import wire
 from shardboard.coalesce import Coalescer
 from shardboard.errors import UnavailableError
 from shardboard.types import Progress
+from shardboard.wire_status import write_progress
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -110,7 +111,7 @@ async def report_job(
             await changed.wait()
             changed.clear()
             if latest:
-                yield response(progress=wire.write_progress(latest.pop()))
+                yield response(progress=write_progress(latest.pop()))
         yield response(result=write_result(job.result()))
     finally:
         job.cancel()

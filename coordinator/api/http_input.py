@@ -166,4 +166,4 @@ def read_event(data: bytes | Raw) -> Row:
     if event.time == "":
         raise InvalidArgumentError("time must not be empty")
     subscore = number(event.subscore, "subscore")
-    return event.player_id, amount, value is None, event.event_id or "", event.time or "", subscore or ""
+    return event.player_id, amount, value is None, event.event_id or "", event.time or "", subscore or "", ""

@@ -16,7 +16,7 @@ import typer
 import shardboard
 from shardboard.endpoint import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 from shardboard.operations import Operations
-from shardboard.remote import DEFAULT_TIMEOUT_S
+from shardboard.remote_calls import DEFAULT_TIMEOUT_S
 
 T = TypeVar("T")
 

@@ -5,7 +5,10 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
+from coordinator.ledger.batches import Batches
 from coordinator.ledger.contests import ContestSession
+from coordinator.ledger.players import PlayerRows
+from coordinator.ledger.views import ViewRows
 from coordinator.state import BoardState
 from shardboard.errors import FailedPreconditionError
 from sharding.changes import Changes
@@ -15,8 +18,8 @@ T = TypeVar("T")
 
 EventKey: TypeAlias = tuple[str, str]
 """(event id, player)."""
-Payload: TypeAlias = tuple[int, int, int | None, int | None]
-"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore)."""
+Payload: TypeAlias = tuple[int, int, int | None, int | None, str | None]
+"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore, windows it missed)."""
 
 RENEWALS = 0
 """The lane for renewing leases, which must not wait behind some other board's lock."""
@@ -53,6 +56,15 @@ class Session(ABC):
 
     connection: object
     """Only to compare. Behind a new connection there may be another copy of the ledger."""
+    _batches: Batches
+
+    @property
+    def views(self) -> ViewRows:
+        return ViewRows(self._batches)
+
+    @property
+    def players(self) -> PlayerRows:
+        return PlayerRows(self._batches)
 
     @property
     @abstractmethod
@@ -68,7 +80,7 @@ class Session(ABC):
 
     @abstractmethod
     def boards(self) -> list[BoardState]:
-        """All of them, those deleted but not yet purged too."""
+        """The tended ones: every board, also if deleted but not yet purged, and the large views."""
 
     @abstractmethod
     def reserve_board(self, name: str) -> int | None:

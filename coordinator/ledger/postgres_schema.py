@@ -4,6 +4,7 @@ from psycopg import Connection
 
 from coordinator.ledger.base import check_format_is_known
 from coordinator.ledger.contest_schema import POSTGRES_CONTESTS
+from coordinator.ledger.view_schema import POSTGRES_VIEWS
 from shardboard.errors import FailedPreconditionError
 
 # The tables and columns are those of sqlite_schema.py. "C" orders ids bytewise, as Redis does.
@@ -63,6 +64,7 @@ STEPS = (
     );
     """,
     POSTGRES_CONTESTS,
+    POSTGRES_VIEWS,
 )
 
 _MIGRATION_LOCK = int.from_bytes(b"ShBd")

@@ -12,6 +12,7 @@ import msgspec
 from psycopg import Connection
 
 from coordinator.ledger.base import Checkpoint, EventKey, LeaseRecord, Payload, Session
+from coordinator.ledger.postgres_batches import PostgresBatches
 from coordinator.ledger.postgres_contests import PostgresContests
 from coordinator.ledger.postgres_schema import check_version
 from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
@@ -29,6 +30,7 @@ class PostgresSession(Session):
     def __init__(self, connection: Connection, *, writing: bool) -> None:
         self.connection = self._connection = connection
         self._lock = " FOR UPDATE" if writing else ""
+        self._batches = PostgresBatches(connection, self._lock)
 
     @property
     def contests(self) -> PostgresContests:
@@ -63,7 +65,8 @@ class PostgresSession(Session):
         return None
 
     def boards(self) -> list[BoardState]:
-        states = self._value("SELECT '[' || coalesce(string_agg(state, ','), '') || ']' FROM boards")
+        sql = "SELECT '[' || coalesce(string_agg(state, ','), '') || ']' FROM boards WHERE tended = 1"
+        states = self._value(sql)
         return msgspec.json.decode(states, type=list[BoardState])
 
     def reserve_board(self, name: str) -> int | None:
@@ -75,17 +78,24 @@ class PostgresSession(Session):
         return None
 
     def save_board(self, state: BoardState) -> None:
+        if state.view:
+            self.views.save([state])
+            return
         name = None if state.deleted else state.name
         self._change("UPDATE boards SET name = %s, state = %s WHERE id = %s", name, to_json(state), state.id)
 
     def purge_board(self, board_id: int, limit: int) -> bool:
         for table, order, count in (
             ("scores", "player", limit),
+            ("members", "player", limit),
+            ("profiles", "player", limit),
             ("events", "event_id", limit),
             ("log", "last", limit // 100 + 1),
         ):
             if self._delete_some(table, "board = %s", order, board_id, count):
                 return False
+        if self.views.drop_chunks(board_id, limit // 100 + 1):
+            return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
             self._change(f"DELETE FROM {table} WHERE {column} = %s", board_id)
         return True
@@ -168,7 +178,7 @@ class PostgresSession(Session):
     def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]:
         found = self._value(
             """SELECT json_agg(
-                   json_build_array(wanted, json_build_array(is_delta, amount, time, subscore)))::text
+                   json_build_array(wanted, json_build_array(is_delta, amount, time, subscore, missed)))::text
                FROM jsonb_array_elements(%s::jsonb) AS wanted,
                LATERAL (SELECT * FROM events
                         WHERE board = %s AND event_id = wanted ->> 0 AND player = wanted ->> 1
@@ -182,7 +192,7 @@ class PostgresSession(Session):
         self._change(
             f"""INSERT INTO events
                 SELECT %s, e ->> 0, e ->> 1, (e ->> 2)::smallint, (e ->> 3)::bigint, (e ->> 4)::bigint,
-                       (e ->> 5)::bigint, ceil({_NOW})
+                       (e ->> 5)::bigint, ceil({_NOW}), e ->> 6
                 FROM jsonb_array_elements(%s::jsonb) AS e""",
             board_id,
             to_json([key + payload for key, payload in events]),

@@ -4,6 +4,7 @@ import apsw
 
 from coordinator.ledger.base import check_format_is_known
 from coordinator.ledger.contest_schema import SQLITE_CONTESTS
+from coordinator.ledger.view_schema import SQLITE_VIEWS
 from shardboard.errors import FailedPreconditionError
 
 _STEPS = (
@@ -58,6 +59,7 @@ _STEPS = (
     ) WITHOUT ROWID;
     """,
     SQLITE_CONTESTS,
+    SQLITE_VIEWS,
 )
 
 FORMAT = len(_STEPS)

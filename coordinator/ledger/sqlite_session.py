@@ -14,6 +14,7 @@ import msgspec
 
 from coordinator.ledger.base import Checkpoint, EventKey, LeaseRecord, Payload, Session
 from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
+from coordinator.ledger.sqlite_batches import SqliteBatches
 from coordinator.ledger.sqlite_contests import SqliteContests
 from coordinator.state import BoardState
 from sharding.changes import Changes
@@ -25,6 +26,7 @@ _NEXT_SCORES = "SELECT player, sort_key FROM scores WHERE board = ? AND player >
 class SqliteSession(Session):
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = self._connection = connection
+        self._batches = SqliteBatches(connection)
 
     @property
     def contests(self) -> SqliteContests:
@@ -53,7 +55,9 @@ class SqliteSession(Session):
         return decode_state(self._get("SELECT state FROM boards WHERE name = ?", name))
 
     def boards(self) -> list[BoardState]:
-        states = self._get("SELECT '[' || coalesce(group_concat(state), '') || ']' FROM boards")
+        states = self._get(
+            "SELECT '[' || coalesce(group_concat(state), '') || ']' FROM boards WHERE tended = 1"
+        )
         return msgspec.json.decode(states, type=list[BoardState])
 
     def reserve_board(self, name: str) -> int | None:
@@ -61,6 +65,9 @@ class SqliteSession(Session):
         return self._connection.last_insert_rowid() if added else None
 
     def save_board(self, state: BoardState) -> None:
+        if state.view:
+            self.views.save([state])
+            return
         self._change("UPDATE boards SET state = ? WHERE id = ?", to_json(state), state.id)
         if state.deleted:
             self._change("UPDATE boards SET name = NULL WHERE id = ?", state.id)
@@ -68,11 +75,15 @@ class SqliteSession(Session):
     def purge_board(self, board_id: int, limit: int) -> bool:
         for table, key, count in (
             ("scores", "player", limit),
+            ("members", "player", limit),
+            ("profiles", "player", limit),
             ("events", "event_id, player", limit),
             ("log", "last", limit // 100 + 1),
         ):
             if self._delete_some(table, key, "board = ?", board_id, count):
                 return False
+        if self.views.drop_chunks(board_id, limit // 100 + 1):
+            return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
             self._change(f"DELETE FROM {table} WHERE {column} = ?", board_id)
         return True
@@ -151,7 +162,7 @@ class SqliteSession(Session):
     def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]:
         found = self._get(
             """SELECT json_group_array(json_array(json_array(event_id, player),
-                                                  json_array(is_delta, amount, time, subscore)))
+                                                  json_array(is_delta, amount, time, subscore, missed)))
                FROM jsonb_each(?) AS wanted CROSS JOIN events
                ON board = ? AND event_id = wanted.value ->> 0 AND player = wanted.value ->> 1""",
             to_json(list(events)),
@@ -162,7 +173,8 @@ class SqliteSession(Session):
     def remember_events(self, board_id: int, events: Iterable[tuple[EventKey, Payload]]) -> None:
         self._change(
             """INSERT INTO events
-               SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, ?
+               SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5,
+                      ?, value ->> 6
                FROM jsonb_each(?)""",
             board_id,
             int(time()) + 1,

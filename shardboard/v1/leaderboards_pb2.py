@@ -24,84 +24,86 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from shardboard.v1 import packed_pb2 as shardboard_dot_v1_dot_packed__pb2
+from shardboard.v1 import players_pb2 as shardboard_dot_v1_dot_players__pb2
 from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
+from shardboard.v1 import views_pb2 as shardboard_dot_v1_dot_views__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n shardboard/v1/leaderboards.proto\x12\rshardboard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashardboard/v1/packed.proto\x1a\x19shardboard/v1/types.proto\"\x8b\x03\n\x12\x43reateBoardRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x06layout\x18\x02 \x01(\x0e\x32\x15.shardboard.v1.Layout\x12\x13\n\x06shards\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12#\n\x05order\x18\x04 \x01(\x0e\x32\x14.shardboard.v1.Order\x12!\n\x04keep\x18\x05 \x01(\x0e\x32\x13.shardboard.v1.Keep\x12!\n\x04ties\x18\x06 \x01(\x0e\x32\x13.shardboard.v1.Ties\x12\x10\n\x08\x64\x65\x63imals\x18\x07 \x01(\x05\x12\x16\n\tmax_score\x18\x08 \x01(\tH\x01\x88\x01\x01\x12\x16\n\texact_top\x18\t \x01(\x03H\x02\x88\x01\x01\x12,\n\x0esubscore_order\x18\n \x01(\x0e\x32\x14.shardboard.v1.Order\x12)\n\x05\x65poch\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.TimestampB\t\n\x07_shardsB\x0c\n\n_max_scoreB\x0c\n\n_exact_top\" \n\x0fGetBoardRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"\x13\n\x11ListBoardsRequest\":\n\x12ListBoardsResponse\x12$\n\x06\x62oards\x18\x01 \x03(\x0b\x32\x14.shardboard.v1.Board\"#\n\x12\x44\x65leteBoardRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"&\n\x15GetBoardStatusRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"\x12\n\x10GetStatusRequest\"\x0f\n\rDoctorRequest\":\n\x0e\x44octorResponse\x12(\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x16.shardboard.v1.Finding\"C\n\rSubmitRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12#\n\x05\x65vent\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.Event\"I\n\x12SubmitBatchRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12$\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x14.shardboard.v1.Event\"D\n\x13SubmitBatchResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.shardboard.v1.SubmitOutcome\"p\n\rSubmitOutcome\x12-\n\x06result\x18\x01 \x01(\x0b\x32\x1b.shardboard.v1.SubmitResultH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.ErrorH\x00\x42\t\n\x07outcome\"1\n\rRemoveRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\"!\n\x0eRemoveResponse\x12\x0f\n\x07removed\x18\x01 \x01(\x08\"~\n\nTopRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\x05limit\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\x16\n\tfrom_rank\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\r\n\x05\x66resh\x18\x05 \x01(\x08\x42\x08\n\x06_limitB\x0c\n\n_from_rank\"r\n\x0bRankRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x13\n\x06\x61round\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\t\n\x07_around\"9\n\x0cRankResponse\x12)\n\x08standing\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.Standing\"T\n\x0cRanksRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\"=\n\rRanksResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.shardboard.v1.RankResponse\"l\n\x0bRankOutcome\x12+\n\x08standing\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.StandingH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.ErrorH\x00\x42\t\n\x07outcome\"V\n\x13RankForScoreRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\"\x8d\x01\n\x13ScoreForRankRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x11\n\x04rank\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x18\n\x0btop_percent\x18\x03 \x01(\tH\x01\x88\x01\x01\x12!\n\x04mode\x18\x04 \x01(\x0e\x32\x13.shardboard.v1.ModeB\x07\n\x05_rankB\x0e\n\x0c_top_percent\"F\n\x14ScoreForRankResponse\x12.\n\x08standing\x18\x01 \x01(\x0b\x32\x1c.shardboard.v1.ScoreStanding\"\x1e\n\rExportRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"7\n\x0e\x45xportResponse\x12%\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x14.shardboard.v1.Entry\"\x1e\n\rVerifyRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"v\n\x0eVerifyResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.shardboard.v1.VerificationH\x00\x42\x08\n\x06update\"1\n\x0eRebuildRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x10\n\x08in_place\x18\x02 \x01(\x08\"p\n\x0fRebuildResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12&\n\x06result\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.BoardH\x00\x42\x08\n\x06update\"f\n\x0eReshardRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12%\n\x06layout\x18\x02 \x01(\x0e\x32\x15.shardboard.v1.Layout\x12\x13\n\x06shards\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\t\n\x07_shards\"p\n\x0fReshardResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12&\n\x06result\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.BoardH\x00\x42\x08\n\x06update\"2\n\x10RebalanceRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"|\n\x11RebalanceResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12\x30\n\x06result\x18\x02 \x01(\x0b\x32\x1e.shardboard.v1.RebalanceResultH\x00\x42\x08\n\x06update2\x9e\x0e\n\x0cLeaderboards\x12\x46\n\x0b\x43reateBoard\x12!.shardboard.v1.CreateBoardRequest\x1a\x14.shardboard.v1.Board\x12@\n\x08GetBoard\x12\x1e.shardboard.v1.GetBoardRequest\x1a\x14.shardboard.v1.Board\x12Q\n\nListBoards\x12 .shardboard.v1.ListBoardsRequest\x1a!.shardboard.v1.ListBoardsResponse\x12\x46\n\x0b\x44\x65leteBoard\x12!.shardboard.v1.DeleteBoardRequest\x1a\x14.shardboard.v1.Board\x12R\n\x0eGetBoardStatus\x12$.shardboard.v1.GetBoardStatusRequest\x1a\x1a.shardboard.v1.BoardStatus\x12\x43\n\tGetStatus\x12\x1f.shardboard.v1.GetStatusRequest\x1a\x15.shardboard.v1.Status\x12\x45\n\x06\x44octor\x12\x1c.shardboard.v1.DoctorRequest\x1a\x1d.shardboard.v1.DoctorResponse\x12\x43\n\x06Submit\x12\x1c.shardboard.v1.SubmitRequest\x1a\x1b.shardboard.v1.SubmitResult\x12T\n\x0bSubmitBatch\x12!.shardboard.v1.SubmitBatchRequest\x1a\".shardboard.v1.SubmitBatchResponse\x12N\n\x0cSubmitStream\x12\x1c.shardboard.v1.SubmitRequest\x1a\x1c.shardboard.v1.SubmitOutcome(\x01\x30\x01\x12W\n\x0cSubmitPacked\x12\".shardboard.v1.SubmitPackedRequest\x1a#.shardboard.v1.SubmitPackedResponse\x12\x45\n\x06Remove\x12\x1c.shardboard.v1.RemoveRequest\x1a\x1d.shardboard.v1.RemoveResponse\x12\x35\n\x03Top\x12\x19.shardboard.v1.TopRequest\x1a\x13.shardboard.v1.Page\x12?\n\x04Rank\x12\x1a.shardboard.v1.RankRequest\x1a\x1b.shardboard.v1.RankResponse\x12\x42\n\x05Ranks\x12\x1b.shardboard.v1.RanksRequest\x1a\x1c.shardboard.v1.RanksResponse\x12H\n\nRankStream\x12\x1a.shardboard.v1.RankRequest\x1a\x1a.shardboard.v1.RankOutcome(\x01\x30\x01\x12Q\n\nRankPacked\x12 .shardboard.v1.RankPackedRequest\x1a!.shardboard.v1.RankPackedResponse\x12P\n\x0cRankForScore\x12\".shardboard.v1.RankForScoreRequest\x1a\x1c.shardboard.v1.ScoreStanding\x12W\n\x0cScoreForRank\x12\".shardboard.v1.ScoreForRankRequest\x1a#.shardboard.v1.ScoreForRankResponse\x12G\n\x06\x45xport\x12\x1c.shardboard.v1.ExportRequest\x1a\x1d.shardboard.v1.ExportResponse0\x01\x12G\n\x06Verify\x12\x1c.shardboard.v1.VerifyRequest\x1a\x1d.shardboard.v1.VerifyResponse0\x01\x12J\n\x07Rebuild\x12\x1d.shardboard.v1.RebuildRequest\x1a\x1e.shardboard.v1.RebuildResponse0\x01\x12J\n\x07Reshard\x12\x1d.shardboard.v1.ReshardRequest\x1a\x1e.shardboard.v1.ReshardResponse0\x01\x12P\n\tRebalance\x12\x1f.shardboard.v1.RebalanceRequest\x1a .shardboard.v1.RebalanceResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n shardboard/v1/leaderboards.proto\x12\rshardboard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashardboard/v1/packed.proto\x1a\x1bshardboard/v1/players.proto\x1a\x19shardboard/v1/types.proto\x1a\x19shardboard/v1/views.proto\"\xec\x04\n\x12\x43reateBoardRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x06layout\x18\x02 \x01(\x0e\x32\x15.shardboard.v1.Layout\x12\x13\n\x06shards\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12#\n\x05order\x18\x04 \x01(\x0e\x32\x14.shardboard.v1.Order\x12!\n\x04keep\x18\x05 \x01(\x0e\x32\x13.shardboard.v1.Keep\x12!\n\x04ties\x18\x06 \x01(\x0e\x32\x13.shardboard.v1.Ties\x12\x10\n\x08\x64\x65\x63imals\x18\x07 \x01(\x05\x12\x16\n\tmax_score\x18\x08 \x01(\tH\x01\x88\x01\x01\x12\x16\n\texact_top\x18\t \x01(\x03H\x02\x88\x01\x01\x12,\n\x0esubscore_order\x18\n \x01(\x0e\x32\x14.shardboard.v1.Order\x12)\n\x05\x65poch\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07windows\x18\x0c \x03(\x0e\x32\x15.shardboard.v1.Period\x12\x15\n\x08timezone\x18\r \x01(\tH\x03\x88\x01\x01\x12\x14\n\x07grace_s\x18\x0e \x01(\x05H\x04\x88\x01\x01\x12\x19\n\x0crolling_days\x18\x0f \x01(\x05H\x05\x88\x01\x01\x12\x13\n\x06season\x18\x10 \x01(\tH\x06\x88\x01\x01\x12%\n\x06\x62ounds\x18\x11 \x01(\x0b\x32\x15.shardboard.v1.BoundsB\t\n\x07_shardsB\x0c\n\n_max_scoreB\x0c\n\n_exact_topB\x0b\n\t_timezoneB\n\n\x08_grace_sB\x0f\n\r_rolling_daysB\t\n\x07_season\" \n\x0fGetBoardRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"\x13\n\x11ListBoardsRequest\":\n\x12ListBoardsResponse\x12$\n\x06\x62oards\x18\x01 \x03(\x0b\x32\x14.shardboard.v1.Board\"#\n\x12\x44\x65leteBoardRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"&\n\x15GetBoardStatusRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"\x12\n\x10GetStatusRequest\"\x0f\n\rDoctorRequest\":\n\x0e\x44octorResponse\x12(\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x16.shardboard.v1.Finding\"C\n\rSubmitRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12#\n\x05\x65vent\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.Event\"[\n\x12SubmitBatchRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12$\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x14.shardboard.v1.Event\x12\x10\n\x08\x62\x61\x63kfill\x18\x03 \x01(\x08\"D\n\x13SubmitBatchResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.shardboard.v1.SubmitOutcome\"p\n\rSubmitOutcome\x12-\n\x06result\x18\x01 \x01(\x0b\x32\x1b.shardboard.v1.SubmitResultH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.ErrorH\x00\x42\t\n\x07outcome\"1\n\rRemoveRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\"!\n\x0eRemoveResponse\x12\x0f\n\x07removed\x18\x01 \x01(\x08\"\xb1\x01\n\nTopRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\x05limit\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\x16\n\tfrom_rank\x18\x04 \x01(\x03H\x01\x88\x01\x01\x12\r\n\x05\x66resh\x18\x05 \x01(\x08\x12\x0e\n\x06window\x18\x06 \x01(\t\x12\x0f\n\x07segment\x18\x07 \x01(\t\x12\x10\n\x08profiles\x18\x08 \x01(\x08\x42\x08\n\x06_limitB\x0c\n\n_from_rank\"\xa5\x01\n\x0bRankRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x11\n\tplayer_id\x18\x02 \x01(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x13\n\x06\x61round\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06window\x18\x05 \x01(\t\x12\x0f\n\x07segment\x18\x06 \x01(\t\x12\x10\n\x08profiles\x18\x07 \x01(\x08\x42\t\n\x07_around\"9\n\x0cRankResponse\x12)\n\x08standing\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.Standing\"\x87\x01\n\x0cRanksRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x04 \x01(\t\x12\x0f\n\x07segment\x18\x05 \x01(\t\x12\x10\n\x08profiles\x18\x06 \x01(\x08\"=\n\rRanksResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.shardboard.v1.RankResponse\"l\n\x0bRankOutcome\x12+\n\x08standing\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.StandingH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.ErrorH\x00\x42\t\n\x07outcome\"w\n\x13RankForScoreRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x04 \x01(\t\x12\x0f\n\x07segment\x18\x05 \x01(\t\"\xae\x01\n\x13ScoreForRankRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x11\n\x04rank\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x18\n\x0btop_percent\x18\x03 \x01(\tH\x01\x88\x01\x01\x12!\n\x04mode\x18\x04 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x05 \x01(\t\x12\x0f\n\x07segment\x18\x06 \x01(\tB\x07\n\x05_rankB\x0e\n\x0c_top_percent\"F\n\x14ScoreForRankResponse\x12.\n\x08standing\x18\x01 \x01(\x0b\x32\x1c.shardboard.v1.ScoreStanding\"?\n\rExportRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\t\x12\x0f\n\x07segment\x18\x03 \x01(\t\"7\n\x0e\x45xportResponse\x12%\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x14.shardboard.v1.Entry\"\x1e\n\rVerifyRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"v\n\x0eVerifyResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.shardboard.v1.VerificationH\x00\x42\x08\n\x06update\"1\n\x0eRebuildRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x10\n\x08in_place\x18\x02 \x01(\x08\"p\n\x0fRebuildResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12&\n\x06result\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.BoardH\x00\x42\x08\n\x06update\"f\n\x0eReshardRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12%\n\x06layout\x18\x02 \x01(\x0e\x32\x15.shardboard.v1.Layout\x12\x13\n\x06shards\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\t\n\x07_shards\"p\n\x0fReshardResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12&\n\x06result\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.BoardH\x00\x42\x08\n\x06update\"2\n\x10RebalanceRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"|\n\x11RebalanceResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12\x30\n\x06result\x18\x02 \x01(\x0b\x32\x1e.shardboard.v1.RebalanceResultH\x00\x42\x08\n\x06update2\x97\x17\n\x0cLeaderboards\x12\x46\n\x0b\x43reateBoard\x12!.shardboard.v1.CreateBoardRequest\x1a\x14.shardboard.v1.Board\x12@\n\x08GetBoard\x12\x1e.shardboard.v1.GetBoardRequest\x1a\x14.shardboard.v1.Board\x12Q\n\nListBoards\x12 .shardboard.v1.ListBoardsRequest\x1a!.shardboard.v1.ListBoardsResponse\x12\x46\n\x0b\x44\x65leteBoard\x12!.shardboard.v1.DeleteBoardRequest\x1a\x14.shardboard.v1.Board\x12R\n\x0eGetBoardStatus\x12$.shardboard.v1.GetBoardStatusRequest\x1a\x1a.shardboard.v1.BoardStatus\x12\x43\n\tGetStatus\x12\x1f.shardboard.v1.GetStatusRequest\x1a\x15.shardboard.v1.Status\x12\x45\n\x06\x44octor\x12\x1c.shardboard.v1.DoctorRequest\x1a\x1d.shardboard.v1.DoctorResponse\x12\x43\n\x06Submit\x12\x1c.shardboard.v1.SubmitRequest\x1a\x1b.shardboard.v1.SubmitResult\x12T\n\x0bSubmitBatch\x12!.shardboard.v1.SubmitBatchRequest\x1a\".shardboard.v1.SubmitBatchResponse\x12N\n\x0cSubmitStream\x12\x1c.shardboard.v1.SubmitRequest\x1a\x1c.shardboard.v1.SubmitOutcome(\x01\x30\x01\x12W\n\x0cSubmitPacked\x12\".shardboard.v1.SubmitPackedRequest\x1a#.shardboard.v1.SubmitPackedResponse\x12\x45\n\x06Remove\x12\x1c.shardboard.v1.RemoveRequest\x1a\x1d.shardboard.v1.RemoveResponse\x12\x35\n\x03Top\x12\x19.shardboard.v1.TopRequest\x1a\x13.shardboard.v1.Page\x12?\n\x04Rank\x12\x1a.shardboard.v1.RankRequest\x1a\x1b.shardboard.v1.RankResponse\x12\x42\n\x05Ranks\x12\x1b.shardboard.v1.RanksRequest\x1a\x1c.shardboard.v1.RanksResponse\x12H\n\nRankStream\x12\x1a.shardboard.v1.RankRequest\x1a\x1a.shardboard.v1.RankOutcome(\x01\x30\x01\x12Q\n\nRankPacked\x12 .shardboard.v1.RankPackedRequest\x1a!.shardboard.v1.RankPackedResponse\x12P\n\x0cRankForScore\x12\".shardboard.v1.RankForScoreRequest\x1a\x1c.shardboard.v1.ScoreStanding\x12W\n\x0cScoreForRank\x12\".shardboard.v1.ScoreForRankRequest\x1a#.shardboard.v1.ScoreForRankResponse\x12G\n\x06\x45xport\x12\x1c.shardboard.v1.ExportRequest\x1a\x1d.shardboard.v1.ExportResponse0\x01\x12H\n\x0bRankFriends\x12!.shardboard.v1.RankFriendsRequest\x1a\x16.shardboard.v1.Friends\x12\x41\n\x08WatchTop\x12\x1e.shardboard.v1.WatchTopRequest\x1a\x13.shardboard.v1.Page0\x01\x12U\n\x0fGetDistribution\x12%.shardboard.v1.GetDistributionRequest\x1a\x1b.shardboard.v1.Distribution\x12T\n\x0bListWindows\x12!.shardboard.v1.ListWindowsRequest\x1a\".shardboard.v1.ListWindowsResponse\x12W\n\x0cListSegments\x12\".shardboard.v1.ListSegmentsRequest\x1a#.shardboard.v1.ListSegmentsResponse\x12\x46\n\x0bStartSeason\x12!.shardboard.v1.StartSeasonRequest\x1a\x14.shardboard.v1.Board\x12T\n\x0bSetProfiles\x12!.shardboard.v1.SetProfilesRequest\x1a\".shardboard.v1.SetProfilesResponse\x12T\n\x0bGetProfiles\x12!.shardboard.v1.GetProfilesRequest\x1a\".shardboard.v1.GetProfilesResponse\x12\x42\n\tSetBounds\x12\x1f.shardboard.v1.SetBoundsRequest\x1a\x14.shardboard.v1.Board\x12<\n\x03\x42\x61n\x12\x19.shardboard.v1.BanRequest\x1a\x1a.shardboard.v1.BanResponse\x12\x42\n\x05Unban\x12\x1b.shardboard.v1.UnbanRequest\x1a\x1c.shardboard.v1.UnbanResponse\x12H\n\x07\x43orrect\x12\x1d.shardboard.v1.CorrectRequest\x1a\x1e.shardboard.v1.CorrectResponse\x12\x42\n\x05\x45rase\x12\x1b.shardboard.v1.EraseRequest\x1a\x1c.shardboard.v1.EraseResponse\x12\x46\n\nGetHistory\x12 .shardboard.v1.GetHistoryRequest\x1a\x16.shardboard.v1.History\x12T\n\x0bListActions\x12!.shardboard.v1.ListActionsRequest\x1a\".shardboard.v1.ListActionsResponse\x12G\n\x06Verify\x12\x1c.shardboard.v1.VerifyRequest\x1a\x1d.shardboard.v1.VerifyResponse0\x01\x12J\n\x07Rebuild\x12\x1d.shardboard.v1.RebuildRequest\x1a\x1e.shardboard.v1.RebuildResponse0\x01\x12J\n\x07Reshard\x12\x1d.shardboard.v1.ReshardRequest\x1a\x1e.shardboard.v1.ReshardResponse0\x01\x12P\n\tRebalance\x12\x1f.shardboard.v1.RebalanceRequest\x1a .shardboard.v1.RebalanceResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shardboard.v1.leaderboards_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CREATEBOARDREQUEST']._serialized_start=140
-  _globals['_CREATEBOARDREQUEST']._serialized_end=535
-  _globals['_GETBOARDREQUEST']._serialized_start=537
-  _globals['_GETBOARDREQUEST']._serialized_end=569
-  _globals['_LISTBOARDSREQUEST']._serialized_start=571
-  _globals['_LISTBOARDSREQUEST']._serialized_end=590
-  _globals['_LISTBOARDSRESPONSE']._serialized_start=592
-  _globals['_LISTBOARDSRESPONSE']._serialized_end=650
-  _globals['_DELETEBOARDREQUEST']._serialized_start=652
-  _globals['_DELETEBOARDREQUEST']._serialized_end=687
-  _globals['_GETBOARDSTATUSREQUEST']._serialized_start=689
-  _globals['_GETBOARDSTATUSREQUEST']._serialized_end=727
-  _globals['_GETSTATUSREQUEST']._serialized_start=729
-  _globals['_GETSTATUSREQUEST']._serialized_end=747
-  _globals['_DOCTORREQUEST']._serialized_start=749
-  _globals['_DOCTORREQUEST']._serialized_end=764
-  _globals['_DOCTORRESPONSE']._serialized_start=766
-  _globals['_DOCTORRESPONSE']._serialized_end=824
-  _globals['_SUBMITREQUEST']._serialized_start=826
-  _globals['_SUBMITREQUEST']._serialized_end=893
-  _globals['_SUBMITBATCHREQUEST']._serialized_start=895
-  _globals['_SUBMITBATCHREQUEST']._serialized_end=968
-  _globals['_SUBMITBATCHRESPONSE']._serialized_start=970
-  _globals['_SUBMITBATCHRESPONSE']._serialized_end=1038
-  _globals['_SUBMITOUTCOME']._serialized_start=1040
-  _globals['_SUBMITOUTCOME']._serialized_end=1152
-  _globals['_REMOVEREQUEST']._serialized_start=1154
-  _globals['_REMOVEREQUEST']._serialized_end=1203
-  _globals['_REMOVERESPONSE']._serialized_start=1205
-  _globals['_REMOVERESPONSE']._serialized_end=1238
-  _globals['_TOPREQUEST']._serialized_start=1240
-  _globals['_TOPREQUEST']._serialized_end=1366
-  _globals['_RANKREQUEST']._serialized_start=1368
-  _globals['_RANKREQUEST']._serialized_end=1482
-  _globals['_RANKRESPONSE']._serialized_start=1484
-  _globals['_RANKRESPONSE']._serialized_end=1541
-  _globals['_RANKSREQUEST']._serialized_start=1543
-  _globals['_RANKSREQUEST']._serialized_end=1627
-  _globals['_RANKSRESPONSE']._serialized_start=1629
-  _globals['_RANKSRESPONSE']._serialized_end=1690
-  _globals['_RANKOUTCOME']._serialized_start=1692
-  _globals['_RANKOUTCOME']._serialized_end=1800
-  _globals['_RANKFORSCOREREQUEST']._serialized_start=1802
-  _globals['_RANKFORSCOREREQUEST']._serialized_end=1888
-  _globals['_SCOREFORRANKREQUEST']._serialized_start=1891
-  _globals['_SCOREFORRANKREQUEST']._serialized_end=2032
-  _globals['_SCOREFORRANKRESPONSE']._serialized_start=2034
-  _globals['_SCOREFORRANKRESPONSE']._serialized_end=2104
-  _globals['_EXPORTREQUEST']._serialized_start=2106
-  _globals['_EXPORTREQUEST']._serialized_end=2136
-  _globals['_EXPORTRESPONSE']._serialized_start=2138
-  _globals['_EXPORTRESPONSE']._serialized_end=2193
-  _globals['_VERIFYREQUEST']._serialized_start=2195
-  _globals['_VERIFYREQUEST']._serialized_end=2225
-  _globals['_VERIFYRESPONSE']._serialized_start=2227
-  _globals['_VERIFYRESPONSE']._serialized_end=2345
-  _globals['_REBUILDREQUEST']._serialized_start=2347
-  _globals['_REBUILDREQUEST']._serialized_end=2396
-  _globals['_REBUILDRESPONSE']._serialized_start=2398
-  _globals['_REBUILDRESPONSE']._serialized_end=2510
-  _globals['_RESHARDREQUEST']._serialized_start=2512
-  _globals['_RESHARDREQUEST']._serialized_end=2614
-  _globals['_RESHARDRESPONSE']._serialized_start=2616
-  _globals['_RESHARDRESPONSE']._serialized_end=2728
-  _globals['_REBALANCEREQUEST']._serialized_start=2730
-  _globals['_REBALANCEREQUEST']._serialized_end=2780
-  _globals['_REBALANCERESPONSE']._serialized_start=2782
-  _globals['_REBALANCERESPONSE']._serialized_end=2906
-  _globals['_LEADERBOARDS']._serialized_start=2909
-  _globals['_LEADERBOARDS']._serialized_end=4731
+  _globals['_CREATEBOARDREQUEST']._serialized_start=196
+  _globals['_CREATEBOARDREQUEST']._serialized_end=816
+  _globals['_GETBOARDREQUEST']._serialized_start=818
+  _globals['_GETBOARDREQUEST']._serialized_end=850
+  _globals['_LISTBOARDSREQUEST']._serialized_start=852
+  _globals['_LISTBOARDSREQUEST']._serialized_end=871
+  _globals['_LISTBOARDSRESPONSE']._serialized_start=873
+  _globals['_LISTBOARDSRESPONSE']._serialized_end=931
+  _globals['_DELETEBOARDREQUEST']._serialized_start=933
+  _globals['_DELETEBOARDREQUEST']._serialized_end=968
+  _globals['_GETBOARDSTATUSREQUEST']._serialized_start=970
+  _globals['_GETBOARDSTATUSREQUEST']._serialized_end=1008
+  _globals['_GETSTATUSREQUEST']._serialized_start=1010
+  _globals['_GETSTATUSREQUEST']._serialized_end=1028
+  _globals['_DOCTORREQUEST']._serialized_start=1030
+  _globals['_DOCTORREQUEST']._serialized_end=1045
+  _globals['_DOCTORRESPONSE']._serialized_start=1047
+  _globals['_DOCTORRESPONSE']._serialized_end=1105
+  _globals['_SUBMITREQUEST']._serialized_start=1107
+  _globals['_SUBMITREQUEST']._serialized_end=1174
+  _globals['_SUBMITBATCHREQUEST']._serialized_start=1176
+  _globals['_SUBMITBATCHREQUEST']._serialized_end=1267
+  _globals['_SUBMITBATCHRESPONSE']._serialized_start=1269
+  _globals['_SUBMITBATCHRESPONSE']._serialized_end=1337
+  _globals['_SUBMITOUTCOME']._serialized_start=1339
+  _globals['_SUBMITOUTCOME']._serialized_end=1451
+  _globals['_REMOVEREQUEST']._serialized_start=1453
+  _globals['_REMOVEREQUEST']._serialized_end=1502
+  _globals['_REMOVERESPONSE']._serialized_start=1504
+  _globals['_REMOVERESPONSE']._serialized_end=1537
+  _globals['_TOPREQUEST']._serialized_start=1540
+  _globals['_TOPREQUEST']._serialized_end=1717
+  _globals['_RANKREQUEST']._serialized_start=1720
+  _globals['_RANKREQUEST']._serialized_end=1885
+  _globals['_RANKRESPONSE']._serialized_start=1887
+  _globals['_RANKRESPONSE']._serialized_end=1944
+  _globals['_RANKSREQUEST']._serialized_start=1947
+  _globals['_RANKSREQUEST']._serialized_end=2082
+  _globals['_RANKSRESPONSE']._serialized_start=2084
+  _globals['_RANKSRESPONSE']._serialized_end=2145
+  _globals['_RANKOUTCOME']._serialized_start=2147
+  _globals['_RANKOUTCOME']._serialized_end=2255
+  _globals['_RANKFORSCOREREQUEST']._serialized_start=2257
+  _globals['_RANKFORSCOREREQUEST']._serialized_end=2376
+  _globals['_SCOREFORRANKREQUEST']._serialized_start=2379
+  _globals['_SCOREFORRANKREQUEST']._serialized_end=2553
+  _globals['_SCOREFORRANKRESPONSE']._serialized_start=2555
+  _globals['_SCOREFORRANKRESPONSE']._serialized_end=2625
+  _globals['_EXPORTREQUEST']._serialized_start=2627
+  _globals['_EXPORTREQUEST']._serialized_end=2690
+  _globals['_EXPORTRESPONSE']._serialized_start=2692
+  _globals['_EXPORTRESPONSE']._serialized_end=2747
+  _globals['_VERIFYREQUEST']._serialized_start=2749
+  _globals['_VERIFYREQUEST']._serialized_end=2779
+  _globals['_VERIFYRESPONSE']._serialized_start=2781
+  _globals['_VERIFYRESPONSE']._serialized_end=2899
+  _globals['_REBUILDREQUEST']._serialized_start=2901
+  _globals['_REBUILDREQUEST']._serialized_end=2950
+  _globals['_REBUILDRESPONSE']._serialized_start=2952
+  _globals['_REBUILDRESPONSE']._serialized_end=3064
+  _globals['_RESHARDREQUEST']._serialized_start=3066
+  _globals['_RESHARDREQUEST']._serialized_end=3168
+  _globals['_RESHARDRESPONSE']._serialized_start=3170
+  _globals['_RESHARDRESPONSE']._serialized_end=3282
+  _globals['_REBALANCEREQUEST']._serialized_start=3284
+  _globals['_REBALANCEREQUEST']._serialized_end=3334
+  _globals['_REBALANCERESPONSE']._serialized_start=3336
+  _globals['_REBALANCERESPONSE']._serialized_end=3460
+  _globals['_LEADERBOARDS']._serialized_start=3463
+  _globals['_LEADERBOARDS']._serialized_end=6430
 # @@protoc_insertion_point(module_scope)

@@ -37,6 +37,12 @@ class CreateBoardRequest(_message.Message):
     EXACT_TOP_FIELD_NUMBER: _builtins.int
     SUBSCORE_ORDER_FIELD_NUMBER: _builtins.int
     EPOCH_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    TIMEZONE_FIELD_NUMBER: _builtins.int
+    GRACE_S_FIELD_NUMBER: _builtins.int
+    ROLLING_DAYS_FIELD_NUMBER: _builtins.int
+    SEASON_FIELD_NUMBER: _builtins.int
+    BOUNDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: _types_pb2.Layout.ValueType
     """Default LAYOUT_HASH."""
@@ -56,10 +62,22 @@ class CreateBoardRequest(_message.Message):
     """Default 100,000."""
     subscore_order: _types_pb2.Order.ValueType
     """Only with TIES_SUBSCORE."""
+    timezone: _builtins.str
+    """Default "UTC"."""
+    grace_s: _builtins.int
+    """Default 300."""
+    rolling_days: _builtins.int
+    """1 to 90."""
+    season: _builtins.str
+    """The name of the first season, which also takes events from before the board's creation."""
     @_builtins.property
     def epoch(self) -> _timestamp_pb2.Timestamp:
         """Only with TIES_EARLIEST."""
 
+    @_builtins.property
+    def windows(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Period.ValueType]: ...
+    @_builtins.property
+    def bounds(self) -> _types_pb2.Bounds: ...
     def __init__(
         self,
         *,
@@ -74,23 +92,45 @@ class CreateBoardRequest(_message.Message):
         exact_top: _builtins.int | None = ...,
         subscore_order: _types_pb2.Order.ValueType = ...,
         epoch: _timestamp_pb2.Timestamp | None = ...,
+        windows: _abc.Iterable[_types_pb2.Period.ValueType] | None = ...,
+        timezone: _builtins.str | None = ...,
+        grace_s: _builtins.int | None = ...,
+        rolling_days: _builtins.int | None = ...,
+        season: _builtins.str | None = ...,
+        bounds: _types_pb2.Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_max_score", b"_max_score", "_shards", b"_shards", "epoch", b"epoch", "exact_top", b"exact_top", "max_score", b"max_score", "shards", b"shards"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "max_score", b"max_score", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_max_score", b"_max_score", "_shards", b"_shards", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
     _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
+    _WhichOneofReturnType__grace_s: _TypeAlias = _typing.Literal["grace_s"]  # noqa: Y015
+    _WhichOneofArgType__grace_s: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s"]  # noqa: Y015
     _WhichOneofReturnType__max_score: _TypeAlias = _typing.Literal["max_score"]  # noqa: Y015
     _WhichOneofArgType__max_score: _TypeAlias = _typing.Literal["_max_score", b"_max_score"]  # noqa: Y015
+    _WhichOneofReturnType__rolling_days: _TypeAlias = _typing.Literal["rolling_days"]  # noqa: Y015
+    _WhichOneofArgType__rolling_days: _TypeAlias = _typing.Literal["_rolling_days", b"_rolling_days"]  # noqa: Y015
+    _WhichOneofReturnType__season: _TypeAlias = _typing.Literal["season"]  # noqa: Y015
+    _WhichOneofArgType__season: _TypeAlias = _typing.Literal["_season", b"_season"]  # noqa: Y015
     _WhichOneofReturnType__shards: _TypeAlias = _typing.Literal["shards"]  # noqa: Y015
     _WhichOneofArgType__shards: _TypeAlias = _typing.Literal["_shards", b"_shards"]  # noqa: Y015
+    _WhichOneofReturnType__timezone: _TypeAlias = _typing.Literal["timezone"]  # noqa: Y015
+    _WhichOneofArgType__timezone: _TypeAlias = _typing.Literal["_timezone", b"_timezone"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_top) -> _WhichOneofReturnType__exact_top | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__grace_s) -> _WhichOneofReturnType__grace_s | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_score) -> _WhichOneofReturnType__max_score | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rolling_days) -> _WhichOneofReturnType__rolling_days | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__season) -> _WhichOneofReturnType__season | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shards) -> _WhichOneofReturnType__shards | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__timezone) -> _WhichOneofReturnType__timezone | None: ...
 
 Global___CreateBoardRequest: _TypeAlias = CreateBoardRequest  # noqa: Y015
 
@@ -267,7 +307,12 @@ class SubmitBatchRequest(_message.Message):
 
     BOARD_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    BACKFILL_FIELD_NUMBER: _builtins.int
     board: _builtins.str
+    backfill: _builtins.bool
+    """For history: the events count in closed windows too, and not against `events_per_minute`.
+    Needs the scope admin.
+    """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Event]:
         """Up to 10,000."""
@@ -277,10 +322,11 @@ class SubmitBatchRequest(_message.Message):
         *,
         board: _builtins.str = ...,
         events: _abc.Iterable[_types_pb2.Event] | None = ...,
+        backfill: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "events", b"events"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "board", b"board", "events", b"events"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -389,6 +435,9 @@ class TopRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     FROM_RANK_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    PROFILES_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     limit: _builtins.int
     """1 to 10,000. Default 10."""
@@ -398,6 +447,14 @@ class TopRequest(_message.Message):
     """The row of the standings to start at, from 1."""
     fresh: _builtins.bool
     """Skips the cache, in which the page from the top may be up to a second old."""
+    window: _builtins.str
+    """"daily", "weekly", "monthly", "season" or "rolling" for the current one, or a full name such as
+    "daily:2026-10-10", "weekly:2026-W41", "monthly:2026-10" or "season:spring". Empty is all-time.
+    """
+    segment: _builtins.str
+    """Such as "region=eu". Empty is everyone."""
+    profiles: _builtins.bool
+    """Adds each player's profile."""
     def __init__(
         self,
         *,
@@ -406,10 +463,13 @@ class TopRequest(_message.Message):
         cursor: _builtins.str = ...,
         from_rank: _builtins.int | None = ...,
         fresh: _builtins.bool = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
+        profiles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank", "_limit", b"_limit", "from_rank", b"from_rank", "limit", b"limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank", "_limit", b"_limit", "board", b"board", "cursor", b"cursor", "fresh", b"fresh", "from_rank", b"from_rank", "limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank", "_limit", b"_limit", "board", b"board", "cursor", b"cursor", "fresh", b"fresh", "from_rank", b"from_rank", "limit", b"limit", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__from_rank: _TypeAlias = _typing.Literal["from_rank"]  # noqa: Y015
     _WhichOneofArgType__from_rank: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank"]  # noqa: Y015
@@ -430,11 +490,18 @@ class RankRequest(_message.Message):
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     AROUND_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    PROFILES_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     player_id: _builtins.str
     mode: _types_pb2.Mode.ValueType
     around: _builtins.int
     """Asks for this many neighbours on each side, up to 500."""
+    window: _builtins.str
+    """As in TopRequest."""
+    segment: _builtins.str
+    profiles: _builtins.bool
     def __init__(
         self,
         *,
@@ -442,10 +509,13 @@ class RankRequest(_message.Message):
         player_id: _builtins.str = ...,
         mode: _types_pb2.Mode.ValueType = ...,
         around: _builtins.int | None = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
+        profiles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around", "board", b"board", "mode", b"mode", "player_id", b"player_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around", "board", b"board", "mode", b"mode", "player_id", b"player_id", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
@@ -482,8 +552,15 @@ class RanksRequest(_message.Message):
     BOARD_FIELD_NUMBER: _builtins.int
     PLAYER_IDS_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    PROFILES_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     mode: _types_pb2.Mode.ValueType
+    window: _builtins.str
+    """As in TopRequest."""
+    segment: _builtins.str
+    profiles: _builtins.bool
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to 10,000."""
@@ -494,10 +571,13 @@ class RanksRequest(_message.Message):
         board: _builtins.str = ...,
         player_ids: _abc.Iterable[_builtins.str] | None = ...,
         mode: _types_pb2.Mode.ValueType = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
+        profiles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "player_ids", b"player_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "player_ids", b"player_ids", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -560,19 +640,26 @@ class RankForScoreRequest(_message.Message):
     BOARD_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     score: _builtins.str
     mode: _types_pb2.Mode.ValueType
+    window: _builtins.str
+    """As in TopRequest."""
+    segment: _builtins.str
     def __init__(
         self,
         *,
         board: _builtins.str = ...,
         score: _builtins.str = ...,
         mode: _types_pb2.Mode.ValueType = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "score", b"score", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -588,11 +675,16 @@ class ScoreForRankRequest(_message.Message):
     RANK_FIELD_NUMBER: _builtins.int
     TOP_PERCENT_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     rank: _builtins.int
     top_percent: _builtins.str
     """A decimal string above 0 and up to 100, such as "0.5"."""
     mode: _types_pb2.Mode.ValueType
+    window: _builtins.str
+    """As in TopRequest."""
+    segment: _builtins.str
     def __init__(
         self,
         *,
@@ -600,10 +692,12 @@ class ScoreForRankRequest(_message.Message):
         rank: _builtins.int | None = ...,
         top_percent: _builtins.str | None = ...,
         mode: _types_pb2.Mode.ValueType = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rank", b"_rank", "_top_percent", b"_top_percent", "rank", b"rank", "top_percent", b"top_percent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rank", b"_rank", "_top_percent", b"_top_percent", "board", b"board", "mode", b"mode", "rank", b"rank", "top_percent", b"top_percent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rank", b"_rank", "_top_percent", b"_top_percent", "board", b"board", "mode", b"mode", "rank", b"rank", "segment", b"segment", "top_percent", b"top_percent", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rank: _TypeAlias = _typing.Literal["rank"]  # noqa: Y015
     _WhichOneofArgType__rank: _TypeAlias = _typing.Literal["_rank", b"_rank"]  # noqa: Y015
@@ -643,15 +737,22 @@ class ExportRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     BOARD_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
     board: _builtins.str
+    window: _builtins.str
+    """As in TopRequest."""
+    segment: _builtins.str
     def __init__(
         self,
         *,
         board: _builtins.str = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,7 +5,9 @@ import warnings
 
 from shardboard.v1 import leaderboards_pb2 as shardboard_dot_v1_dot_leaderboards__pb2
 from shardboard.v1 import packed_pb2 as shardboard_dot_v1_dot_packed__pb2
+from shardboard.v1 import players_pb2 as shardboard_dot_v1_dot_players__pb2
 from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
+from shardboard.v1 import views_pb2 as shardboard_dot_v1_dot_views__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -141,6 +143,81 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.ExportRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.ExportResponse.FromString,
                 _registered_method=True)
+        self.RankFriends = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/RankFriends',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.RankFriendsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_views__pb2.Friends.FromString,
+                _registered_method=True)
+        self.WatchTop = channel.unary_stream(
+                '/shardboard.v1.Leaderboards/WatchTop',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.WatchTopRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_types__pb2.Page.FromString,
+                _registered_method=True)
+        self.GetDistribution = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/GetDistribution',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.GetDistributionRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_views__pb2.Distribution.FromString,
+                _registered_method=True)
+        self.ListWindows = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListWindows',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.ListWindowsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_views__pb2.ListWindowsResponse.FromString,
+                _registered_method=True)
+        self.ListSegments = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListSegments',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsResponse.FromString,
+                _registered_method=True)
+        self.StartSeason = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/StartSeason',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
+                _registered_method=True)
+        self.SetProfiles = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/SetProfiles',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.SetProfilesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.SetProfilesResponse.FromString,
+                _registered_method=True)
+        self.GetProfiles = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/GetProfiles',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.GetProfilesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.GetProfilesResponse.FromString,
+                _registered_method=True)
+        self.SetBounds = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/SetBounds',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.SetBoundsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
+                _registered_method=True)
+        self.Ban = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/Ban',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.BanRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.BanResponse.FromString,
+                _registered_method=True)
+        self.Unban = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/Unban',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.UnbanRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.UnbanResponse.FromString,
+                _registered_method=True)
+        self.Correct = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/Correct',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.CorrectRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.CorrectResponse.FromString,
+                _registered_method=True)
+        self.Erase = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/Erase',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.EraseRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.EraseResponse.FromString,
+                _registered_method=True)
+        self.GetHistory = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/GetHistory',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.GetHistoryRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.History.FromString,
+                _registered_method=True)
+        self.ListActions = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListActions',
+                request_serializer=shardboard_dot_v1_dot_players__pb2.ListActionsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.ListActionsResponse.FromString,
+                _registered_method=True)
         self.Verify = channel.unary_stream(
                 '/shardboard.v1.Leaderboards/Verify',
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.VerifyRequest.SerializeToString,
@@ -172,7 +249,7 @@ class LeaderboardsServicer:
     """
 
     def CreateBoard(self, request, context):
-        """Creates a board. Only `layout` and `shards` can change later. ALREADY_EXISTS if the name is taken.
+        """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -250,7 +327,7 @@ class LeaderboardsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Remove(self, request, context):
-        """Takes a player off the board.
+        """Takes a player out of all-time and the open windows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -307,6 +384,111 @@ class LeaderboardsServicer:
 
     def Export(self, request, context):
         """The whole standings as of one instant, in order and in chunks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RankFriends(self, request, context):
+        """A list of players ranked among themselves, each with their standing among everyone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchTop(self, request, context):
+        """The top now, and again whenever its entries change, at most four times a second.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDistribution(self, request, context):
+        """How many players have scores in each of some equal ranges.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWindows(self, request, context):
+        """The current windows, and every other that has had an event.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSegments(self, request, context):
+        """The segments of one window, by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartSeason(self, request, context):
+        """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetProfiles(self, request, context):
+        """Replaces players' profiles. An empty one deletes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetProfiles(self, request, context):
+        """The profiles of those players who have one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetBounds(self, request, context):
+        """Replaces the board's bounds. Scores that it has already are left alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Ban(self, request, context):
+        """Hides a player from every view. Their events go on counting, unseen.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Unban(self, request, context):
+        """Shows a banned player again, with their scores.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Correct(self, request, context):
+        """Sets a player's score in one window, whatever the board's `keep` and bounds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Erase(self, request, context):
+        """Deletes a player's scores in every window, and their profile, events and ban.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetHistory(self, request, context):
+        """A player's score, ban, segments and retained events.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListActions(self, request, context):
+        """What admins have done to a board, newest first. It outlives the board.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -443,6 +625,81 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     servicer.Export,
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.ExportRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_leaderboards__pb2.ExportResponse.SerializeToString,
+            ),
+            'RankFriends': grpc.unary_unary_rpc_method_handler(
+                    servicer.RankFriends,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.RankFriendsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_views__pb2.Friends.SerializeToString,
+            ),
+            'WatchTop': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchTop,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.WatchTopRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_types__pb2.Page.SerializeToString,
+            ),
+            'GetDistribution': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDistribution,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.GetDistributionRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_views__pb2.Distribution.SerializeToString,
+            ),
+            'ListWindows': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWindows,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.ListWindowsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_views__pb2.ListWindowsResponse.SerializeToString,
+            ),
+            'ListSegments': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSegments,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsResponse.SerializeToString,
+            ),
+            'StartSeason': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartSeason,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
+            ),
+            'SetProfiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetProfiles,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.SetProfilesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.SetProfilesResponse.SerializeToString,
+            ),
+            'GetProfiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetProfiles,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.GetProfilesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.GetProfilesResponse.SerializeToString,
+            ),
+            'SetBounds': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetBounds,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.SetBoundsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
+            ),
+            'Ban': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ban,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.BanRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.BanResponse.SerializeToString,
+            ),
+            'Unban': grpc.unary_unary_rpc_method_handler(
+                    servicer.Unban,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.UnbanRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.UnbanResponse.SerializeToString,
+            ),
+            'Correct': grpc.unary_unary_rpc_method_handler(
+                    servicer.Correct,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.CorrectRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.CorrectResponse.SerializeToString,
+            ),
+            'Erase': grpc.unary_unary_rpc_method_handler(
+                    servicer.Erase,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.EraseRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.EraseResponse.SerializeToString,
+            ),
+            'GetHistory': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetHistory,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.GetHistoryRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.History.SerializeToString,
+            ),
+            'ListActions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListActions,
+                    request_deserializer=shardboard_dot_v1_dot_players__pb2.ListActionsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.ListActionsResponse.SerializeToString,
             ),
             'Verify': grpc.unary_stream_rpc_method_handler(
                     servicer.Verify,
@@ -1010,6 +1267,411 @@ class Leaderboards:
             '/shardboard.v1.Leaderboards/Export',
             shardboard_dot_v1_dot_leaderboards__pb2.ExportRequest.SerializeToString,
             shardboard_dot_v1_dot_leaderboards__pb2.ExportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RankFriends(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/RankFriends',
+            shardboard_dot_v1_dot_views__pb2.RankFriendsRequest.SerializeToString,
+            shardboard_dot_v1_dot_views__pb2.Friends.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchTop(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/WatchTop',
+            shardboard_dot_v1_dot_views__pb2.WatchTopRequest.SerializeToString,
+            shardboard_dot_v1_dot_types__pb2.Page.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDistribution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/GetDistribution',
+            shardboard_dot_v1_dot_views__pb2.GetDistributionRequest.SerializeToString,
+            shardboard_dot_v1_dot_views__pb2.Distribution.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWindows(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListWindows',
+            shardboard_dot_v1_dot_views__pb2.ListWindowsRequest.SerializeToString,
+            shardboard_dot_v1_dot_views__pb2.ListWindowsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSegments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListSegments',
+            shardboard_dot_v1_dot_views__pb2.ListSegmentsRequest.SerializeToString,
+            shardboard_dot_v1_dot_views__pb2.ListSegmentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartSeason(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/StartSeason',
+            shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.SerializeToString,
+            shardboard_dot_v1_dot_types__pb2.Board.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetProfiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/SetProfiles',
+            shardboard_dot_v1_dot_players__pb2.SetProfilesRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.SetProfilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetProfiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/GetProfiles',
+            shardboard_dot_v1_dot_players__pb2.GetProfilesRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.GetProfilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetBounds(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/SetBounds',
+            shardboard_dot_v1_dot_players__pb2.SetBoundsRequest.SerializeToString,
+            shardboard_dot_v1_dot_types__pb2.Board.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Ban(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/Ban',
+            shardboard_dot_v1_dot_players__pb2.BanRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.BanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Unban(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/Unban',
+            shardboard_dot_v1_dot_players__pb2.UnbanRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.UnbanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Correct(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/Correct',
+            shardboard_dot_v1_dot_players__pb2.CorrectRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.CorrectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Erase(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/Erase',
+            shardboard_dot_v1_dot_players__pb2.EraseRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.EraseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetHistory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/GetHistory',
+            shardboard_dot_v1_dot_players__pb2.GetHistoryRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.History.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListActions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListActions',
+            shardboard_dot_v1_dot_players__pb2.ListActionsRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.ListActionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,7 +7,9 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from shardboard.v1 import leaderboards_pb2 as _leaderboards_pb2
 from shardboard.v1 import packed_pb2 as _packed_pb2
+from shardboard.v1 import players_pb2 as _players_pb2
 from shardboard.v1 import types_pb2 as _types_pb2
+from shardboard.v1 import views_pb2 as _views_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -41,7 +43,7 @@ class LeaderboardsStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> LeaderboardsAsyncStub: ...
     CreateBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.CreateBoardRequest, _types_pb2.Board]
-    """Creates a board. Only `layout` and `shards` can change later. ALREADY_EXISTS if the name is taken."""
+    """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken."""
     GetBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]
     """A board's settings and size."""
     ListBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]
@@ -65,7 +67,7 @@ class LeaderboardsStub:
     SubmitPacked: _grpc.UnaryUnaryMultiCallable[_packed_pb2.SubmitPackedRequest, _packed_pb2.SubmitPackedResponse]
     """SubmitBatch in columns."""
     Remove: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.RemoveRequest, _leaderboards_pb2.RemoveResponse]
-    """Takes a player off the board."""
+    """Takes a player out of all-time and the open windows."""
     Top: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.TopRequest, _types_pb2.Page]
     """A page of the standings."""
     Rank: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.RankRequest, _leaderboards_pb2.RankResponse]
@@ -82,6 +84,36 @@ class LeaderboardsStub:
     """The score it takes to reach a rank or a top percentage."""
     Export: _grpc.UnaryStreamMultiCallable[_leaderboards_pb2.ExportRequest, _leaderboards_pb2.ExportResponse]
     """The whole standings as of one instant, in order and in chunks."""
+    RankFriends: _grpc.UnaryUnaryMultiCallable[_views_pb2.RankFriendsRequest, _views_pb2.Friends]
+    """A list of players ranked among themselves, each with their standing among everyone."""
+    WatchTop: _grpc.UnaryStreamMultiCallable[_views_pb2.WatchTopRequest, _types_pb2.Page]
+    """The top now, and again whenever its entries change, at most four times a second."""
+    GetDistribution: _grpc.UnaryUnaryMultiCallable[_views_pb2.GetDistributionRequest, _views_pb2.Distribution]
+    """How many players have scores in each of some equal ranges."""
+    ListWindows: _grpc.UnaryUnaryMultiCallable[_views_pb2.ListWindowsRequest, _views_pb2.ListWindowsResponse]
+    """The current windows, and every other that has had an event."""
+    ListSegments: _grpc.UnaryUnaryMultiCallable[_views_pb2.ListSegmentsRequest, _views_pb2.ListSegmentsResponse]
+    """The segments of one window, by name."""
+    StartSeason: _grpc.UnaryUnaryMultiCallable[_views_pb2.StartSeasonRequest, _types_pb2.Board]
+    """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+    SetProfiles: _grpc.UnaryUnaryMultiCallable[_players_pb2.SetProfilesRequest, _players_pb2.SetProfilesResponse]
+    """Replaces players' profiles. An empty one deletes."""
+    GetProfiles: _grpc.UnaryUnaryMultiCallable[_players_pb2.GetProfilesRequest, _players_pb2.GetProfilesResponse]
+    """The profiles of those players who have one."""
+    SetBounds: _grpc.UnaryUnaryMultiCallable[_players_pb2.SetBoundsRequest, _types_pb2.Board]
+    """Replaces the board's bounds. Scores that it has already are left alone."""
+    Ban: _grpc.UnaryUnaryMultiCallable[_players_pb2.BanRequest, _players_pb2.BanResponse]
+    """Hides a player from every view. Their events go on counting, unseen."""
+    Unban: _grpc.UnaryUnaryMultiCallable[_players_pb2.UnbanRequest, _players_pb2.UnbanResponse]
+    """Shows a banned player again, with their scores."""
+    Correct: _grpc.UnaryUnaryMultiCallable[_players_pb2.CorrectRequest, _players_pb2.CorrectResponse]
+    """Sets a player's score in one window, whatever the board's `keep` and bounds."""
+    Erase: _grpc.UnaryUnaryMultiCallable[_players_pb2.EraseRequest, _players_pb2.EraseResponse]
+    """Deletes a player's scores in every window, and their profile, events and ban."""
+    GetHistory: _grpc.UnaryUnaryMultiCallable[_players_pb2.GetHistoryRequest, _players_pb2.History]
+    """A player's score, ban, segments and retained events."""
+    ListActions: _grpc.UnaryUnaryMultiCallable[_players_pb2.ListActionsRequest, _players_pb2.ListActionsResponse]
+    """What admins have done to a board, newest first. It outlives the board."""
     Verify: _grpc.UnaryStreamMultiCallable[_leaderboards_pb2.VerifyRequest, _leaderboards_pb2.VerifyResponse]
     """Compares Redis with the ledger, player by player. Like the three jobs below, it sends any number of
     `progress` messages, then one `result`.
@@ -104,7 +136,7 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.CreateBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
-    """Creates a board. Only `layout` and `shards` can change later. ALREADY_EXISTS if the name is taken."""
+    """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken."""
     GetBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """A board's settings and size."""
     ListBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]  # type: ignore[assignment]
@@ -128,7 +160,7 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     SubmitPacked: _aio.UnaryUnaryMultiCallable[_packed_pb2.SubmitPackedRequest, _packed_pb2.SubmitPackedResponse]  # type: ignore[assignment]
     """SubmitBatch in columns."""
     Remove: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.RemoveRequest, _leaderboards_pb2.RemoveResponse]  # type: ignore[assignment]
-    """Takes a player off the board."""
+    """Takes a player out of all-time and the open windows."""
     Top: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.TopRequest, _types_pb2.Page]  # type: ignore[assignment]
     """A page of the standings."""
     Rank: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.RankRequest, _leaderboards_pb2.RankResponse]  # type: ignore[assignment]
@@ -145,6 +177,36 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """The score it takes to reach a rank or a top percentage."""
     Export: _aio.UnaryStreamMultiCallable[_leaderboards_pb2.ExportRequest, _leaderboards_pb2.ExportResponse]  # type: ignore[assignment]
     """The whole standings as of one instant, in order and in chunks."""
+    RankFriends: _aio.UnaryUnaryMultiCallable[_views_pb2.RankFriendsRequest, _views_pb2.Friends]  # type: ignore[assignment]
+    """A list of players ranked among themselves, each with their standing among everyone."""
+    WatchTop: _aio.UnaryStreamMultiCallable[_views_pb2.WatchTopRequest, _types_pb2.Page]  # type: ignore[assignment]
+    """The top now, and again whenever its entries change, at most four times a second."""
+    GetDistribution: _aio.UnaryUnaryMultiCallable[_views_pb2.GetDistributionRequest, _views_pb2.Distribution]  # type: ignore[assignment]
+    """How many players have scores in each of some equal ranges."""
+    ListWindows: _aio.UnaryUnaryMultiCallable[_views_pb2.ListWindowsRequest, _views_pb2.ListWindowsResponse]  # type: ignore[assignment]
+    """The current windows, and every other that has had an event."""
+    ListSegments: _aio.UnaryUnaryMultiCallable[_views_pb2.ListSegmentsRequest, _views_pb2.ListSegmentsResponse]  # type: ignore[assignment]
+    """The segments of one window, by name."""
+    StartSeason: _aio.UnaryUnaryMultiCallable[_views_pb2.StartSeasonRequest, _types_pb2.Board]  # type: ignore[assignment]
+    """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+    SetProfiles: _aio.UnaryUnaryMultiCallable[_players_pb2.SetProfilesRequest, _players_pb2.SetProfilesResponse]  # type: ignore[assignment]
+    """Replaces players' profiles. An empty one deletes."""
+    GetProfiles: _aio.UnaryUnaryMultiCallable[_players_pb2.GetProfilesRequest, _players_pb2.GetProfilesResponse]  # type: ignore[assignment]
+    """The profiles of those players who have one."""
+    SetBounds: _aio.UnaryUnaryMultiCallable[_players_pb2.SetBoundsRequest, _types_pb2.Board]  # type: ignore[assignment]
+    """Replaces the board's bounds. Scores that it has already are left alone."""
+    Ban: _aio.UnaryUnaryMultiCallable[_players_pb2.BanRequest, _players_pb2.BanResponse]  # type: ignore[assignment]
+    """Hides a player from every view. Their events go on counting, unseen."""
+    Unban: _aio.UnaryUnaryMultiCallable[_players_pb2.UnbanRequest, _players_pb2.UnbanResponse]  # type: ignore[assignment]
+    """Shows a banned player again, with their scores."""
+    Correct: _aio.UnaryUnaryMultiCallable[_players_pb2.CorrectRequest, _players_pb2.CorrectResponse]  # type: ignore[assignment]
+    """Sets a player's score in one window, whatever the board's `keep` and bounds."""
+    Erase: _aio.UnaryUnaryMultiCallable[_players_pb2.EraseRequest, _players_pb2.EraseResponse]  # type: ignore[assignment]
+    """Deletes a player's scores in every window, and their profile, events and ban."""
+    GetHistory: _aio.UnaryUnaryMultiCallable[_players_pb2.GetHistoryRequest, _players_pb2.History]  # type: ignore[assignment]
+    """A player's score, ban, segments and retained events."""
+    ListActions: _aio.UnaryUnaryMultiCallable[_players_pb2.ListActionsRequest, _players_pb2.ListActionsResponse]  # type: ignore[assignment]
+    """What admins have done to a board, newest first. It outlives the board."""
     Verify: _aio.UnaryStreamMultiCallable[_leaderboards_pb2.VerifyRequest, _leaderboards_pb2.VerifyResponse]  # type: ignore[assignment]
     """Compares Redis with the ledger, player by player. Like the three jobs below, it sends any number of
     `progress` messages, then one `result`.
@@ -170,7 +232,7 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboards_pb2.CreateBoardRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
-        """Creates a board. Only `layout` and `shards` can change later. ALREADY_EXISTS if the name is taken."""
+        """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken."""
 
     @_abc_1.abstractmethod
     def GetBoard(
@@ -260,7 +322,7 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboards_pb2.RemoveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboards_pb2.RemoveResponse, _abc.Awaitable[_leaderboards_pb2.RemoveResponse]]:
-        """Takes a player off the board."""
+        """Takes a player out of all-time and the open windows."""
 
     @_abc_1.abstractmethod
     def Top(
@@ -325,6 +387,126 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_leaderboards_pb2.ExportResponse], _abc.AsyncIterator[_leaderboards_pb2.ExportResponse]]:
         """The whole standings as of one instant, in order and in chunks."""
+
+    @_abc_1.abstractmethod
+    def RankFriends(
+        self,
+        request: _views_pb2.RankFriendsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_views_pb2.Friends, _abc.Awaitable[_views_pb2.Friends]]:
+        """A list of players ranked among themselves, each with their standing among everyone."""
+
+    @_abc_1.abstractmethod
+    def WatchTop(
+        self,
+        request: _views_pb2.WatchTopRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_types_pb2.Page], _abc.AsyncIterator[_types_pb2.Page]]:
+        """The top now, and again whenever its entries change, at most four times a second."""
+
+    @_abc_1.abstractmethod
+    def GetDistribution(
+        self,
+        request: _views_pb2.GetDistributionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_views_pb2.Distribution, _abc.Awaitable[_views_pb2.Distribution]]:
+        """How many players have scores in each of some equal ranges."""
+
+    @_abc_1.abstractmethod
+    def ListWindows(
+        self,
+        request: _views_pb2.ListWindowsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_views_pb2.ListWindowsResponse, _abc.Awaitable[_views_pb2.ListWindowsResponse]]:
+        """The current windows, and every other that has had an event."""
+
+    @_abc_1.abstractmethod
+    def ListSegments(
+        self,
+        request: _views_pb2.ListSegmentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_views_pb2.ListSegmentsResponse, _abc.Awaitable[_views_pb2.ListSegmentsResponse]]:
+        """The segments of one window, by name."""
+
+    @_abc_1.abstractmethod
+    def StartSeason(
+        self,
+        request: _views_pb2.StartSeasonRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
+        """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+
+    @_abc_1.abstractmethod
+    def SetProfiles(
+        self,
+        request: _players_pb2.SetProfilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.SetProfilesResponse, _abc.Awaitable[_players_pb2.SetProfilesResponse]]:
+        """Replaces players' profiles. An empty one deletes."""
+
+    @_abc_1.abstractmethod
+    def GetProfiles(
+        self,
+        request: _players_pb2.GetProfilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.GetProfilesResponse, _abc.Awaitable[_players_pb2.GetProfilesResponse]]:
+        """The profiles of those players who have one."""
+
+    @_abc_1.abstractmethod
+    def SetBounds(
+        self,
+        request: _players_pb2.SetBoundsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
+        """Replaces the board's bounds. Scores that it has already are left alone."""
+
+    @_abc_1.abstractmethod
+    def Ban(
+        self,
+        request: _players_pb2.BanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.BanResponse, _abc.Awaitable[_players_pb2.BanResponse]]:
+        """Hides a player from every view. Their events go on counting, unseen."""
+
+    @_abc_1.abstractmethod
+    def Unban(
+        self,
+        request: _players_pb2.UnbanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.UnbanResponse, _abc.Awaitable[_players_pb2.UnbanResponse]]:
+        """Shows a banned player again, with their scores."""
+
+    @_abc_1.abstractmethod
+    def Correct(
+        self,
+        request: _players_pb2.CorrectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.CorrectResponse, _abc.Awaitable[_players_pb2.CorrectResponse]]:
+        """Sets a player's score in one window, whatever the board's `keep` and bounds."""
+
+    @_abc_1.abstractmethod
+    def Erase(
+        self,
+        request: _players_pb2.EraseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.EraseResponse, _abc.Awaitable[_players_pb2.EraseResponse]]:
+        """Deletes a player's scores in every window, and their profile, events and ban."""
+
+    @_abc_1.abstractmethod
+    def GetHistory(
+        self,
+        request: _players_pb2.GetHistoryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.History, _abc.Awaitable[_players_pb2.History]]:
+        """A player's score, ban, segments and retained events."""
+
+    @_abc_1.abstractmethod
+    def ListActions(
+        self,
+        request: _players_pb2.ListActionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.ListActionsResponse, _abc.Awaitable[_players_pb2.ListActionsResponse]]:
+        """What admins have done to a board, newest first. It outlives the board."""
 
     @_abc_1.abstractmethod
     def Verify(

@@ -37,9 +37,13 @@ class SubmitPackedRequest(_message.Message):
     EVENT_IDS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
     SUBSCORES_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
+    BACKFILL_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     is_delta: _builtins.bytes
     """Flag column: 1 if the amount is a delta, 0 if it is a value."""
+    backfill: _builtins.bool
+    """As in SubmitBatchRequest."""
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -58,6 +62,10 @@ class SubmitPackedRequest(_message.Message):
     def subscores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Whole numbers, as decimal strings."""
 
+    @_builtins.property
+    def segments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Likewise. Each item is key=value pairs, one to a line."""
+
     def __init__(
         self,
         *,
@@ -68,10 +76,12 @@ class SubmitPackedRequest(_message.Message):
         event_ids: _abc.Iterable[_builtins.str] | None = ...,
         times: _abc.Iterable[_builtins.str] | None = ...,
         subscores: _abc.Iterable[_builtins.str] | None = ...,
+        segments: _abc.Iterable[_builtins.str] | None = ...,
+        backfill: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "board", b"board", "event_ids", b"event_ids", "is_delta", b"is_delta", "player_ids", b"player_ids", "subscores", b"subscores", "times", b"times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "backfill", b"backfill", "board", b"board", "event_ids", b"event_ids", "is_delta", b"is_delta", "player_ids", b"player_ids", "segments", b"segments", "subscores", b"subscores", "times", b"times"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -102,12 +112,34 @@ class SubmitPackedResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class MissedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     DECIMALS_FIELD_NUMBER: _builtins.int
     SCORE_UNITS_FIELD_NUMBER: _builtins.int
     VISIBLE_FIELD_NUMBER: _builtins.int
     DUPLICATES_FIELD_NUMBER: _builtins.int
     SCORELESS_FIELD_NUMBER: _builtins.int
     ERRORS_FIELD_NUMBER: _builtins.int
+    BANNED_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
     decimals: _builtins.int
     score_units: _builtins.bytes
     """Int64 column: each player's score times 10^decimals."""
@@ -125,6 +157,14 @@ class SubmitPackedResponse(_message.Message):
     def errors(self) -> _containers.MessageMap[_builtins.int, _types_pb2.Error]:
         """The refused events, by position."""
 
+    @_builtins.property
+    def banned(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Positions of the events of banned players, which are not visible."""
+
+    @_builtins.property
+    def missed(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """The closed windows that events missed, by position, with a space between their names."""
+
     def __init__(
         self,
         *,
@@ -134,10 +174,12 @@ class SubmitPackedResponse(_message.Message):
         duplicates: _abc.Iterable[_builtins.int] | None = ...,
         scoreless: _abc.Iterable[_builtins.int] | None = ...,
         errors: _abc.Mapping[_builtins.int, _types_pb2.Error] | None = ...,
+        banned: _abc.Iterable[_builtins.int] | None = ...,
+        missed: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "score_units", b"score_units", "scoreless", b"scoreless", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "missed", b"missed", "score_units", b"score_units", "scoreless", b"scoreless", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -152,8 +194,13 @@ class RankPackedRequest(_message.Message):
     BOARD_FIELD_NUMBER: _builtins.int
     PLAYER_IDS_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     mode: _types_pb2.Mode.ValueType
+    window: _builtins.str
+    """As in TopRequest."""
+    segment: _builtins.str
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -162,10 +209,12 @@ class RankPackedRequest(_message.Message):
         board: _builtins.str = ...,
         player_ids: _abc.Iterable[_builtins.str] | None = ...,
         mode: _types_pb2.Mode.ValueType = ...,
+        window: _builtins.str = ...,
+        segment: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "player_ids", b"player_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "player_ids", b"player_ids", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

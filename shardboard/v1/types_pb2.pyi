@@ -148,6 +148,122 @@ MODE_APPROX: Mode.ValueType  # 3
 """Estimated from the histogram, with bounds."""
 Global___Mode: _TypeAlias = Mode  # noqa: Y015
 
+class _Period:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PeriodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Period.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PERIOD_UNSPECIFIED: _Period.ValueType  # 0
+    PERIOD_DAILY: _Period.ValueType  # 1
+    PERIOD_WEEKLY: _Period.ValueType  # 2
+    """ISO weeks, which start on Monday."""
+    PERIOD_MONTHLY: _Period.ValueType  # 3
+
+class Period(_Period, metaclass=_PeriodEnumTypeWrapper):
+    """A kind of window that repeats, in the board's time zone."""
+
+PERIOD_UNSPECIFIED: Period.ValueType  # 0
+PERIOD_DAILY: Period.ValueType  # 1
+PERIOD_WEEKLY: Period.ValueType  # 2
+"""ISO weeks, which start on Monday."""
+PERIOD_MONTHLY: Period.ValueType  # 3
+Global___Period: _TypeAlias = Period  # noqa: Y015
+
+@_typing.final
+class Bounds(_message.Message):
+    """What a board takes as plausible. An unset field is no bound."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MIN_SCORE_FIELD_NUMBER: _builtins.int
+    MAX_SCORE_FIELD_NUMBER: _builtins.int
+    MIN_DELTA_FIELD_NUMBER: _builtins.int
+    MAX_DELTA_FIELD_NUMBER: _builtins.int
+    EVENTS_PER_MINUTE_FIELD_NUMBER: _builtins.int
+    min_score: _builtins.str
+    max_score: _builtins.str
+    min_delta: _builtins.str
+    max_delta: _builtins.str
+    events_per_minute: _builtins.int
+    """For each player."""
+    def __init__(
+        self,
+        *,
+        min_score: _builtins.str | None = ...,
+        max_score: _builtins.str | None = ...,
+        min_delta: _builtins.str | None = ...,
+        max_delta: _builtins.str | None = ...,
+        events_per_minute: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_events_per_minute", b"_events_per_minute", "_max_delta", b"_max_delta", "_max_score", b"_max_score", "_min_delta", b"_min_delta", "_min_score", b"_min_score", "events_per_minute", b"events_per_minute", "max_delta", b"max_delta", "max_score", b"max_score", "min_delta", b"min_delta", "min_score", b"min_score"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_events_per_minute", b"_events_per_minute", "_max_delta", b"_max_delta", "_max_score", b"_max_score", "_min_delta", b"_min_delta", "_min_score", b"_min_score", "events_per_minute", b"events_per_minute", "max_delta", b"max_delta", "max_score", b"max_score", "min_delta", b"min_delta", "min_score", b"min_score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__events_per_minute: _TypeAlias = _typing.Literal["events_per_minute"]  # noqa: Y015
+    _WhichOneofArgType__events_per_minute: _TypeAlias = _typing.Literal["_events_per_minute", b"_events_per_minute"]  # noqa: Y015
+    _WhichOneofReturnType__max_delta: _TypeAlias = _typing.Literal["max_delta"]  # noqa: Y015
+    _WhichOneofArgType__max_delta: _TypeAlias = _typing.Literal["_max_delta", b"_max_delta"]  # noqa: Y015
+    _WhichOneofReturnType__max_score: _TypeAlias = _typing.Literal["max_score"]  # noqa: Y015
+    _WhichOneofArgType__max_score: _TypeAlias = _typing.Literal["_max_score", b"_max_score"]  # noqa: Y015
+    _WhichOneofReturnType__min_delta: _TypeAlias = _typing.Literal["min_delta"]  # noqa: Y015
+    _WhichOneofArgType__min_delta: _TypeAlias = _typing.Literal["_min_delta", b"_min_delta"]  # noqa: Y015
+    _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
+    _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__events_per_minute) -> _WhichOneofReturnType__events_per_minute | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_delta) -> _WhichOneofReturnType__max_delta | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_score) -> _WhichOneofReturnType__max_score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_delta) -> _WhichOneofReturnType__min_delta | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
+
+Global___Bounds: _TypeAlias = Bounds  # noqa: Y015
+
+@_typing.final
+class Profile(_message.Message):
+    """What to show beside a player's score. All of it is the caller's text, stored unchanged."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    AVATAR_FIELD_NUMBER: _builtins.int
+    COUNTRY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Up to 256 bytes."""
+    avatar: _builtins.str
+    """Up to 512 bytes."""
+    country: _builtins.str
+    """Up to 64 bytes."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str | None = ...,
+        avatar: _builtins.str | None = ...,
+        country: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "_country", b"_country", "_name", b"_name", "avatar", b"avatar", "country", b"country", "name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "_country", b"_country", "_name", b"_name", "avatar", b"avatar", "country", b"country", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__avatar: _TypeAlias = _typing.Literal["avatar"]  # noqa: Y015
+    _WhichOneofArgType__avatar: _TypeAlias = _typing.Literal["_avatar", b"_avatar"]  # noqa: Y015
+    _WhichOneofReturnType__country: _TypeAlias = _typing.Literal["country"]  # noqa: Y015
+    _WhichOneofArgType__country: _TypeAlias = _typing.Literal["_country", b"_country"]  # noqa: Y015
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__avatar) -> _WhichOneofReturnType__avatar | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__country) -> _WhichOneofReturnType__country | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
+
+Global___Profile: _TypeAlias = Profile  # noqa: Y015
+
 @_typing.final
 class Error(_message.Message):
     """Why one item of a batch or a stream was refused."""
@@ -194,6 +310,12 @@ class Board(_message.Message):
     MAX_SUBSCORE_FIELD_NUMBER: _builtins.int
     EPOCH_FIELD_NUMBER: _builtins.int
     MAX_TIME_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    TIMEZONE_FIELD_NUMBER: _builtins.int
+    GRACE_S_FIELD_NUMBER: _builtins.int
+    ROLLING_DAYS_FIELD_NUMBER: _builtins.int
+    SEASON_FIELD_NUMBER: _builtins.int
+    BOUNDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: Global___Layout.ValueType
     shards: _builtins.int
@@ -210,12 +332,24 @@ class Board(_message.Message):
     subscore_order: Global___Order.ValueType
     """With TIES_SUBSCORE: which subscore is better, and the largest that fits."""
     max_subscore: _builtins.int
+    timezone: _builtins.str
+    """An IANA name. Days start at its midnight."""
+    grace_s: _builtins.int
+    """How long after its end a window still takes live events."""
+    rolling_days: _builtins.int
+    """The window "rolling" covers this many days, today included."""
+    season: _builtins.str
+    """The current season."""
     @_builtins.property
     def epoch(self) -> _timestamp_pb2.Timestamp:
         """With TIES_EARLIEST: the first and the last event time that fit."""
 
     @_builtins.property
     def max_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def windows(self) -> _containers.RepeatedScalarFieldContainer[Global___Period.ValueType]: ...
+    @_builtins.property
+    def bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
@@ -233,14 +367,29 @@ class Board(_message.Message):
         max_subscore: _builtins.int | None = ...,
         epoch: _timestamp_pb2.Timestamp | None = ...,
         max_time: _timestamp_pb2.Timestamp | None = ...,
+        windows: _abc.Iterable[Global___Period.ValueType] | None = ...,
+        timezone: _builtins.str = ...,
+        grace_s: _builtins.int = ...,
+        rolling_days: _builtins.int | None = ...,
+        season: _builtins.str | None = ...,
+        bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "bounds", b"bounds", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time", "rolling_days", b"rolling_days", "season", b"season"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_subscore: _TypeAlias = _typing.Literal["max_subscore"]  # noqa: Y015
     _WhichOneofArgType__max_subscore: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore"]  # noqa: Y015
+    _WhichOneofReturnType__rolling_days: _TypeAlias = _typing.Literal["rolling_days"]  # noqa: Y015
+    _WhichOneofArgType__rolling_days: _TypeAlias = _typing.Literal["_rolling_days", b"_rolling_days"]  # noqa: Y015
+    _WhichOneofReturnType__season: _TypeAlias = _typing.Literal["season"]  # noqa: Y015
+    _WhichOneofArgType__season: _TypeAlias = _typing.Literal["_season", b"_season"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_subscore) -> _WhichOneofReturnType__max_subscore | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rolling_days) -> _WhichOneofReturnType__rolling_days | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__season) -> _WhichOneofReturnType__season | None: ...
 
 Global___Board: _TypeAlias = Board  # noqa: Y015
 
@@ -250,12 +399,33 @@ class Event(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SegmentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PLAYER_ID_FIELD_NUMBER: _builtins.int
     DELTA_FIELD_NUMBER: _builtins.int
     VALUE_FIELD_NUMBER: _builtins.int
     EVENT_ID_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     SUBSCORE_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     """1 to 256 bytes, with no NUL."""
     delta: _builtins.str
@@ -270,6 +440,10 @@ class Event(_message.Message):
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened. Unset means now."""
 
+    @_builtins.property
+    def segments(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Such as {"region": "eu"}. The player stays there until an event names another value, or ""."""
+
     def __init__(
         self,
         *,
@@ -279,10 +453,11 @@ class Event(_message.Message):
         event_id: _builtins.str = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         subscore: _builtins.int | None = ...,
+        segments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "amount", b"amount", "delta", b"delta", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "amount", b"amount", "delta", b"delta", "event_id", b"event_id", "player_id", b"player_id", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "amount", b"amount", "delta", b"delta", "event_id", b"event_id", "player_id", b"player_id", "segments", b"segments", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
@@ -305,6 +480,8 @@ class SubmitResult(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     DUPLICATE_FIELD_NUMBER: _builtins.int
     VISIBLE_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
+    BANNED_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     """The player's score. Unset only for a repeat whose player has been removed."""
@@ -312,6 +489,12 @@ class SubmitResult(_message.Message):
     """The event id was seen before, and nothing changed."""
     visible: _builtins.bool
     """The next exact read shows the event. False if Redis was away; it catches up by itself."""
+    banned: _builtins.bool
+    """The event counts, but shows nowhere until the ban is lifted."""
+    @_builtins.property
+    def missed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The windows that had closed, so that the event does not count in them."""
+
     def __init__(
         self,
         *,
@@ -319,10 +502,12 @@ class SubmitResult(_message.Message):
         score: _builtins.str | None = ...,
         duplicate: _builtins.bool = ...,
         visible: _builtins.bool = ...,
+        missed: _abc.Iterable[_builtins.str] | None = ...,
+        banned: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "duplicate", b"duplicate", "player_id", b"player_id", "score", b"score", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "missed", b"missed", "player_id", b"player_id", "score", b"score", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -341,6 +526,7 @@ class Entry(_message.Message):
     RANK_FIELD_NUMBER: _builtins.int
     SUBSCORE_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     rank: _builtins.int
@@ -351,6 +537,10 @@ class Entry(_message.Message):
     def time(self) -> _timestamp_pb2.Timestamp:
         """Set with TIES_EARLIEST: when the player reached the score."""
 
+    @_builtins.property
+    def profile(self) -> Global___Profile:
+        """Set if `profiles` was asked for and the player has one."""
+
     def __init__(
         self,
         *,
@@ -359,10 +549,11 @@ class Entry(_message.Message):
         rank: _builtins.int = ...,
         subscore: _builtins.int | None = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
+        profile: Global___Profile | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "profile", b"profile", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "player_id", b"player_id", "rank", b"rank", "score", b"score", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "player_id", b"player_id", "profile", b"profile", "rank", b"rank", "score", b"score", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
@@ -388,6 +579,7 @@ class Standing(_message.Message):
     SUBSCORE_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     rank: _builtins.int
@@ -410,6 +602,10 @@ class Standing(_message.Message):
     def neighbours(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]:
         """With `around = k`: 2k + 1 entries that include the player, shifted at the board's ends to stay full."""
 
+    @_builtins.property
+    def profile(self) -> Global___Profile:
+        """As in Entry."""
+
     def __init__(
         self,
         *,
@@ -425,10 +621,11 @@ class Standing(_message.Message):
         subscore: _builtins.int | None = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         neighbours: _abc.Iterable[Global___Entry] | None = ...,
+        profile: Global___Profile | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "profile", b"profile", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "exact", b"exact", "label", b"label", "neighbours", b"neighbours", "player_id", b"player_id", "rank", b"rank", "rank_high", b"rank_high", "rank_low", b"rank_low", "score", b"score", "subscore", b"subscore", "time", b"time", "top_percent", b"top_percent", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "exact", b"exact", "label", b"label", "neighbours", b"neighbours", "player_id", b"player_id", "profile", b"profile", "rank", b"rank", "rank_high", b"rank_high", "rank_low", b"rank_low", "score", b"score", "subscore", b"subscore", "time", b"time", "top_percent", b"top_percent", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
@@ -489,6 +686,7 @@ class Page(_message.Message):
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     PREV_CURSOR_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
     total: _builtins.int
     """Players on the board."""
     next_cursor: _builtins.str
@@ -496,6 +694,8 @@ class Page(_message.Message):
     prev_cursor: _builtins.str
     exact: _builtins.bool
     """False when a tiered board that is refilling cut the page short."""
+    window: _builtins.str
+    """The full name of the window that was read, such as "daily:2026-10-10". Empty for all-time."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
     def __init__(
@@ -506,10 +706,11 @@ class Page(_message.Message):
         next_cursor: _builtins.str = ...,
         prev_cursor: _builtins.str = ...,
         exact: _builtins.bool = ...,
+        window: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "exact", b"exact", "next_cursor", b"next_cursor", "prev_cursor", b"prev_cursor", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "exact", b"exact", "next_cursor", b"next_cursor", "prev_cursor", b"prev_cursor", "total", b"total", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -87,7 +87,7 @@ async def test_a_read_sees_one_instant_and_holds_up_no_write(ledger):
 async def test_odd_ids_and_extreme_keys_come_back_unchanged_and_in_byte_order(ledger):
     ids = ["007", "7", "1e3", "null", '"', "\\u0041", "a\nb", "\x01", "$.a", "[1]", "é", "\uffff", "😀"]
     keys = {player: (2**53 - 1 - n) * (-1) ** n for n, player in enumerate(ids)}
-    events = {(player, player): (1, key, None, n) for n, (player, key) in enumerate(keys.items())}
+    events = {(player, player): (1, key, None, n, None) for n, (player, key) in enumerate(keys.items())}
     await record(ledger, arrivals(0, **keys))
     await ledger.write(lambda s: s.remember_events(BOARD, events.items()))
 

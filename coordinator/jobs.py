@@ -1,0 +1,85 @@
+"""An operator's long jobs, over a board and then each of its views that is in Redis."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
+
+from coordinator import admin
+from coordinator.context import Context
+from coordinator.registry import OpenBoard, Registry
+from coordinator.verifier import EXAMPLES, Verifier
+from coordinator.views.listing import live_views
+from coordinator.views.records import views_prefix
+from shardboard.errors import UnavailableError
+from shardboard.operations import OnProgress
+from shardboard.types import Board, Layout, Verification
+
+T = TypeVar("T")
+
+_SMALL_AT_ONCE = 16
+
+
+async def _on_views(
+    context: Context, boards: Registry, root: OpenBoard, job: Callable[[OpenBoard], Awaitable[T]]
+) -> AsyncIterator[T]:
+    """Large views take turns, since each may need memory for a second copy."""
+    async for views in live_views(context.ledger, views_prefix(root.projection.state.id)):
+        small = [view for view in views if view.storage == "small"]
+        groups = [small[at : at + _SMALL_AT_ONCE] for at in range(0, len(small), _SMALL_AT_ONCE)]
+        for group in [*groups, *([view] for view in views if view.storage != "small")]:
+            for result in await asyncio.gather(*(job(boards.open_view(view)) for view in group)):
+                yield result
+
+
+async def verify(
+    context: Context, boards: Registry, root: OpenBoard, on_progress: OnProgress
+) -> Verification:
+    async def verify_view(view: OpenBoard) -> Verification:
+        try:
+            return await Verifier(context, view.projection).run(None)
+        except UnavailableError:
+            if (await view.projection.refresh()).storage != "archived":
+                raise
+            return Verification(checked=0, differences=0, examples=())
+
+    whole = await Verifier(context, root.projection).run(on_progress)
+    async for part in _on_views(context, boards, root, verify_view):
+        whole = Verification(
+            checked=whole.checked + part.checked,
+            differences=whole.differences + part.differences,
+            examples=(whole.examples + part.examples)[:EXAMPLES],
+        )
+    return whole
+
+
+async def rebuild(
+    context: Context, boards: Registry, root: OpenBoard, on_progress: OnProgress, *, in_place: bool
+) -> Board:
+    async def rebuild_one(board: OpenBoard, on_progress: OnProgress = None) -> Board:
+        state = await board.projection.refresh()
+        if in_place or state.storage != "logged":
+            return await admin.rebuild_in_place(context, board, on_progress)
+        wanted = state.building if state.view and state.building else state.active  # a view may be growing
+        return await admin.regenerate(context, board, *wanted.shape, on_progress)
+
+    rebuilt = await rebuild_one(root, on_progress)
+    async for _ in _on_views(context, boards, root, rebuild_one):
+        pass
+    return rebuilt
+
+
+async def reshard(
+    context: Context, boards: Registry, root: OpenBoard, shape: tuple[Layout, int], on_progress: OnProgress
+) -> Board:
+    """Large views would follow by themselves. Waiting for them lets the caller rely on the new shape."""
+    state = root.projection.state
+    if state.building or state.active.shape != shape:
+        await admin.regenerate(context, root, *shape, on_progress)
+    for view in await context.ledger.read(lambda session: session.boards()):
+        if view.view and view.view.root == state.id:
+            board = boards.open_view(view)
+            if view.building:
+                await admin.regenerate(context, board, *view.building.shape, None)
+            if (await board.projection.refresh()).active.shape != shape:
+                await admin.regenerate(context, board, *shape, None)
+    return root.projection.state.describe()

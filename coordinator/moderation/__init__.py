@@ -1,0 +1,1 @@
+"""Bounds, bans, corrections and erasure."""

@@ -1,0 +1,131 @@
+"""Plays a group of events, in order, over the ledger's rows. It runs in the ledger's thread."""
+
+from abc import ABC, abstractmethod
+from itertools import chain, compress, count
+from operator import ne, neg
+from typing import cast
+
+from coordinator.commits import Commits, commit_changes
+from coordinator.ledger.base import EventKey, Payload, Session
+from coordinator.state import BoardState
+from coordinator.submissions import Submission
+from shardboard.columns import ResultColumns
+from shardboard.errors import AlreadyExistsError, ShardboardError
+from sharding.changes import Changes
+
+
+class Scoring(ABC):
+    """Counts each event once. Subclasses say what an event does."""
+
+    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
+        self._session = session
+        self._state = state
+        self._rules, self._codec = state.rules, state.rules.codec
+        self._submissions = submissions
+        event_keys = [
+            event
+            for submission in submissions
+            if any(submission.event_ids)
+            for event in zip(submission.event_ids, submission.players, strict=True)
+            if event[0]
+        ]
+        self._seen = session.seen_events(state.id, event_keys) if event_keys else {}
+        self._new_events: dict[EventKey, Payload] = {}
+
+    def run(self) -> tuple[Commits, list[ResultColumns]]:
+        results = [self._score(submission) for submission in self._submissions]
+        if self._new_events:
+            self._session.remember_events(self._state.id, self._new_events.items())
+        return self._commit(), results
+
+    @abstractmethod
+    def _key(self, player: str) -> int | None:
+        """Their all-time key, after the events so far."""
+
+    @abstractmethod
+    def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
+        """The new all-time key, and the windows missed. If it raises, nothing has changed."""
+
+    @abstractmethod
+    def _remove(self, player: str) -> None: ...
+
+    @abstractmethod
+    def _commit(self) -> Commits: ...
+
+    def _score(self, s: Submission) -> ResultColumns:
+        errors, reached = dict(s.errors), [0] * len(s.players)
+        result = ResultColumns(decimals=self._rules.decimals, score_units=[], visible=False, errors=errors)
+        for at, player, units, event_id in zip(count(), s.players, s.units, s.event_ids):
+            if not player:
+                continue
+            key: int | None
+            missed = None
+            try:
+                if units is None:
+                    key = self._key(player)
+                    self._remove(player)
+                elif not event_id:
+                    key, missed = self._play(s, at, player, units)
+                else:
+                    event, sent = (
+                        (event_id, player),
+                        (int(s.is_delta[at]), units, s.times[at], s.subscores[at]),
+                    )
+                    earlier = self._seen.get(event) or self._new_events.get(event)
+                    if earlier is None:
+                        key, missed = self._play(s, at, player, units)
+                        self._new_events[event] = (*sent, missed)
+                    elif earlier[:4] != sent:
+                        raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
+                    else:
+                        key, missed = self._key(player), earlier[4]
+                        result.duplicates.append(at)
+            except ShardboardError as error:
+                errors[at] = error.with_traceback(None)
+                continue
+            if missed:
+                result.missed[at] = tuple(missed.split())
+            if key is None:
+                result.scoreless.append(at)
+            else:
+                reached[at] = key
+        result.score_units = self._rules.columns(reached)[0]
+        return result
+
+
+class PlainScoring(Scoring):
+    """For events that change one score each, and nothing else."""
+
+    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
+        super().__init__(session, state, submissions)
+        self._old = session.keys(state.id, list(chain.from_iterable(s.players for s in submissions)))
+        self._keys: dict[str, int | None] = dict(self._old)
+
+    def _score(self, s: Submission) -> ResultColumns:
+        rules = self._rules
+        if (rules.keep, rules.ties) != ("latest", "shared") or not s.has_only_values:
+            return super()._score(s)
+        # What a plain import sends: each value is the new score, whatever the old one was.
+        units = cast(list[int], s.units)
+        self._keys.update(zip(s.players, map(neg, units) if rules.codec.sign < 0 else units, strict=True))
+        return ResultColumns(decimals=rules.decimals, score_units=units, visible=False)
+
+    def _key(self, player: str) -> int | None:
+        return self._keys.get(player)
+
+    def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, None]:
+        old = self._keys.get(player)
+        key = self._keys[player] = self._rules.next_key(self._codec, old, s.is_delta[at], units, s.ties[at])
+        return key, None
+
+    def _remove(self, player: str) -> None:
+        self._keys[player] = None
+
+    def _commit(self) -> Commits:
+        players, new_keys = list(self._keys), list(self._keys.values())
+        old_keys = list(map(self._old.get, players))
+        if not all(changed := list(map(ne, old_keys, new_keys))):
+            players = list(compress(players, changed))
+            old_keys, new_keys = list(compress(old_keys, changed)), list(compress(new_keys, changed))
+        changes = Changes(self._state.head, players, old_keys, new_keys)
+        return Commits(commit_changes(self._session, self._state, changes))

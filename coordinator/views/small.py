@@ -1,0 +1,51 @@
+"""Keeps small views in Redis. They have no log: one that is missing or behind is loaded whole."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.state import BoardState
+from sharding import lifecycle, small
+from sharding.generation import Generation
+from sharding.shards import Shards, is_ok
+
+_RELOAD_VIEWS = 50
+
+_Content = tuple[Generation, int, list[str], list[int]]
+
+
+async def reload(context: Context, view_ids: Sequence[int]) -> bool:
+    """Returns whether every one is in Redis now, at least as the ledger had it when this was called."""
+
+    def read(session: Session, ids: Sequence[int]) -> dict[int, _Content]:
+        states = [s for s in map(session.board, ids) if s and s.storage == "small" and not s.deleted]
+        return {s.id: (s.active, s.head, *session.keys_after(s.id, "", small.MAX_PLAYERS)) for s in states}
+
+    loaded = 0
+    for at in range(0, len(view_ids), _RELOAD_VIEWS):
+        contents = await context.ledger.read(partial(read, ids=view_ids[at : at + _RELOAD_VIEWS]))
+        loaded += sum(map(is_ok, await small.put(context.link, contents.values())))
+        await _free_unwanted(context, {view_id: content[0] for view_id, content in contents.items()})
+    return loaded == len(view_ids)
+
+
+async def _free_unwanted(context: Context, generations: dict[int, Generation]) -> None:
+    """A view may have been archived and freed between the reading of its players and their loading."""
+
+    def unwanted(session: Session) -> list[Generation]:
+        states = zip(map(session.board, generations), generations.values(), strict=True)
+        return [loaded for state, loaded in states if not _knows(state, loaded)]
+
+    await free(context, await context.ledger.read(unwanted))
+
+
+def _knows(state: BoardState | None, generation: Generation) -> bool:
+    return state is not None and not state.deleted and state.active.id == generation.id
+
+
+async def free(context: Context, generations: Iterable[Generation]) -> None:
+    freeing = (lifecycle.free(Shards(context.link, generation)) for generation in generations)
+    for fault in filter(None, await asyncio.gather(*freeing, return_exceptions=True)):
+        raise fault
