@@ -8,7 +8,7 @@ import pytest
 from coordinator.local import LocalCluster
 from coordinator.local.postgres import LocalPostgres
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.keys"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.keys", "tests.support.views"]
 
 hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
 hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)

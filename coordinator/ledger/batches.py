@@ -40,6 +40,10 @@ class Batches(ABC):
     @abstractmethod
     def delete(self, table: str, key: Columns, keys: Sequence[Sequence[Any]]) -> None: ...
 
+    def indexed_by(self, index: str) -> str:
+        """Follows a table's name, where the planner needs telling."""
+        return ""
+
     def ask(
         self, query: str, columns: Columns, given: Sequence[Sequence[Any]], kind: type[T]
     ) -> list[T | None]:

@@ -12,7 +12,6 @@ from shardboard.player_types import Action
 from shardboard.types import Profile
 
 _decode_profile = msgspec.json.Decoder(Profile).decode
-_ONE_SECOND = "accepted_at = ? AND board = ? AND player = ?"
 
 
 class EventRow(NamedTuple):
@@ -29,6 +28,8 @@ class EventRow(NamedTuple):
 class PlayerRows:
     def __init__(self, sql: Batches) -> None:
         self._sql = sql
+        by_age = sql.indexed_by("events_by_age")
+        self._one_second = f"events {by_age} WHERE accepted_at = ? AND board = ? AND player = ?"
 
     def profiles(self, board_id: int, players: Sequence[str]) -> dict[str, Profile]:
         records = self._sql.get("profiles", BY_PLAYER, [(board_id, p) for p in players], "record", str)
@@ -54,11 +55,11 @@ class PlayerRows:
         return [second for (second,) in self._sql.rows(sql, since, board_id, player, limit)]
 
     def events(self, board_id: int, player: str, second: int) -> list[EventRow]:
-        sql = f"SELECT {', '.join(EventRow._fields)} FROM events WHERE {_ONE_SECOND}"
+        sql = f"SELECT {', '.join(EventRow._fields)} FROM {self._one_second}"
         return [EventRow(*row) for row in self._sql.rows(sql, second, board_id, player)]
 
     def delete_events(self, board_id: int, player: str, second: int) -> int:
-        return self._sql.change(f"DELETE FROM events WHERE {_ONE_SECOND}", second, board_id, player)
+        return self._sql.change(f"DELETE FROM {self._one_second}", second, board_id, player)
 
     def add_action(
         self,

@@ -29,6 +29,9 @@ class SqliteBatches(Batches):
     def array(self, value: str, order: str) -> str:
         return f"json_group_array({value} ORDER BY {order})"
 
+    def indexed_by(self, index: str) -> str:
+        return f"INDEXED BY {index}"
+
     def delete(self, table: str, key: Columns, keys: Sequence[Sequence[Any]]) -> None:
         # The casts give the values the affinity without which SQLite would use only part of the index.
         names, values = ", ".join(key), ", ".join(f"CAST({name} AS {kind})" for name, kind in key.items())

@@ -27,6 +27,7 @@ def move_to_postgres(path: Path, url: str, report: Callable[[int, int], None]) -
     try:
         with closing(_alone_with(path)) as source, connect(url, "scan") as target:
             counts = {table: source.execute(f"SELECT count(*) FROM {table}").get for table in _TABLES}
+            boards = source.execute("SELECT count(*) FROM boards WHERE name NOT LIKE '%/%'").get  # not views
             with target.transaction():
                 postgres_schema.migrate(target)
                 _copy(source, target, counts, report)
@@ -39,7 +40,7 @@ def move_to_postgres(path: Path, url: str, report: Callable[[int, int], None]) -
         raise FailedPreconditionError(f"cannot read the ledger {path}: {fault}") from None
     except psycopg.Error as fault:
         raise FailedPreconditionError(f"cannot write to PostgreSQL: {describe(fault)}") from None
-    return counts
+    return counts | {"boards": boards}
 
 
 def _alone_with(path: Path) -> apsw.Connection:

@@ -67,7 +67,7 @@ def _archive_small(session: Session, root: int, views: list[BoardState]) -> list
     existing(session.board(root))
     states = list(map(existing, session.views.named(list(map(name_of, views)))))
     for state in (small_ones := [state for state in states if state.storage == "small"]):
-        players, keys = session.keys_after(state.id, "", small.MAX_PLAYERS)
+        players, keys = session.keys_after(state.id, "", state.players)
         session.views.store_chunks(
             state.id, chunks.split(sorted(zip(keys, players, strict=True)), first=True)
         )

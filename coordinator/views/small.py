@@ -21,7 +21,7 @@ async def reload(context: Context, view_ids: Sequence[int]) -> bool:
 
     def read(session: Session, ids: Sequence[int]) -> dict[int, _Content]:
         states = [s for s in map(session.board, ids) if s and s.storage == "small" and not s.deleted]
-        return {s.id: (s.active, s.head, *session.keys_after(s.id, "", small.MAX_PLAYERS)) for s in states}
+        return {s.id: (s.active, s.head, *session.keys_after(s.id, "", s.players)) for s in states}
 
     loaded = 0
     for at in range(0, len(view_ids), _RELOAD_VIEWS):

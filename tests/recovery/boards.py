@@ -2,8 +2,10 @@
 
 import asyncio
 import random
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from itertools import count
+
+import apsw
 
 from shardboard import Event
 from tests.recovery.nodes import generations
@@ -106,3 +108,11 @@ class Traffic:
             page = await self._reader.top(BOARD, 20, fresh=True)
             assert len({entry.player_id for entry in page.entries}) == 20, page
             self.rounds += 1
+
+
+def backed_up(settings):
+    """Settings for a copy of the ledger as it is now."""
+    path = settings.ledger_url.removeprefix("sqlite:///")
+    with closing(apsw.Connection(path)) as connection:
+        connection.execute("VACUUM INTO ?", (f"{path}.backup",))
+    return settings.model_copy(update={"ledger_url": f"{settings.ledger_url}.backup"})

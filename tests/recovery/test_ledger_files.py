@@ -1,8 +1,5 @@
 """Ledgers that Redis does not match: restored from a backup, or written by a newer version."""
 
-from contextlib import closing
-
-import apsw
 import pytest
 from msgspec.structs import replace
 
@@ -10,18 +7,10 @@ from coordinator import Coordinator
 from shardboard import FailedPreconditionError
 from sharding.generation import KEY_FORMAT
 from tests.coordinator.cli.stack import shardboard
-from tests.recovery.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
+from tests.recovery.boards import BOARD, add_points, assert_sound, backed_up, filled, recorded, until_idle
 from tests.recovery.faults import Crash, tuned
 from tests.recovery.nodes import everywhere, keys
 from tests.support.model import assert_agrees, eventually
-
-
-def backed_up(settings):
-    """Settings for a copy of the ledger as it is now."""
-    path = settings.ledger_url.removeprefix("sqlite:///")
-    with closing(apsw.Connection(path)) as connection:
-        connection.execute("VACUUM INTO ?", (f"{path}.backup",))
-    return settings.model_copy(update={"ledger_url": f"{settings.ledger_url}.backup"})
 
 
 async def with_redis_ahead(settings, layout):

@@ -7,6 +7,7 @@ import pytest
 
 from coordinator.ledger.sqlite_schema import migrate
 from coordinator.ledger.sqlite_session import SqliteSession
+from coordinator.views.records import Member
 from sharding.changes import Changes
 
 ROWS = 5_000
@@ -23,6 +24,24 @@ CALLS = {
     "seen_events": lambda s: s.seen_events(1, [("e", "p7")]),
     "forget_events, none due": lambda s: s.forget_events(3_600, 5),
     "forget_events, all due": lambda s: s.forget_events(-10, 5),
+    "boards": lambda s: s.boards(),
+    "views by name": lambda s: s.views.named(["1/w/7", "absent"]),
+    "views under": lambda s: s.views.under("1/w/", "1/w/4", 5),
+    "views due": lambda s: s.views.due(0, 5),
+    "reserve views": lambda s: s.views.reserve(["1/w/new"]),
+    "keys of views": lambda s: s.views.keys([(1, "p7"), (2, "p7")]),
+    "store_keys": lambda s: s.views.store_keys([(1, "p7", 1), (1, "p8", None)]),
+    "members_after": lambda s: s.views.members_after(1, "p4", 5),
+    "chunk_bounds": lambda s: s.views.chunk_bounds(1, [(5, "p40"), (-1, "")]),
+    "chunks": lambda s: s.views.chunks(1, [(5, "p40")]),
+    "store_chunks": lambda s: s.views.store_chunks(1, {(5, "p40"): [], (5, "p41"): [(5, "p41")]}),
+    "drop_chunks": lambda s: s.views.drop_chunks(1, 5),
+    "event_seconds": lambda s: s.players.event_seconds(1, "p999"),
+    "events": lambda s: s.players.events(1, "p999", s.players.last_event_second()),
+    "delete_events": lambda s: s.players.delete_events(1, "p999", s.players.last_event_second()),
+    "add_action": lambda s: s.players.add_action("b", 0, "ban", None, "p7", "", ""),
+    "actions of a player": lambda s: s.players.actions("b", "p7", ROWS, 5),
+    "anonymise_actions": lambda s: s.players.anonymise_actions("b", "p7"),
     "purge_board": lambda s: s.purge_board(1, 5),
     "purge_board, empty": lambda s: s.purge_board(2, 5),
 }
@@ -35,7 +54,11 @@ def connection():
         session = SqliteSession(opened)
         for at in range(ROWS):
             session.record(1, Changes(at, [f"p{at}"], [None], [at]))
-        session.remember_events(1, [(("e", f"p{at}"), (1, at, None, None)) for at in range(ROWS)])
+            session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
+        session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
+        session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
+        session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})
+        session.remember_events(1, [(("e", f"p{at}"), (1, at, None, None, None)) for at in range(ROWS)])
         yield opened
 
 

@@ -3,9 +3,10 @@
 import pytest
 
 from coordinator import Coordinator
-from shardboard import FailedPreconditionError
+from shardboard import FailedPreconditionError, Profile
 from tests.coordinator.cli.stack import failure, shardboard
 from tests.support.model import assert_agrees, load, population
+from tests.support.views import crowd, until_archived
 
 
 @pytest.fixture
@@ -38,6 +39,28 @@ async def test_scores_event_ids_and_cursors_survive_and_the_file_is_served_no_mo
     with pytest.raises(FailedPreconditionError, match="moved"):
         async with Coordinator(settings):
             pass
+
+
+async def test_views_bans_profiles_and_actions_survive(settings, moved, move):
+    async def everything(api):
+        pages = [
+            await api.top("b", window=w, segment="region=eu", profiles=True) for w in (None, "season:s1")
+        ]
+        return pages, await api.history("b", "p1"), await api.list_actions("b"), await api.list_windows("b")
+
+    async with Coordinator(settings) as api:
+        await api.create_board("b", shards=1, season="s1")
+        await api.submit_many("b", crowd(5, segments={"region": "eu"})[0])
+        await api.set_profiles("b", {"p2": Profile(name="Two")})
+        await api.ban("b", "p1")
+        await api.start_season("b", "s2")
+        await until_archived(api, "season:s1")
+        before = await everything(api)
+    assert move().stdout.startswith("Moved 1 board, ")
+    async with Coordinator(moved) as api:
+        assert await everything(api) == before
+        await api.unban("b", "p1")
+        assert (await api.rank("b", "p1", window="season:s1")).rank == 4
 
 
 async def test_a_ledger_in_use_is_not_moved(coordinator, move):
