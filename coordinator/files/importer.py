@@ -19,7 +19,7 @@ from coordinator.files.batches import Batch, cut_batches
 from coordinator.files.checks import RowChecks
 from coordinator.files.conflicts import Conflicts
 from coordinator.files.delimited import open_delimited
-from coordinator.files.header import wanted_columns
+from coordinator.files.header import Wanted, wanted_columns
 from coordinator.files.json_lines import open_json_lines
 from coordinator.files.options import ImportOptions, format_of
 from coordinator.files.parquet import open_parquet
@@ -69,6 +69,21 @@ async def import_file(
 
 def line_unit(path: Path, options: ImportOptions) -> str:
     return "row" if format_of(path, options.format) == "parquet" else "line"
+
+
+def open_source(path: Path, options: ImportOptions, wanted: list[Wanted], files: ExitStack) -> Source:
+    kind = format_of(path, options.format)
+    if kind in ("jsonl", "parquet") and (options.delimiter or options.decimal_mark == ","):
+        raise InvalidArgumentError("--delimiter and --decimal-comma are only for CSV and TSV")
+    if not path.is_file():
+        raise InvalidArgumentError("not a regular file" if path.exists() else "no such file")
+    file = files.enter_context(path.open("rb"))
+    if kind == "parquet":
+        return open_parquet(file, wanted)
+    text = files.enter_context(closing(Text(file, options.encoding)))
+    if kind == "jsonl":
+        return open_json_lines(text, wanted)
+    return open_delimited(text, wanted, options.delimiter)
 
 
 class _Import:
@@ -135,20 +150,7 @@ class _Import:
             await wait_until_visible(api, self._board.name)
 
     def _open(self, files: ExitStack) -> Source:
-        options = self._options
-        kind = format_of(self._path, options.format)
-        wanted = wanted_columns(self._board, options)
-        if kind in ("jsonl", "parquet") and (options.delimiter or options.decimal_mark == ","):
-            raise InvalidArgumentError("--delimiter and --decimal-comma are only for CSV and TSV")
-        if not self._path.is_file():
-            raise InvalidArgumentError("not a regular file" if self._path.exists() else "no such file")
-        file = files.enter_context(self._path.open("rb"))
-        if kind == "parquet":
-            return open_parquet(file, wanted)
-        text = files.enter_context(closing(Text(file, options.encoding)))
-        if kind == "jsonl":
-            return open_json_lines(text, wanted)
-        return open_delimited(text, wanted, options.delimiter)
+        return open_source(self._path, self._options, wanted_columns(self._board, self._options), files)
 
     def _id_prefix(self, source: Source) -> str:
         """The same for every run over this file and these columns, so that a rerun adds nothing twice.
