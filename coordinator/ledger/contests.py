@@ -1,5 +1,143 @@
-"""What contests need of a database."""
+"""What contests need of a database, in the SQL that SQLite and PostgreSQL share.
+
+Teams, entries and results are too many for a row each. They are blobs in a series, each under the first
+key that it covers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from coordinator.contests.state import MatchState, decode_match
+from coordinator.ledger.records import to_json
+from shardboard.contests.types import Prize
+
+_PURGE_STEPS = (
+    ("contests", "id", 50_000),
+    ("prize_tables", "digest", 10_000),
+    ("match_points", "version", 10_000),
+    ("match_blobs", "series, first_key", 32),
+)
+_PRIZES = msgspec.json.Decoder(tuple[Prize, ...])
 
 
-class ContestSession:
-    pass
+class ContestSession(ABC):
+    """The contests' part of one transaction. Its methods block."""
+
+    _LISTED: str
+    """A subquery with a row for each number of a JSON array, in the column `value`."""
+
+    @abstractmethod
+    def _rows(self, sql: str, *values: Any) -> list[Any]: ...
+
+    @abstractmethod
+    def _change(self, sql: str, *values: Any) -> int: ...
+
+    @abstractmethod
+    def _match_where(self, condition: str, value: object) -> MatchState | None:
+        """In a write, nobody else can change the match or its rows from here until the commit."""
+
+    @abstractmethod
+    def now(self) -> float:
+        """Unix seconds on the one clock that all coordinators of this ledger share."""
+
+    def match(self, match_id: int) -> MatchState | None:
+        return self._match_where("id = ?", match_id)
+
+    def match_named(self, name: str) -> MatchState | None:
+        return self._match_where("name = ?", name)
+
+    def match_of_contest(self, contest_id: int) -> MatchState | None:
+        return self._match_where("id = (SELECT match_id FROM contests WHERE id = ?)", contest_id)
+
+    def matches(self) -> list[MatchState]:
+        rows = self._rows("SELECT state FROM matches WHERE name IS NOT NULL ORDER BY name")
+        return [decode_match(state) for (state,) in rows]
+
+    def add_match(self, state: MatchState) -> bool:
+        """False if its name or its id is taken."""
+        sql = "INSERT INTO matches VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._change(sql, state.id, state.name, to_json(state)))
+
+    def save_match(self, state: MatchState) -> MatchState:
+        """Returns it with the next revision. Saving a deleted match frees its name and its contest ids."""
+        state = msgspec.structs.replace(state, revision=state.revision + 1)
+        name = None if state.deleted else state.name
+        self._change("UPDATE matches SET name = ?, state = ? WHERE id = ?", name, to_json(state), state.id)
+        return state
+
+    def deleted_matches(self) -> list[int]:
+        return [match_id for (match_id,) in self._rows("SELECT id FROM matches WHERE name IS NULL")]
+
+    def purge_match(self, match_id: int) -> bool:
+        """Deletes some rows of a deleted match, and returns whether the match itself is gone now."""
+        if not (state := self.match(match_id)) or not state.deleted:
+            return True
+        for table, key, limit in _PURGE_STEPS:
+            some = f"SELECT * FROM (SELECT {key} FROM {table} WHERE match_id = ? LIMIT {limit}) AS doomed"
+            if self._change(
+                f"DELETE FROM {table} WHERE match_id = ? AND ({key}) IN ({some})", match_id, match_id
+            ):
+                return False
+        self._change("DELETE FROM matches WHERE id = ?", match_id)
+        return True
+
+    def add_contests(self, match_id: int, contest_ids: Sequence[int], digest: int) -> int:
+        """Adds those of the distinct ids that are free, and returns how many they were."""
+        return self._change(
+            f"""INSERT INTO contests SELECT value, ?, ? FROM ({self._LISTED}) AS listed WHERE true
+                ON CONFLICT (id) DO UPDATE
+                SET match_id = excluded.match_id, prize_table = excluded.prize_table
+                WHERE contests.match_id IN (SELECT id FROM matches WHERE name IS NULL)""",
+            match_id,
+            digest,
+            to_json(contest_ids),
+        )
+
+    def differing_contest(
+        self, match_id: int, contest_ids: Sequence[int], digest: int
+    ) -> tuple[int, int] | None:
+        """The id and the match of one of these contests that has another match or prize table."""
+        sql = f"""SELECT id, match_id FROM contests
+                  WHERE id IN ({self._LISTED}) AND (match_id <> ? OR prize_table <> ?) LIMIT 1"""
+        return next(iter(self._rows(sql, to_json(contest_ids), match_id, digest)), None)
+
+    def contests_after(self, match_id: int, after: int, limit: int) -> list[tuple[int, int]]:
+        """Each one's id, and the digest of its prize table."""
+        sql = "SELECT id, prize_table FROM contests WHERE match_id = ? AND id > ? ORDER BY id LIMIT ?"
+        return self._rows(sql, match_id, after, limit)
+
+    def add_prize_table(self, match_id: int, digest: int, prizes: tuple[Prize, ...]) -> None:
+        sql = "INSERT INTO prize_tables VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._change(sql, match_id, digest, to_json(prizes))
+
+    def prize_tables(self, match_id: int, digests: Iterable[int]) -> dict[int, tuple[Prize, ...]]:
+        sql = f"SELECT digest, prizes FROM prize_tables WHERE match_id = ? AND digest IN ({self._LISTED})"
+        rows = self._rows(sql, match_id, to_json(list(digests)))
+        return {digest: _PRIZES.decode(prizes) for digest, prizes in rows}
+
+    def add_points(self, match_id: int, version: int, points: bytes) -> None:
+        self._change("INSERT INTO match_points VALUES (?, ?, ?)", match_id, version, points)
+
+    def points(self, match_id: int, version: int) -> bytes | None:
+        sql = "SELECT points FROM match_points WHERE match_id = ? AND version = ?"
+        return next((points for (points,) in self._rows(sql, match_id, version)), None)
+
+    def add_blob(self, match_id: int, series: str, first_key: int, data: bytes) -> bool:
+        """False if there is one under that key. A blob is never changed."""
+        sql = "INSERT INTO match_blobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._change(sql, match_id, series, first_key, data))
+
+    def blob_covering(self, match_id: int, series: str, key: int) -> tuple[int, bytes] | None:
+        """The last blob whose first key is at most `key`, with that first key."""
+        sql = """SELECT first_key, data FROM match_blobs WHERE match_id = ? AND series = ? AND first_key <= ?
+                 ORDER BY first_key DESC LIMIT 1"""
+        return next(iter(self._rows(sql, match_id, series, key)), None)
+
+    def blobs(self, match_id: int, series: str, start: int, stop: int) -> list[bytes]:
+        """Those whose first key is from `start` and below `stop`, in order."""
+        sql = """SELECT data FROM match_blobs
+                 WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ? ORDER BY first_key"""
+        return [data for (data,) in self._rows(sql, match_id, series, start, stop)]

@@ -22,15 +22,89 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cshardboard/v1/contests.proto\x12\rshardboard.v12\n\n\x08\x43ontestsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cshardboard/v1/contests.proto\x12\rshardboard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shardboard/v1/types.proto\"\xd6\x02\n\x05Match\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x10\n\x08\x61thletes\x18\x03 \x01(\x05\x12\x11\n\tteam_size\x18\x04 \x01(\x05\x12\x1a\n\x12\x63\x61ptain_multiplier\x18\x05 \x01(\t\x12\x17\n\x0fvice_multiplier\x18\x06 \x01(\t\x12,\n\x08\x64\x65\x61\x64line\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x63ontests\x18\x08 \x01(\x03\x12\x12\n\x05teams\x18\t \x01(\x03H\x00\x88\x01\x01\x12\x14\n\x07\x65ntries\x18\n \x01(\x03H\x01\x88\x01\x01\x12\x0f\n\x07version\x18\x0b \x01(\x03\x12\x16\n\x0eposted_version\x18\x0c \x01(\x03\x12-\n\nsettlement\x18\r \x01(\x0b\x32\x19.shardboard.v1.SettlementB\x08\n\x06_teamsB\n\n\x08_entries\"N\n\nSettlement\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\x10\n\x08\x63hecksum\x18\x02 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x03 \x01(\x03\x12\x0c\n\x04paid\x18\x04 \x01(\x03\">\n\x05Prize\x12\x12\n\nfirst_rank\x18\x01 \x01(\x03\x12\x11\n\tlast_rank\x18\x02 \x01(\x03\x12\x0e\n\x06\x61mount\x18\x03 \x01(\x03\"R\n\x07\x43ontest\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\x12\r\n\x05match\x18\x02 \x01(\t\x12$\n\x06prizes\x18\x03 \x03(\x0b\x32\x14.shardboard.v1.Prize\"P\n\x04Team\x12\x0f\n\x07team_id\x18\x01 \x01(\x03\x12\x10\n\x08\x61thletes\x18\x02 \x03(\x05\x12\x0f\n\x07\x63\x61ptain\x18\x03 \x01(\x05\x12\x14\n\x0cvice_captain\x18\x04 \x01(\x05\"Z\n\x0bPackedTeams\x12\x10\n\x08team_ids\x18\x01 \x01(\x0c\x12\x10\n\x08\x61thletes\x18\x02 \x01(\x0c\x12\x10\n\x08\x63\x61ptains\x18\x03 \x01(\x0c\x12\x15\n\rvice_captains\x18\x04 \x01(\x0c\"3\n\x0c\x43ontestEntry\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\x12\x0f\n\x07team_id\x18\x02 \x01(\x03\"i\n\x07Placing\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\x12\x0f\n\x07team_id\x18\x02 \x01(\x03\x12\r\n\x05score\x18\x03 \x01(\t\x12\x0c\n\x04rank\x18\x04 \x01(\x03\x12\x12\n\x05prize\x18\x05 \x01(\x03H\x00\x88\x01\x01\x42\x08\n\x06_prize\"\xc0\x01\n\x12\x43ontestLeaderboard\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\r\n\x05\x66inal\x18\x02 \x01(\x08\x12\'\n\x07\x65ntries\x18\x03 \x03(\x0b\x32\x16.shardboard.v1.Placing\x12\r\n\x05total\x18\x04 \x01(\x03\x12\x18\n\x0bnext_cursor\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x18\n\x0bprev_cursor\x18\x06 \x01(\tH\x01\x88\x01\x01\x42\x0e\n\x0c_next_cursorB\x0e\n\x0c_prev_cursor\"\xc5\x01\n\x08TeamRank\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\r\n\x05\x66inal\x18\x02 \x01(\x08\x12\x12\n\ncontest_id\x18\x03 \x01(\x03\x12\x0f\n\x07team_id\x18\x04 \x01(\x03\x12\r\n\x05score\x18\x05 \x01(\t\x12\x0c\n\x04rank\x18\x06 \x01(\x03\x12\r\n\x05total\x18\x07 \x01(\x03\x12\x12\n\x05prize\x18\x08 \x01(\x03H\x00\x88\x01\x01\x12*\n\nneighbours\x18\t \x03(\x0b\x32\x16.shardboard.v1.PlacingB\x08\n\x06_prize\"\\\n\x0b\x43ontestRank\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\x12\x0c\n\x04rank\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\x12\x12\n\x05prize\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x08\n\x06_prize\"\xb8\x01\n\x0cTeamContests\x12\x0f\n\x07version\x18\x01 \x01(\x03\x12\r\n\x05\x66inal\x18\x02 \x01(\x08\x12!\n\x04team\x18\x03 \x01(\x0b\x32\x13.shardboard.v1.Team\x12\r\n\x05score\x18\x04 \x01(\t\x12,\n\x08\x63ontests\x18\x05 \x03(\x0b\x32\x1a.shardboard.v1.ContestRank\x12\x18\n\x0bnext_cursor\x18\x06 \x01(\tH\x00\x88\x01\x01\x42\x0e\n\x0c_next_cursor\"8\n\rPointsReceipt\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x16\n\x0eserved_version\x18\x02 \x01(\x03\"\x08\n\x06Stored\"\x1d\n\x0cMatchRequest\x12\r\n\x05match\x18\x01 \x01(\t\"\x84\x02\n\x12\x43reateMatchRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\x08\x61thletes\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\tteam_size\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12\x1f\n\x12\x63\x61ptain_multiplier\x18\x04 \x01(\tH\x02\x88\x01\x01\x12\x1c\n\x0fvice_multiplier\x18\x05 \x01(\tH\x03\x88\x01\x01\x12,\n\x08\x64\x65\x61\x64line\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x0b\n\t_athletesB\x0c\n\n_team_sizeB\x15\n\x13_captain_multiplierB\x12\n\x10_vice_multiplier\"\x14\n\x12ListMatchesRequest\"<\n\x13ListMatchesResponse\x12%\n\x07matches\x18\x01 \x03(\x0b\x32\x14.shardboard.v1.Match\"Q\n\x12SetDeadlineRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12,\n\x08\x64\x65\x61\x64line\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"a\n\x15\x43reateContestsRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\x13\n\x0b\x63ontest_ids\x18\x02 \x03(\x03\x12$\n\x06prizes\x18\x03 \x03(\x0b\x32\x14.shardboard.v1.Prize\"\'\n\x11GetContestRequest\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\"`\n\x13ListContestsRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\x05limit\x18\x03 \x01(\x05H\x01\x88\x01\x01\x42\x08\n\x06_afterB\x08\n\x06_limit\"@\n\x14ListContestsResponse\x12(\n\x08\x63ontests\x18\x01 \x03(\x0b\x32\x16.shardboard.v1.Contest\"p\n\x0fPutTeamsRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\"\n\x05teams\x18\x02 \x03(\x0b\x32\x13.shardboard.v1.Team\x12*\n\x06packed\x18\x03 \x01(\x0b\x32\x1a.shardboard.v1.PackedTeams\"]\n\x0e\x45ntriesRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12,\n\x07\x65ntries\x18\x02 \x03(\x0b\x32\x1b.shardboard.v1.ContestEntry\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\"t\n\x13\x46reezeMatchResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12&\n\x06result\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.MatchH\x00\x42\x08\n\x06update\"_\n\x11PostPointsRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x0e\n\x06points\x18\x03 \x03(\t\x12\x11\n\x04wait\x18\x04 \x01(\x08H\x00\x88\x01\x01\x42\x07\n\x05_wait\"\x96\x01\n\x1cGetContestLeaderboardRequest\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\x12\x12\n\x05limit\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06\x63ursor\x18\x03 \x01(\tH\x01\x88\x01\x01\x12\x16\n\tfrom_rank\x18\x04 \x01(\x03H\x02\x88\x01\x01\x42\x08\n\x06_limitB\t\n\x07_cursorB\x0c\n\n_from_rank\"Y\n\x12GetTeamRankRequest\x12\x12\n\ncontest_id\x18\x01 \x01(\x03\x12\x0f\n\x07team_id\x18\x02 \x01(\x03\x12\x13\n\x06\x61round\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\t\n\x07_around\"<\n\x13GetTeamRankResponse\x12%\n\x04rank\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.TeamRank\"n\n\x0eGetTeamRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\x0f\n\x07team_id\x18\x02 \x01(\x03\x12\x12\n\x05limit\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06\x63ursor\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\x08\n\x06_limitB\t\n\x07_cursor\"<\n\x0fGetTeamResponse\x12)\n\x04team\x18\x01 \x01(\x0b\x32\x1b.shardboard.v1.TeamContests\"E\n\x12SettleMatchRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\x14\n\x07version\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\n\n\x08_version\"y\n\x13SettleMatchResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.shardboard.v1.ProgressH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.shardboard.v1.SettlementH\x00\x42\x08\n\x06update\"Q\n\x12ListResultsRequest\x12\r\n\x05match\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x03\x12\x12\n\x05limit\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x08\n\x06_limit\"#\n\x13ListResultsResponse\x12\x0c\n\x04rows\x18\x01 \x01(\x0c\x32\xfc\n\n\x08\x43ontests\x12\x46\n\x0b\x43reateMatch\x12!.shardboard.v1.CreateMatchRequest\x1a\x14.shardboard.v1.Match\x12=\n\x08GetMatch\x12\x1b.shardboard.v1.MatchRequest\x1a\x14.shardboard.v1.Match\x12T\n\x0bListMatches\x12!.shardboard.v1.ListMatchesRequest\x1a\".shardboard.v1.ListMatchesResponse\x12@\n\x0b\x44\x65leteMatch\x12\x1b.shardboard.v1.MatchRequest\x1a\x14.shardboard.v1.Match\x12\x46\n\x0bSetDeadline\x12!.shardboard.v1.SetDeadlineRequest\x1a\x14.shardboard.v1.Match\x12M\n\x0e\x43reateContests\x12$.shardboard.v1.CreateContestsRequest\x1a\x15.shardboard.v1.Stored\x12\x46\n\nGetContest\x12 .shardboard.v1.GetContestRequest\x1a\x16.shardboard.v1.Contest\x12W\n\x0cListContests\x12\".shardboard.v1.ListContestsRequest\x1a#.shardboard.v1.ListContestsResponse\x12\x41\n\x08PutTeams\x12\x1e.shardboard.v1.PutTeamsRequest\x1a\x15.shardboard.v1.Stored\x12=\n\x05\x45nter\x12\x1d.shardboard.v1.EntriesRequest\x1a\x15.shardboard.v1.Stored\x12@\n\x08Withdraw\x12\x1d.shardboard.v1.EntriesRequest\x1a\x15.shardboard.v1.Stored\x12P\n\x0b\x46reezeMatch\x12\x1b.shardboard.v1.MatchRequest\x1a\".shardboard.v1.FreezeMatchResponse0\x01\x12L\n\nPostPoints\x12 .shardboard.v1.PostPointsRequest\x1a\x1c.shardboard.v1.PointsReceipt\x12g\n\x15GetContestLeaderboard\x12+.shardboard.v1.GetContestLeaderboardRequest\x1a!.shardboard.v1.ContestLeaderboard\x12T\n\x0bGetTeamRank\x12!.shardboard.v1.GetTeamRankRequest\x1a\".shardboard.v1.GetTeamRankResponse\x12H\n\x07GetTeam\x12\x1d.shardboard.v1.GetTeamRequest\x1a\x1e.shardboard.v1.GetTeamResponse\x12V\n\x0bSettleMatch\x12!.shardboard.v1.SettleMatchRequest\x1a\".shardboard.v1.SettleMatchResponse0\x01\x12T\n\x0bListResults\x12!.shardboard.v1.ListResultsRequest\x1a\".shardboard.v1.ListResultsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shardboard.v1.contests_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CONTESTS']._serialized_start=47
-  _globals['_CONTESTS']._serialized_end=57
+  _globals['_MATCH']._serialized_start=108
+  _globals['_MATCH']._serialized_end=450
+  _globals['_SETTLEMENT']._serialized_start=452
+  _globals['_SETTLEMENT']._serialized_end=530
+  _globals['_PRIZE']._serialized_start=532
+  _globals['_PRIZE']._serialized_end=594
+  _globals['_CONTEST']._serialized_start=596
+  _globals['_CONTEST']._serialized_end=678
+  _globals['_TEAM']._serialized_start=680
+  _globals['_TEAM']._serialized_end=760
+  _globals['_PACKEDTEAMS']._serialized_start=762
+  _globals['_PACKEDTEAMS']._serialized_end=852
+  _globals['_CONTESTENTRY']._serialized_start=854
+  _globals['_CONTESTENTRY']._serialized_end=905
+  _globals['_PLACING']._serialized_start=907
+  _globals['_PLACING']._serialized_end=1012
+  _globals['_CONTESTLEADERBOARD']._serialized_start=1015
+  _globals['_CONTESTLEADERBOARD']._serialized_end=1207
+  _globals['_TEAMRANK']._serialized_start=1210
+  _globals['_TEAMRANK']._serialized_end=1407
+  _globals['_CONTESTRANK']._serialized_start=1409
+  _globals['_CONTESTRANK']._serialized_end=1501
+  _globals['_TEAMCONTESTS']._serialized_start=1504
+  _globals['_TEAMCONTESTS']._serialized_end=1688
+  _globals['_POINTSRECEIPT']._serialized_start=1690
+  _globals['_POINTSRECEIPT']._serialized_end=1746
+  _globals['_STORED']._serialized_start=1748
+  _globals['_STORED']._serialized_end=1756
+  _globals['_MATCHREQUEST']._serialized_start=1758
+  _globals['_MATCHREQUEST']._serialized_end=1787
+  _globals['_CREATEMATCHREQUEST']._serialized_start=1790
+  _globals['_CREATEMATCHREQUEST']._serialized_end=2050
+  _globals['_LISTMATCHESREQUEST']._serialized_start=2052
+  _globals['_LISTMATCHESREQUEST']._serialized_end=2072
+  _globals['_LISTMATCHESRESPONSE']._serialized_start=2074
+  _globals['_LISTMATCHESRESPONSE']._serialized_end=2134
+  _globals['_SETDEADLINEREQUEST']._serialized_start=2136
+  _globals['_SETDEADLINEREQUEST']._serialized_end=2217
+  _globals['_CREATECONTESTSREQUEST']._serialized_start=2219
+  _globals['_CREATECONTESTSREQUEST']._serialized_end=2316
+  _globals['_GETCONTESTREQUEST']._serialized_start=2318
+  _globals['_GETCONTESTREQUEST']._serialized_end=2357
+  _globals['_LISTCONTESTSREQUEST']._serialized_start=2359
+  _globals['_LISTCONTESTSREQUEST']._serialized_end=2455
+  _globals['_LISTCONTESTSRESPONSE']._serialized_start=2457
+  _globals['_LISTCONTESTSRESPONSE']._serialized_end=2521
+  _globals['_PUTTEAMSREQUEST']._serialized_start=2523
+  _globals['_PUTTEAMSREQUEST']._serialized_end=2635
+  _globals['_ENTRIESREQUEST']._serialized_start=2637
+  _globals['_ENTRIESREQUEST']._serialized_end=2730
+  _globals['_FREEZEMATCHRESPONSE']._serialized_start=2732
+  _globals['_FREEZEMATCHRESPONSE']._serialized_end=2848
+  _globals['_POSTPOINTSREQUEST']._serialized_start=2850
+  _globals['_POSTPOINTSREQUEST']._serialized_end=2945
+  _globals['_GETCONTESTLEADERBOARDREQUEST']._serialized_start=2948
+  _globals['_GETCONTESTLEADERBOARDREQUEST']._serialized_end=3098
+  _globals['_GETTEAMRANKREQUEST']._serialized_start=3100
+  _globals['_GETTEAMRANKREQUEST']._serialized_end=3189
+  _globals['_GETTEAMRANKRESPONSE']._serialized_start=3191
+  _globals['_GETTEAMRANKRESPONSE']._serialized_end=3251
+  _globals['_GETTEAMREQUEST']._serialized_start=3253
+  _globals['_GETTEAMREQUEST']._serialized_end=3363
+  _globals['_GETTEAMRESPONSE']._serialized_start=3365
+  _globals['_GETTEAMRESPONSE']._serialized_end=3425
+  _globals['_SETTLEMATCHREQUEST']._serialized_start=3427
+  _globals['_SETTLEMATCHREQUEST']._serialized_end=3496
+  _globals['_SETTLEMATCHRESPONSE']._serialized_start=3498
+  _globals['_SETTLEMATCHRESPONSE']._serialized_end=3619
+  _globals['_LISTRESULTSREQUEST']._serialized_start=3621
+  _globals['_LISTRESULTSREQUEST']._serialized_end=3702
+  _globals['_LISTRESULTSRESPONSE']._serialized_start=3704
+  _globals['_LISTRESULTSRESPONSE']._serialized_end=3739
+  _globals['_CONTESTS']._serialized_start=3742
+  _globals['_CONTESTS']._serialized_end=5146
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,1096 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from shardboard.v1 import types_pb2 as _types_pb2
+import builtins as _builtins
+import sys
+import typing as _typing
+
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class Match(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    ATHLETES_FIELD_NUMBER: _builtins.int
+    TEAM_SIZE_FIELD_NUMBER: _builtins.int
+    CAPTAIN_MULTIPLIER_FIELD_NUMBER: _builtins.int
+    VICE_MULTIPLIER_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    CONTESTS_FIELD_NUMBER: _builtins.int
+    TEAMS_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    POSTED_VERSION_FIELD_NUMBER: _builtins.int
+    SETTLEMENT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    state: _builtins.str
+    """open, frozen, settling or settled."""
+    athletes: _builtins.int
+    """Athletes are numbered from 0."""
+    team_size: _builtins.int
+    captain_multiplier: _builtins.str
+    vice_multiplier: _builtins.str
+    contests: _builtins.int
+    teams: _builtins.int
+    """Counted once the match is frozen."""
+    entries: _builtins.int
+    version: _builtins.int
+    """The version that reads get. In version 0 no athlete has points."""
+    posted_version: _builtins.int
+    """The newest version stored."""
+    @_builtins.property
+    def deadline(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def settlement(self) -> Global___Settlement: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        state: _builtins.str = ...,
+        athletes: _builtins.int = ...,
+        team_size: _builtins.int = ...,
+        captain_multiplier: _builtins.str = ...,
+        vice_multiplier: _builtins.str = ...,
+        deadline: _timestamp_pb2.Timestamp | None = ...,
+        contests: _builtins.int = ...,
+        teams: _builtins.int | None = ...,
+        entries: _builtins.int | None = ...,
+        version: _builtins.int = ...,
+        posted_version: _builtins.int = ...,
+        settlement: Global___Settlement | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_entries", b"_entries", "_teams", b"_teams", "deadline", b"deadline", "entries", b"entries", "settlement", b"settlement", "teams", b"teams"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_entries", b"_entries", "_teams", b"_teams", "athletes", b"athletes", "captain_multiplier", b"captain_multiplier", "contests", b"contests", "deadline", b"deadline", "entries", b"entries", "name", b"name", "posted_version", b"posted_version", "settlement", b"settlement", "state", b"state", "team_size", b"team_size", "teams", b"teams", "version", b"version", "vice_multiplier", b"vice_multiplier"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__entries: _TypeAlias = _typing.Literal["entries"]  # noqa: Y015
+    _WhichOneofArgType__entries: _TypeAlias = _typing.Literal["_entries", b"_entries"]  # noqa: Y015
+    _WhichOneofReturnType__teams: _TypeAlias = _typing.Literal["teams"]  # noqa: Y015
+    _WhichOneofArgType__teams: _TypeAlias = _typing.Literal["_teams", b"_teams"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__entries) -> _WhichOneofReturnType__entries | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__teams) -> _WhichOneofReturnType__teams | None: ...
+
+Global___Match: _TypeAlias = Match  # noqa: Y015
+
+@_typing.final
+class Settlement(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    CHECKSUM_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    PAID_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    checksum: _builtins.str
+    """SHA-256 in hex of all the rows of ListResults."""
+    entries: _builtins.int
+    paid: _builtins.int
+    """The sum of the prizes won."""
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        checksum: _builtins.str = ...,
+        entries: _builtins.int = ...,
+        paid: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "entries", b"entries", "paid", b"paid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Settlement: _TypeAlias = Settlement  # noqa: Y015
+
+@_typing.final
+class Prize(_message.Message):
+    """Each rank from `first_rank` through `last_rank` wins `amount`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_RANK_FIELD_NUMBER: _builtins.int
+    LAST_RANK_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    first_rank: _builtins.int
+    last_rank: _builtins.int
+    amount: _builtins.int
+    def __init__(
+        self,
+        *,
+        first_rank: _builtins.int = ...,
+        last_rank: _builtins.int = ...,
+        amount: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "first_rank", b"first_rank", "last_rank", b"last_rank"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Prize: _TypeAlias = Prize  # noqa: Y015
+
+@_typing.final
+class Contest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
+    PRIZES_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    match: _builtins.str
+    @_builtins.property
+    def prizes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prize]: ...
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        match: _builtins.str = ...,
+        prizes: _abc.Iterable[Global___Prize] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_id", b"contest_id", "match", b"match", "prizes", b"prizes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Contest: _TypeAlias = Contest  # noqa: Y015
+
+@_typing.final
+class Team(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    ATHLETES_FIELD_NUMBER: _builtins.int
+    CAPTAIN_FIELD_NUMBER: _builtins.int
+    VICE_CAPTAIN_FIELD_NUMBER: _builtins.int
+    team_id: _builtins.int
+    captain: _builtins.int
+    vice_captain: _builtins.int
+    @_builtins.property
+    def athletes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Includes the captain and the vice-captain."""
+
+    def __init__(
+        self,
+        *,
+        team_id: _builtins.int = ...,
+        athletes: _abc.Iterable[_builtins.int] | None = ...,
+        captain: _builtins.int = ...,
+        vice_captain: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["athletes", b"athletes", "captain", b"captain", "team_id", b"team_id", "vice_captain", b"vice_captain"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Team: _TypeAlias = Team  # noqa: Y015
+
+@_typing.final
+class PackedTeams(_message.Message):
+    """Teams in columns."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEAM_IDS_FIELD_NUMBER: _builtins.int
+    ATHLETES_FIELD_NUMBER: _builtins.int
+    CAPTAINS_FIELD_NUMBER: _builtins.int
+    VICE_CAPTAINS_FIELD_NUMBER: _builtins.int
+    team_ids: _builtins.bytes
+    """Little-endian int64."""
+    athletes: _builtins.bytes
+    """A byte for each athlete, team after team."""
+    captains: _builtins.bytes
+    """A byte for each team."""
+    vice_captains: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        team_ids: _builtins.bytes = ...,
+        athletes: _builtins.bytes = ...,
+        captains: _builtins.bytes = ...,
+        vice_captains: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["athletes", b"athletes", "captains", b"captains", "team_ids", b"team_ids", "vice_captains", b"vice_captains"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PackedTeams: _TypeAlias = PackedTeams  # noqa: Y015
+
+@_typing.final
+class ContestEntry(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_id", b"contest_id", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContestEntry: _TypeAlias = ContestEntry  # noqa: Y015
+
+@_typing.final
+class Placing(_message.Message):
+    """A row of a contest's standings."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    PRIZE_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    score: _builtins.str
+    rank: _builtins.int
+    prize: _builtins.int
+    """Set once the match is settled."""
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+        score: _builtins.str = ...,
+        rank: _builtins.int = ...,
+        prize: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "prize", b"prize"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "contest_id", b"contest_id", "prize", b"prize", "rank", b"rank", "score", b"score", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
+    _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+
+Global___Placing: _TypeAlias = Placing  # noqa: Y015
+
+@_typing.final
+class ContestLeaderboard(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    FINAL_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    PREV_CURSOR_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    final: _builtins.bool
+    """Whether it comes from the settlement."""
+    total: _builtins.int
+    next_cursor: _builtins.str
+    """Unset at the ends. A cursor stays on this version."""
+    prev_cursor: _builtins.str
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placing]: ...
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        final: _builtins.bool = ...,
+        entries: _abc.Iterable[Global___Placing] | None = ...,
+        total: _builtins.int = ...,
+        next_cursor: _builtins.str | None = ...,
+        prev_cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "_prev_cursor", b"_prev_cursor", "next_cursor", b"next_cursor", "prev_cursor", b"prev_cursor"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "_prev_cursor", b"_prev_cursor", "entries", b"entries", "final", b"final", "next_cursor", b"next_cursor", "prev_cursor", b"prev_cursor", "total", b"total", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
+    _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
+    _WhichOneofReturnType__prev_cursor: _TypeAlias = _typing.Literal["prev_cursor"]  # noqa: Y015
+    _WhichOneofArgType__prev_cursor: _TypeAlias = _typing.Literal["_prev_cursor", b"_prev_cursor"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prev_cursor) -> _WhichOneofReturnType__prev_cursor | None: ...
+
+Global___ContestLeaderboard: _TypeAlias = ContestLeaderboard  # noqa: Y015
+
+@_typing.final
+class TeamRank(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    FINAL_FIELD_NUMBER: _builtins.int
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PRIZE_FIELD_NUMBER: _builtins.int
+    NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    final: _builtins.bool
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    score: _builtins.str
+    rank: _builtins.int
+    total: _builtins.int
+    prize: _builtins.int
+    @_builtins.property
+    def neighbours(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placing]: ...
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        final: _builtins.bool = ...,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+        score: _builtins.str = ...,
+        rank: _builtins.int = ...,
+        total: _builtins.int = ...,
+        prize: _builtins.int | None = ...,
+        neighbours: _abc.Iterable[Global___Placing] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "prize", b"prize"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "contest_id", b"contest_id", "final", b"final", "neighbours", b"neighbours", "prize", b"prize", "rank", b"rank", "score", b"score", "team_id", b"team_id", "total", b"total", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
+    _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+
+Global___TeamRank: _TypeAlias = TeamRank  # noqa: Y015
+
+@_typing.final
+class ContestRank(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PRIZE_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    rank: _builtins.int
+    total: _builtins.int
+    prize: _builtins.int
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        rank: _builtins.int = ...,
+        total: _builtins.int = ...,
+        prize: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "prize", b"prize"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "contest_id", b"contest_id", "prize", b"prize", "rank", b"rank", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
+    _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+
+Global___ContestRank: _TypeAlias = ContestRank  # noqa: Y015
+
+@_typing.final
+class TeamContests(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    FINAL_FIELD_NUMBER: _builtins.int
+    TEAM_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    CONTESTS_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    final: _builtins.bool
+    score: _builtins.str
+    next_cursor: _builtins.str
+    """Set if the team has more contests than `limit`."""
+    @_builtins.property
+    def team(self) -> Global___Team: ...
+    @_builtins.property
+    def contests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContestRank]:
+        """By contest id."""
+
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        final: _builtins.bool = ...,
+        team: Global___Team | None = ...,
+        score: _builtins.str = ...,
+        contests: _abc.Iterable[Global___ContestRank] | None = ...,
+        next_cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor", "team", b"team"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "contests", b"contests", "final", b"final", "next_cursor", b"next_cursor", "score", b"score", "team", b"team", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
+    _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
+
+Global___TeamContests: _TypeAlias = TeamContests  # noqa: Y015
+
+@_typing.final
+class PointsReceipt(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SERVED_VERSION_FIELD_NUMBER: _builtins.int
+    outcome: _builtins.str
+    """accepted, duplicate, or stale if a newer version was there first."""
+    served_version: _builtins.int
+    """The version that reads get now."""
+    def __init__(
+        self,
+        *,
+        outcome: _builtins.str = ...,
+        served_version: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "served_version", b"served_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PointsReceipt: _TypeAlias = PointsReceipt  # noqa: Y015
+
+@_typing.final
+class Stored(_message.Message):
+    """The ledger has the write."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stored: _TypeAlias = Stored  # noqa: Y015
+
+@_typing.final
+class MatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MatchRequest: _TypeAlias = MatchRequest  # noqa: Y015
+
+@_typing.final
+class CreateMatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ATHLETES_FIELD_NUMBER: _builtins.int
+    TEAM_SIZE_FIELD_NUMBER: _builtins.int
+    CAPTAIN_MULTIPLIER_FIELD_NUMBER: _builtins.int
+    VICE_MULTIPLIER_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    athletes: _builtins.int
+    """22 if unset."""
+    team_size: _builtins.int
+    """11 if unset."""
+    captain_multiplier: _builtins.str
+    """2 if unset."""
+    vice_multiplier: _builtins.str
+    """1.5 if unset."""
+    @_builtins.property
+    def deadline(self) -> _timestamp_pb2.Timestamp:
+        """If unset, the match is open until FreezeMatch."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        athletes: _builtins.int | None = ...,
+        team_size: _builtins.int | None = ...,
+        captain_multiplier: _builtins.str | None = ...,
+        vice_multiplier: _builtins.str | None = ...,
+        deadline: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_athletes", b"_athletes", "_captain_multiplier", b"_captain_multiplier", "_team_size", b"_team_size", "_vice_multiplier", b"_vice_multiplier", "athletes", b"athletes", "captain_multiplier", b"captain_multiplier", "deadline", b"deadline", "team_size", b"team_size", "vice_multiplier", b"vice_multiplier"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_athletes", b"_athletes", "_captain_multiplier", b"_captain_multiplier", "_team_size", b"_team_size", "_vice_multiplier", b"_vice_multiplier", "athletes", b"athletes", "captain_multiplier", b"captain_multiplier", "deadline", b"deadline", "name", b"name", "team_size", b"team_size", "vice_multiplier", b"vice_multiplier"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__athletes: _TypeAlias = _typing.Literal["athletes"]  # noqa: Y015
+    _WhichOneofArgType__athletes: _TypeAlias = _typing.Literal["_athletes", b"_athletes"]  # noqa: Y015
+    _WhichOneofReturnType__captain_multiplier: _TypeAlias = _typing.Literal["captain_multiplier"]  # noqa: Y015
+    _WhichOneofArgType__captain_multiplier: _TypeAlias = _typing.Literal["_captain_multiplier", b"_captain_multiplier"]  # noqa: Y015
+    _WhichOneofReturnType__team_size: _TypeAlias = _typing.Literal["team_size"]  # noqa: Y015
+    _WhichOneofArgType__team_size: _TypeAlias = _typing.Literal["_team_size", b"_team_size"]  # noqa: Y015
+    _WhichOneofReturnType__vice_multiplier: _TypeAlias = _typing.Literal["vice_multiplier"]  # noqa: Y015
+    _WhichOneofArgType__vice_multiplier: _TypeAlias = _typing.Literal["_vice_multiplier", b"_vice_multiplier"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__athletes) -> _WhichOneofReturnType__athletes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__captain_multiplier) -> _WhichOneofReturnType__captain_multiplier | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__team_size) -> _WhichOneofReturnType__team_size | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__vice_multiplier) -> _WhichOneofReturnType__vice_multiplier | None: ...
+
+Global___CreateMatchRequest: _TypeAlias = CreateMatchRequest  # noqa: Y015
+
+@_typing.final
+class ListMatchesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListMatchesRequest: _TypeAlias = ListMatchesRequest  # noqa: Y015
+
+@_typing.final
+class ListMatchesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def matches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Match]: ...
+    def __init__(
+        self,
+        *,
+        matches: _abc.Iterable[Global___Match] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["matches", b"matches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListMatchesResponse: _TypeAlias = ListMatchesResponse  # noqa: Y015
+
+@_typing.final
+class SetDeadlineRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    @_builtins.property
+    def deadline(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        deadline: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "match", b"match"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetDeadlineRequest: _TypeAlias = SetDeadlineRequest  # noqa: Y015
+
+@_typing.final
+class CreateContestsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    CONTEST_IDS_FIELD_NUMBER: _builtins.int
+    PRIZES_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    @_builtins.property
+    def contest_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def prizes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prize]: ...
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        contest_ids: _abc.Iterable[_builtins.int] | None = ...,
+        prizes: _abc.Iterable[Global___Prize] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_ids", b"contest_ids", "match", b"match", "prizes", b"prizes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateContestsRequest: _TypeAlias = CreateContestsRequest  # noqa: Y015
+
+@_typing.final
+class GetContestRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_id", b"contest_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetContestRequest: _TypeAlias = GetContestRequest  # noqa: Y015
+
+@_typing.final
+class ListContestsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    after: _builtins.int
+    """Only ids above this one."""
+    limit: _builtins.int
+    """100 if unset."""
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        after: _builtins.int | None = ...,
+        limit: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "_limit", b"_limit", "after", b"after", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "_limit", b"_limit", "after", b"after", "limit", b"limit", "match", b"match"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after: _TypeAlias = _typing.Literal["after"]  # noqa: Y015
+    _WhichOneofArgType__after: _TypeAlias = _typing.Literal["_after", b"_after"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after) -> _WhichOneofReturnType__after | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___ListContestsRequest: _TypeAlias = ListContestsRequest  # noqa: Y015
+
+@_typing.final
+class ListContestsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def contests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contest]: ...
+    def __init__(
+        self,
+        *,
+        contests: _abc.Iterable[Global___Contest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contests", b"contests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListContestsResponse: _TypeAlias = ListContestsResponse  # noqa: Y015
+
+@_typing.final
+class PutTeamsRequest(_message.Message):
+    """Give `teams` or `packed`, which is many times quicker."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    TEAMS_FIELD_NUMBER: _builtins.int
+    PACKED_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    @_builtins.property
+    def teams(self) -> _containers.RepeatedCompositeFieldContainer[Global___Team]: ...
+    @_builtins.property
+    def packed(self) -> Global___PackedTeams: ...
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        teams: _abc.Iterable[Global___Team] | None = ...,
+        packed: Global___PackedTeams | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["packed", b"packed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "packed", b"packed", "teams", b"teams"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PutTeamsRequest: _TypeAlias = PutTeamsRequest  # noqa: Y015
+
+@_typing.final
+class EntriesRequest(_message.Message):
+    """Give `entries` or `packed`, which is many times quicker."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    PACKED_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    packed: _builtins.bytes
+    """For each entry, its contest id and its team id as little-endian int64."""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContestEntry]: ...
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        entries: _abc.Iterable[Global___ContestEntry] | None = ...,
+        packed: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "match", b"match", "packed", b"packed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EntriesRequest: _TypeAlias = EntriesRequest  # noqa: Y015
+
+@_typing.final
+class FreezeMatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> _types_pb2.Progress: ...
+    @_builtins.property
+    def result(self) -> Global___Match: ...
+    def __init__(
+        self,
+        *,
+        progress: _types_pb2.Progress | None = ...,
+        result: Global___Match | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___FreezeMatchResponse: _TypeAlias = FreezeMatchResponse  # noqa: Y015
+
+@_typing.final
+class PostPointsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    version: _builtins.int
+    """From 1. Versions may be skipped."""
+    wait: _builtins.bool
+    """Whether to answer only once this version or a newer one is served. True if unset."""
+    @_builtins.property
+    def points(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One total for each athlete."""
+
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        version: _builtins.int = ...,
+        points: _abc.Iterable[_builtins.str] | None = ...,
+        wait: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_wait", b"_wait", "wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_wait", b"_wait", "match", b"match", "points", b"points", "version", b"version", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__wait: _TypeAlias = _typing.Literal["wait"]  # noqa: Y015
+    _WhichOneofArgType__wait: _TypeAlias = _typing.Literal["_wait", b"_wait"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__wait) -> _WhichOneofReturnType__wait | None: ...
+
+Global___PostPointsRequest: _TypeAlias = PostPointsRequest  # noqa: Y015
+
+@_typing.final
+class GetContestLeaderboardRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    FROM_RANK_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    limit: _builtins.int
+    """10 if unset."""
+    cursor: _builtins.str
+    from_rank: _builtins.int
+    """The row to start at, from 1."""
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        limit: _builtins.int | None = ...,
+        cursor: _builtins.str | None = ...,
+        from_rank: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_from_rank", b"_from_rank", "_limit", b"_limit", "cursor", b"cursor", "from_rank", b"from_rank", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_from_rank", b"_from_rank", "_limit", b"_limit", "contest_id", b"contest_id", "cursor", b"cursor", "from_rank", b"from_rank", "limit", b"limit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
+    _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
+    _WhichOneofReturnType__from_rank: _TypeAlias = _typing.Literal["from_rank"]  # noqa: Y015
+    _WhichOneofArgType__from_rank: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cursor) -> _WhichOneofReturnType__cursor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_rank) -> _WhichOneofReturnType__from_rank | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___GetContestLeaderboardRequest: _TypeAlias = GetContestLeaderboardRequest  # noqa: Y015
+
+@_typing.final
+class GetTeamRankRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    AROUND_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    around: _builtins.int
+    """Adds 2 * around + 1 neighbours."""
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+        around: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around", "contest_id", b"contest_id", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
+    _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__around) -> _WhichOneofReturnType__around | None: ...
+
+Global___GetTeamRankRequest: _TypeAlias = GetTeamRankRequest  # noqa: Y015
+
+@_typing.final
+class GetTeamRankResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RANK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rank(self) -> Global___TeamRank:
+        """Unset if the team is not in the contest."""
+
+    def __init__(
+        self,
+        *,
+        rank: Global___TeamRank | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["rank", b"rank"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rank", b"rank"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTeamRankResponse: _TypeAlias = GetTeamRankResponse  # noqa: Y015
+
+@_typing.final
+class GetTeamRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    team_id: _builtins.int
+    limit: _builtins.int
+    """1,000 if unset."""
+    cursor: _builtins.str
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        team_id: _builtins.int = ...,
+        limit: _builtins.int | None = ...,
+        cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_limit", b"_limit", "cursor", b"cursor", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_limit", b"_limit", "cursor", b"cursor", "limit", b"limit", "match", b"match", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
+    _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cursor) -> _WhichOneofReturnType__cursor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___GetTeamRequest: _TypeAlias = GetTeamRequest  # noqa: Y015
+
+@_typing.final
+class GetTeamResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEAM_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def team(self) -> Global___TeamContests:
+        """Unset if the match has no such team."""
+
+    def __init__(
+        self,
+        *,
+        team: Global___TeamContests | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["team", b"team"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["team", b"team"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTeamResponse: _TypeAlias = GetTeamResponse  # noqa: Y015
+
+@_typing.final
+class SettleMatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    version: _builtins.int
+    """If set, FAILED_PRECONDITION unless this is the newest version posted."""
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        version: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_version", b"_version", "version", b"version"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_version", b"_version", "match", b"match", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__version: _TypeAlias = _typing.Literal["version"]  # noqa: Y015
+    _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__version) -> _WhichOneofReturnType__version | None: ...
+
+Global___SettleMatchRequest: _TypeAlias = SettleMatchRequest  # noqa: Y015
+
+@_typing.final
+class SettleMatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> _types_pb2.Progress: ...
+    @_builtins.property
+    def result(self) -> Global___Settlement: ...
+    def __init__(
+        self,
+        *,
+        progress: _types_pb2.Progress | None = ...,
+        result: Global___Settlement | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___SettleMatchResponse: _TypeAlias = SettleMatchResponse  # noqa: Y015
+
+@_typing.final
+class ListResultsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    offset: _builtins.int
+    """How many rows to skip."""
+    limit: _builtins.int
+    """1,000 if unset."""
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        offset: _builtins.int = ...,
+        limit: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit", "match", b"match", "offset", b"offset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___ListResultsRequest: _TypeAlias = ListResultsRequest  # noqa: Y015
+
+@_typing.final
+class ListResultsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    rows: _builtins.bytes
+    """Five little-endian int64 for each row: contest id, team id, score times 100,000, rank and prize."""
+    def __init__(
+        self,
+        *,
+        rows: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListResultsResponse: _TypeAlias = ListResultsResponse  # noqa: Y015

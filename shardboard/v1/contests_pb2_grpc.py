@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from shardboard.v1 import contests_pb2 as shardboard_dot_v1_dot_contests__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -26,6 +27,11 @@ if _version_not_supported:
 
 class ContestsStub:
     """Fantasy matches and their contests.
+
+    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
+    A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
 
     def __init__(self, channel):
@@ -34,15 +40,326 @@ class ContestsStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.CreateMatch = channel.unary_unary(
+                '/shardboard.v1.Contests/CreateMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.CreateMatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
+        self.GetMatch = channel.unary_unary(
+                '/shardboard.v1.Contests/GetMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
+        self.ListMatches = channel.unary_unary(
+                '/shardboard.v1.Contests/ListMatches',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.ListMatchesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.ListMatchesResponse.FromString,
+                _registered_method=True)
+        self.DeleteMatch = channel.unary_unary(
+                '/shardboard.v1.Contests/DeleteMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
+        self.SetDeadline = channel.unary_unary(
+                '/shardboard.v1.Contests/SetDeadline',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.SetDeadlineRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
+        self.CreateContests = channel.unary_unary(
+                '/shardboard.v1.Contests/CreateContests',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.CreateContestsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+                _registered_method=True)
+        self.GetContest = channel.unary_unary(
+                '/shardboard.v1.Contests/GetContest',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.GetContestRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Contest.FromString,
+                _registered_method=True)
+        self.ListContests = channel.unary_unary(
+                '/shardboard.v1.Contests/ListContests',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.ListContestsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.ListContestsResponse.FromString,
+                _registered_method=True)
+        self.PutTeams = channel.unary_unary(
+                '/shardboard.v1.Contests/PutTeams',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.PutTeamsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+                _registered_method=True)
+        self.Enter = channel.unary_unary(
+                '/shardboard.v1.Contests/Enter',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.EntriesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+                _registered_method=True)
+        self.Withdraw = channel.unary_unary(
+                '/shardboard.v1.Contests/Withdraw',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.EntriesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+                _registered_method=True)
+        self.FreezeMatch = channel.unary_stream(
+                '/shardboard.v1.Contests/FreezeMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.FreezeMatchResponse.FromString,
+                _registered_method=True)
+        self.PostPoints = channel.unary_unary(
+                '/shardboard.v1.Contests/PostPoints',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.PostPointsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.PointsReceipt.FromString,
+                _registered_method=True)
+        self.GetContestLeaderboard = channel.unary_unary(
+                '/shardboard.v1.Contests/GetContestLeaderboard',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.GetContestLeaderboardRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.ContestLeaderboard.FromString,
+                _registered_method=True)
+        self.GetTeamRank = channel.unary_unary(
+                '/shardboard.v1.Contests/GetTeamRank',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRankRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRankResponse.FromString,
+                _registered_method=True)
+        self.GetTeam = channel.unary_unary(
+                '/shardboard.v1.Contests/GetTeam',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.GetTeamResponse.FromString,
+                _registered_method=True)
+        self.SettleMatch = channel.unary_stream(
+                '/shardboard.v1.Contests/SettleMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.SettleMatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.SettleMatchResponse.FromString,
+                _registered_method=True)
+        self.ListResults = channel.unary_unary(
+                '/shardboard.v1.Contests/ListResults',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.ListResultsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.ListResultsResponse.FromString,
+                _registered_method=True)
 
 
 class ContestsServicer:
     """Fantasy matches and their contests.
+
+    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
+    A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
+
+    def CreateMatch(self, request, context):
+        """ALREADY_EXISTS if the name is taken.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMatch(self, request, context):
+        """A match's rules, state and versions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMatches(self, request, context):
+        """Every match, by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteMatch(self, request, context):
+        """Deletes a match with its teams, contests and results, and returns it as it was.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetDeadline(self, request, context):
+        """Moves or clears the deadline of a match that is still open.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateContests(self, request, context):
+        """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetContest(self, request, context):
+        """A contest's match and prizes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListContests(self, request, context):
+        """A match's contests, by id.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutTeams(self, request, context):
+        """Stores teams. A team that exists gets the new line-up.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Enter(self, request, context):
+        """Enters teams in contests. NOT_FOUND if the match lacks one of either.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Withdraw(self, request, context):
+        """Takes teams out of contests.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FreezeMatch(self, request, context):
+        """Ends the writes above now. Sends any number of `progress` messages, then one `result`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PostPoints(self, request, context):
+        """Stores a version of every athlete's total points.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetContestLeaderboard(self, request, context):
+        """A page of a contest's standings.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTeamRank(self, request, context):
+        """A team's standing in one contest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTeam(self, request, context):
+        """A team's line-up, score and rank in each of its contests.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SettleMatch(self, request, context):
+        """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListResults(self, request, context):
+        """The final rows of all contests, by contest, rank and team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
 
 
 def add_ContestsServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'CreateMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.CreateMatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
+            'GetMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
+            'ListMatches': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMatches,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListMatchesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.ListMatchesResponse.SerializeToString,
+            ),
+            'DeleteMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
+            'SetDeadline': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetDeadline,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.SetDeadlineRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
+            'CreateContests': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateContests,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.CreateContestsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Stored.SerializeToString,
+            ),
+            'GetContest': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetContest,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.GetContestRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Contest.SerializeToString,
+            ),
+            'ListContests': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListContests,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListContestsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.ListContestsResponse.SerializeToString,
+            ),
+            'PutTeams': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutTeams,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.PutTeamsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Stored.SerializeToString,
+            ),
+            'Enter': grpc.unary_unary_rpc_method_handler(
+                    servicer.Enter,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.EntriesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Stored.SerializeToString,
+            ),
+            'Withdraw': grpc.unary_unary_rpc_method_handler(
+                    servicer.Withdraw,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.EntriesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Stored.SerializeToString,
+            ),
+            'FreezeMatch': grpc.unary_stream_rpc_method_handler(
+                    servicer.FreezeMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.FreezeMatchResponse.SerializeToString,
+            ),
+            'PostPoints': grpc.unary_unary_rpc_method_handler(
+                    servicer.PostPoints,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.PostPointsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.PointsReceipt.SerializeToString,
+            ),
+            'GetContestLeaderboard': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetContestLeaderboard,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.GetContestLeaderboardRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.ContestLeaderboard.SerializeToString,
+            ),
+            'GetTeamRank': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTeamRank,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRankRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRankResponse.SerializeToString,
+            ),
+            'GetTeam': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTeam,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.GetTeamResponse.SerializeToString,
+            ),
+            'SettleMatch': grpc.unary_stream_rpc_method_handler(
+                    servicer.SettleMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.SettleMatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.SettleMatchResponse.SerializeToString,
+            ),
+            'ListResults': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListResults,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListResultsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.ListResultsResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'shardboard.v1.Contests', rpc_method_handlers)
@@ -53,4 +370,495 @@ def add_ContestsServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Contests:
     """Fantasy matches and their contests.
+
+    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
+    A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
     """
+
+    @staticmethod
+    def CreateMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/CreateMatch',
+            shardboard_dot_v1_dot_contests__pb2.CreateMatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/GetMatch',
+            shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMatches(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListMatches',
+            shardboard_dot_v1_dot_contests__pb2.ListMatchesRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.ListMatchesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/DeleteMatch',
+            shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetDeadline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/SetDeadline',
+            shardboard_dot_v1_dot_contests__pb2.SetDeadlineRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateContests(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/CreateContests',
+            shardboard_dot_v1_dot_contests__pb2.CreateContestsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetContest(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/GetContest',
+            shardboard_dot_v1_dot_contests__pb2.GetContestRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Contest.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListContests(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListContests',
+            shardboard_dot_v1_dot_contests__pb2.ListContestsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.ListContestsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutTeams(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/PutTeams',
+            shardboard_dot_v1_dot_contests__pb2.PutTeamsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Enter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/Enter',
+            shardboard_dot_v1_dot_contests__pb2.EntriesRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Withdraw(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/Withdraw',
+            shardboard_dot_v1_dot_contests__pb2.EntriesRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Stored.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FreezeMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shardboard.v1.Contests/FreezeMatch',
+            shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.FreezeMatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PostPoints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/PostPoints',
+            shardboard_dot_v1_dot_contests__pb2.PostPointsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.PointsReceipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetContestLeaderboard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/GetContestLeaderboard',
+            shardboard_dot_v1_dot_contests__pb2.GetContestLeaderboardRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.ContestLeaderboard.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTeamRank(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/GetTeamRank',
+            shardboard_dot_v1_dot_contests__pb2.GetTeamRankRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.GetTeamRankResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTeam(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/GetTeam',
+            shardboard_dot_v1_dot_contests__pb2.GetTeamRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.GetTeamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SettleMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shardboard.v1.Contests/SettleMatch',
+            shardboard_dot_v1_dot_contests__pb2.SettleMatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.SettleMatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListResults(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListResults',
+            shardboard_dot_v1_dot_contests__pb2.ListResultsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.ListResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)

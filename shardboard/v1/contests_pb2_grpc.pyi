@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from shardboard.v1 import contests_pb2 as _contests_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -26,22 +27,254 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ContestsStub:
-    """Fantasy matches and their contests."""
+    """Fantasy matches and their contests.
+
+    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
+    A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ContestsAsyncStub: ...
+    CreateMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.CreateMatchRequest, _contests_pb2.Match]
+    """ALREADY_EXISTS if the name is taken."""
+    GetMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]
+    """A match's rules, state and versions."""
+    ListMatches: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListMatchesRequest, _contests_pb2.ListMatchesResponse]
+    """Every match, by name."""
+    DeleteMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]
+    """Deletes a match with its teams, contests and results, and returns it as it was."""
+    SetDeadline: _grpc.UnaryUnaryMultiCallable[_contests_pb2.SetDeadlineRequest, _contests_pb2.Match]
+    """Moves or clears the deadline of a match that is still open."""
+    CreateContests: _grpc.UnaryUnaryMultiCallable[_contests_pb2.CreateContestsRequest, _contests_pb2.Stored]
+    """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes."""
+    GetContest: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetContestRequest, _contests_pb2.Contest]
+    """A contest's match and prizes."""
+    ListContests: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListContestsRequest, _contests_pb2.ListContestsResponse]
+    """A match's contests, by id."""
+    PutTeams: _grpc.UnaryUnaryMultiCallable[_contests_pb2.PutTeamsRequest, _contests_pb2.Stored]
+    """Stores teams. A team that exists gets the new line-up."""
+    Enter: _grpc.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]
+    """Enters teams in contests. NOT_FOUND if the match lacks one of either."""
+    Withdraw: _grpc.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]
+    """Takes teams out of contests."""
+    FreezeMatch: _grpc.UnaryStreamMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.FreezeMatchResponse]
+    """Ends the writes above now. Sends any number of `progress` messages, then one `result`."""
+    PostPoints: _grpc.UnaryUnaryMultiCallable[_contests_pb2.PostPointsRequest, _contests_pb2.PointsReceipt]
+    """Stores a version of every athlete's total points."""
+    GetContestLeaderboard: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetContestLeaderboardRequest, _contests_pb2.ContestLeaderboard]
+    """A page of a contest's standings."""
+    GetTeamRank: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRankRequest, _contests_pb2.GetTeamRankResponse]
+    """A team's standing in one contest."""
+    GetTeam: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRequest, _contests_pb2.GetTeamResponse]
+    """A team's line-up, score and rank in each of its contests."""
+    SettleMatch: _grpc.UnaryStreamMultiCallable[_contests_pb2.SettleMatchRequest, _contests_pb2.SettleMatchResponse]
+    """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`."""
+    ListResults: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListResultsRequest, _contests_pb2.ListResultsResponse]
+    """The final rows of all contests, by contest, rank and team."""
 
 @_typing.type_check_only
 class ContestsAsyncStub(ContestsStub):
-    """Fantasy matches and their contests."""
+    """Fantasy matches and their contests.
+
+    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
+    A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    CreateMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.CreateMatchRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """ALREADY_EXISTS if the name is taken."""
+    GetMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """A match's rules, state and versions."""
+    ListMatches: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListMatchesRequest, _contests_pb2.ListMatchesResponse]  # type: ignore[assignment]
+    """Every match, by name."""
+    DeleteMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """Deletes a match with its teams, contests and results, and returns it as it was."""
+    SetDeadline: _aio.UnaryUnaryMultiCallable[_contests_pb2.SetDeadlineRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """Moves or clears the deadline of a match that is still open."""
+    CreateContests: _aio.UnaryUnaryMultiCallable[_contests_pb2.CreateContestsRequest, _contests_pb2.Stored]  # type: ignore[assignment]
+    """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes."""
+    GetContest: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetContestRequest, _contests_pb2.Contest]  # type: ignore[assignment]
+    """A contest's match and prizes."""
+    ListContests: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListContestsRequest, _contests_pb2.ListContestsResponse]  # type: ignore[assignment]
+    """A match's contests, by id."""
+    PutTeams: _aio.UnaryUnaryMultiCallable[_contests_pb2.PutTeamsRequest, _contests_pb2.Stored]  # type: ignore[assignment]
+    """Stores teams. A team that exists gets the new line-up."""
+    Enter: _aio.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]  # type: ignore[assignment]
+    """Enters teams in contests. NOT_FOUND if the match lacks one of either."""
+    Withdraw: _aio.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]  # type: ignore[assignment]
+    """Takes teams out of contests."""
+    FreezeMatch: _aio.UnaryStreamMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.FreezeMatchResponse]  # type: ignore[assignment]
+    """Ends the writes above now. Sends any number of `progress` messages, then one `result`."""
+    PostPoints: _aio.UnaryUnaryMultiCallable[_contests_pb2.PostPointsRequest, _contests_pb2.PointsReceipt]  # type: ignore[assignment]
+    """Stores a version of every athlete's total points."""
+    GetContestLeaderboard: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetContestLeaderboardRequest, _contests_pb2.ContestLeaderboard]  # type: ignore[assignment]
+    """A page of a contest's standings."""
+    GetTeamRank: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRankRequest, _contests_pb2.GetTeamRankResponse]  # type: ignore[assignment]
+    """A team's standing in one contest."""
+    GetTeam: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRequest, _contests_pb2.GetTeamResponse]  # type: ignore[assignment]
+    """A team's line-up, score and rank in each of its contests."""
+    SettleMatch: _aio.UnaryStreamMultiCallable[_contests_pb2.SettleMatchRequest, _contests_pb2.SettleMatchResponse]  # type: ignore[assignment]
+    """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`."""
+    ListResults: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListResultsRequest, _contests_pb2.ListResultsResponse]  # type: ignore[assignment]
+    """The final rows of all contests, by contest, rank and team."""
 
 class ContestsServicer(metaclass=_abc_1.ABCMeta):
-    """Fantasy matches and their contests."""
+    """Fantasy matches and their contests.
 
-    ...
+    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
+    A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+    """
+
+    @_abc_1.abstractmethod
+    def CreateMatch(
+        self,
+        request: _contests_pb2.CreateMatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """ALREADY_EXISTS if the name is taken."""
+
+    @_abc_1.abstractmethod
+    def GetMatch(
+        self,
+        request: _contests_pb2.MatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """A match's rules, state and versions."""
+
+    @_abc_1.abstractmethod
+    def ListMatches(
+        self,
+        request: _contests_pb2.ListMatchesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.ListMatchesResponse, _abc.Awaitable[_contests_pb2.ListMatchesResponse]]:
+        """Every match, by name."""
+
+    @_abc_1.abstractmethod
+    def DeleteMatch(
+        self,
+        request: _contests_pb2.MatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """Deletes a match with its teams, contests and results, and returns it as it was."""
+
+    @_abc_1.abstractmethod
+    def SetDeadline(
+        self,
+        request: _contests_pb2.SetDeadlineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """Moves or clears the deadline of a match that is still open."""
+
+    @_abc_1.abstractmethod
+    def CreateContests(
+        self,
+        request: _contests_pb2.CreateContestsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Stored, _abc.Awaitable[_contests_pb2.Stored]]:
+        """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes."""
+
+    @_abc_1.abstractmethod
+    def GetContest(
+        self,
+        request: _contests_pb2.GetContestRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Contest, _abc.Awaitable[_contests_pb2.Contest]]:
+        """A contest's match and prizes."""
+
+    @_abc_1.abstractmethod
+    def ListContests(
+        self,
+        request: _contests_pb2.ListContestsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.ListContestsResponse, _abc.Awaitable[_contests_pb2.ListContestsResponse]]:
+        """A match's contests, by id."""
+
+    @_abc_1.abstractmethod
+    def PutTeams(
+        self,
+        request: _contests_pb2.PutTeamsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Stored, _abc.Awaitable[_contests_pb2.Stored]]:
+        """Stores teams. A team that exists gets the new line-up."""
+
+    @_abc_1.abstractmethod
+    def Enter(
+        self,
+        request: _contests_pb2.EntriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Stored, _abc.Awaitable[_contests_pb2.Stored]]:
+        """Enters teams in contests. NOT_FOUND if the match lacks one of either."""
+
+    @_abc_1.abstractmethod
+    def Withdraw(
+        self,
+        request: _contests_pb2.EntriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Stored, _abc.Awaitable[_contests_pb2.Stored]]:
+        """Takes teams out of contests."""
+
+    @_abc_1.abstractmethod
+    def FreezeMatch(
+        self,
+        request: _contests_pb2.MatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_contests_pb2.FreezeMatchResponse], _abc.AsyncIterator[_contests_pb2.FreezeMatchResponse]]:
+        """Ends the writes above now. Sends any number of `progress` messages, then one `result`."""
+
+    @_abc_1.abstractmethod
+    def PostPoints(
+        self,
+        request: _contests_pb2.PostPointsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.PointsReceipt, _abc.Awaitable[_contests_pb2.PointsReceipt]]:
+        """Stores a version of every athlete's total points."""
+
+    @_abc_1.abstractmethod
+    def GetContestLeaderboard(
+        self,
+        request: _contests_pb2.GetContestLeaderboardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.ContestLeaderboard, _abc.Awaitable[_contests_pb2.ContestLeaderboard]]:
+        """A page of a contest's standings."""
+
+    @_abc_1.abstractmethod
+    def GetTeamRank(
+        self,
+        request: _contests_pb2.GetTeamRankRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.GetTeamRankResponse, _abc.Awaitable[_contests_pb2.GetTeamRankResponse]]:
+        """A team's standing in one contest."""
+
+    @_abc_1.abstractmethod
+    def GetTeam(
+        self,
+        request: _contests_pb2.GetTeamRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.GetTeamResponse, _abc.Awaitable[_contests_pb2.GetTeamResponse]]:
+        """A team's line-up, score and rank in each of its contests."""
+
+    @_abc_1.abstractmethod
+    def SettleMatch(
+        self,
+        request: _contests_pb2.SettleMatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_contests_pb2.SettleMatchResponse], _abc.AsyncIterator[_contests_pb2.SettleMatchResponse]]:
+        """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`."""
+
+    @_abc_1.abstractmethod
+    def ListResults(
+        self,
+        request: _contests_pb2.ListResultsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.ListResultsResponse, _abc.Awaitable[_contests_pb2.ListResultsResponse]]:
+        """The final rows of all contests, by contest, rank and team."""
 
 def add_ContestsServicer_to_server(servicer: ContestsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
