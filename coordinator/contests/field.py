@@ -1,0 +1,140 @@
+"""Who plays in what: a frozen match's journals, folded into arrays that never change again.
+
+Teams and contests are numbered in the order of their ids, and the arrays hold those numbers.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from coordinator.contests import lineups
+from coordinator.contests.arrays import Groups, Indexes, paired, positions, run_heads, stable_order, steps
+from coordinator.contests.journal import Journal, Records, replay
+from coordinator.contests.state import MatchState
+from coordinator.ledger import Ledger
+from shardboard.contests.columns import Bytes, Ints
+
+_VOID = np.iinfo(np.int64).max
+"""In place of an entry that does not count. It sorts last."""
+
+
+class Field(NamedTuple):
+    contest_ids: Ints
+    prize_tables: Ints
+    team_ids: Ints
+    lineups: Bytes
+    """Each distinct one."""
+    lineup_of: Indexes
+    teams_in: Groups
+    contests_of: Groups
+
+    @property
+    def entries(self) -> int:
+        return len(self.teams_in.members)
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(array.nbytes for array in (*self[:-2], *self.teams_in, *self.contests_of))
+
+    def lineups_of(self, teams: Indexes | slice) -> Bytes:
+        return self.lineups.take(self.lineup_of[teams], axis=0)
+
+
+async def load_field(ledger: Ledger, state: MatchState, report: Callable[[str, int, int], None]) -> Field:
+    """Works a step at a time in a thread: the event loop stays free, and a cancelled load stops soon."""
+    done, total = 0, sum(state.records.values())
+
+    async def fold(name: Journal, add: Callable[[slice, Records], None]) -> None:
+        nonlocal done
+        at = 0
+        async for records in replay(ledger, state, name):
+            await asyncio.to_thread(add, slice(at, at + len(records)), records)
+            at, done = at + len(records), done + len(records)
+            report("load", done, total)
+
+    contests = _Latest("prize_table", np.empty(state.records.get("contests", 0), np.int64))
+    await fold("contests", contests.add)
+    await asyncio.to_thread(contests.finish)
+
+    shape = state.records.get("teams", 0), lineups.lineup_bytes(state.rules)
+    teams = _Latest("lineup", np.empty(shape, np.uint8))
+    await fold("teams", teams.add)
+    await asyncio.to_thread(teams.finish)
+    distinct, lineup_of = await asyncio.to_thread(lineups.share, teams.values)
+
+    entries = _Entries(state.records.get("entries", 0), contests.ids, teams.ids)
+    await fold("entries", entries.add)
+    await asyncio.to_thread(entries.void_withdrawn)
+    teams_in = await asyncio.to_thread(entries.by_contest)
+    contests_of = await asyncio.to_thread(entries.by_team)
+    return Field(contests.ids, contests.values, teams.ids, distinct, lineup_of, teams_in, contests_of)
+
+
+class _Latest:
+    """Ends with the ids in order, and the value of each one's last record."""
+
+    def __init__(self, column: str, values: np.ndarray) -> None:
+        self._column = column
+        self.ids = np.empty(len(values), np.int64)
+        self.values = values
+
+    def add(self, rows: slice, records: Records) -> None:
+        self.ids[rows], self.values[rows] = records["id"], records[self._column]
+
+    def finish(self) -> None:
+        self.ids, last = _last_of_each(self.ids)
+        self.values = self.values.take(last, axis=0)
+
+
+def _last_of_each(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and where each comes last."""
+    order = stable_order(keys)
+    ordered = keys.take(order)
+    tails = np.roll(run_heads(ordered), -1)
+    return ordered[tails], order[tails]
+
+
+class _Entries:
+    def __init__(self, records: int, contest_ids: Ints, team_ids: Ints) -> None:
+        self._contest_ids = contest_ids
+        self._team_ids = team_ids
+        self._pairs = np.empty(records, np.int64)
+        self._withdrawals: list[Ints] = []
+
+    def add(self, rows: slice, records: Records) -> None:
+        team_ids = records["team_id"].copy()
+        if len(withdrawn := np.flatnonzero(team_ids < 0)):
+            team_ids[withdrawn] = ~team_ids[withdrawn]
+            self._withdrawals.append(withdrawn + rows.start)
+        pairs = paired(
+            positions(self._contest_ids, records["id"].copy()), positions(self._team_ids, team_ids)
+        )
+        pairs[pairs < 0] = _VOID  # its team or contest was lost in a restore of the ledger
+        self._pairs[rows] = pairs
+
+    def void_withdrawn(self) -> None:
+        """Voids every record of an entry up to its last withdrawal."""
+        if not self._withdrawals:
+            return
+        rows = np.concatenate(self._withdrawals)
+        withdrawn, last = _last_of_each(self._pairs[rows])
+        last_rows = np.append(rows[last], -1)
+        for step in steps(len(self._pairs), 2**20):
+            pairs = self._pairs[step]
+            pairs[np.arange(step.start, step.stop) <= last_rows[positions(withdrawn, pairs)]] = _VOID
+
+    def by_contest(self) -> Groups:
+        self._pairs.sort()
+        counted = self._pairs[: self._pairs.searchsorted(_VOID)]
+        heads = run_heads(counted)
+        self._pairs = counted if heads.all() else counted[heads]
+        return Groups.from_pairs(self._pairs, len(self._contest_ids))
+
+    def by_team(self) -> Groups:
+        for step in steps(len(self._pairs)):
+            pairs = self._pairs[step]
+            pairs[:] = paired(pairs.astype(np.int32), pairs >> 32)
+        self._pairs.sort()
+        return Groups.from_pairs(self._pairs, len(self._team_ids))

@@ -1,0 +1,59 @@
+"""One contest in order, for one points vector. Pure."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from coordinator.contests.arrays import Indexes, position, run_heads, stable_order
+from coordinator.contests.field import Field
+from coordinator.contests.lineups import Scorer
+from shardboard.contests.columns import Ints
+
+
+def team_scorer(field: Field, scorer: Scorer, entries: int) -> Callable[[Indexes], Ints]:
+    """Scores each distinct line-up once, if they are fewer than the entries that are about to be scored."""
+    if entries <= len(field.lineups):
+        return lambda teams: scorer.scores(field.lineups_of(teams))
+    scores = scorer.scores(field.lineups)
+    return lambda teams: scores.take(field.lineup_of.take(teams))
+
+
+class Ranking(NamedTuple):
+    teams: Indexes
+    """Best first, and equal scores by team id."""
+    keys: Ints
+    """Each distinct score, negated so that the best sorts first."""
+    ahead: Ints
+    """How many teams are ahead of each of those, and then how many there are in all."""
+
+    @classmethod
+    def of(cls, teams: Indexes, scores: Ints) -> Self:
+        """`teams` must be in order."""
+        keys = -scores
+        order = stable_order(keys)
+        keys = keys.take(order)
+        ahead = np.flatnonzero(run_heads(keys))
+        return cls(teams.take(order), keys[ahead], np.append(ahead, len(teams)))
+
+    def rows(self, start: int, stop: int) -> tuple[Indexes, Ints, Ints]:
+        """The teams, scores and ranks in these rows."""
+        ties = self.ahead.searchsorted(np.arange(start, stop), "right") - 1
+        return self.teams[start:stop], -self.keys[ties], self.ahead[ties] + 1
+
+    def rank_of(self, score: int) -> int:
+        return int(self.ahead[self.keys.searchsorted(-score)]) + 1
+
+    def row_of(self, team: int, score: int) -> int | None:
+        """Two binary searches, however large the tie."""
+        if (tie := position(self.keys, -score)) is None:
+            return None
+        start, stop = self.ahead[tie : tie + 2].tolist()
+        place = position(self.teams[start:stop], team)
+        return None if place is None else start + place
+
+
+def rank_contests(field: Field, scorer: Scorer, contests: list[int]) -> list[Ranking]:
+    entrants = list(map(field.teams_in.of, contests))
+    scores_of = team_scorer(field, scorer, sum(map(len, entrants)))
+    return [Ranking.of(teams, scores_of(teams)) for teams in entrants]

@@ -1,0 +1,168 @@
+"""Ranks every contest from the ledger alone, and writes the result as three series of blobs.
+
+    final_rows      every entry by contest, rank and team, under the number of its first row
+    final_contests  where each contest's rows are, under the first contest id
+    final_teams     each team's line-up and rows, under the first team id
+
+The same match always gives the same blobs, so an attempt that was cut short, or one that runs on another
+coordinator, is never in the way. Nothing reads them until the commit that ends the settlement.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+from hashlib import sha256
+from typing import TypeAlias
+
+import numpy as np
+
+from coordinator.contests import blobs, transitions
+from coordinator.contests.arrays import Groups, distinct, paired, run_heads, run_numbers, stable_order, steps
+from coordinator.contests.field import Field, load_field
+from coordinator.contests.lineups import Scorer
+from coordinator.contests.prizes import PrizeBook, shares
+from coordinator.contests.ranking import team_scorer
+from coordinator.contests.state import MatchState
+from coordinator.ledger import Ledger, Session
+from shardboard.contests.columns import INT64, RESULT_COLUMNS, Ints
+from shardboard.contests.types import Prize, Settlement
+from shardboard.errors import FailedPreconditionError
+
+ROWS, CONTESTS, TEAMS = "final_rows", "final_contests", "final_teams"
+
+# Both decide where blobs begin, so they are part of the format.
+_BLOB_ITEMS = 2_048
+_GROUP_ROWS = 2**17
+
+_COMMIT_BYTES = 4 * 2**20
+
+_Keyed: TypeAlias = tuple[str, int, bytes]
+
+
+async def settle(ledger: Ledger, state: MatchState, report: Callable[[str, int, int], None]) -> Settlement:
+    field = await load_field(ledger, state, report)
+
+    def read_terms(session: Session) -> tuple[bytes, dict[int, tuple[Prize, ...]]]:
+        transitions.current(session, state.id)
+        tables = session.contests.prize_tables(state.id, distinct(field.prize_tables).tolist())
+        return transitions.points_of(session, state, state.posted), tables
+
+    points, tables = await ledger.read(read_terms)
+    results = _Results(field, Scorer(state.rules, points), tables)
+    commits = _in_commits(results.blobs())
+    commit = await asyncio.to_thread(next, commits)
+    while commit:
+        written = ledger.write(partial(_store, state.id, commit))
+        commit, _ = await asyncio.gather(asyncio.to_thread(next, commits, []), written)
+        report("settle", results.done, field.entries + len(field.team_ids))
+    settlement = Settlement(
+        version=state.posted, checksum=results.checksum.hexdigest(), entries=field.entries, paid=results.paid
+    )
+    return await ledger.write(
+        lambda s: transitions.finish_settlement(s, state.id, settlement, len(field.team_ids))
+    )
+
+
+def _store(match_id: int, commit: list[_Keyed], session: Session) -> None:
+    state, tables = transitions.current(session, match_id), session.contests
+    for series, key, data in commit:
+        if tables.add_blob(match_id, series, key, data):
+            continue
+        if tables.blob_covering(match_id, series, key) != (key, data):
+            raise FailedPreconditionError(
+                f"the ledger is damaged: an earlier attempt to settle {state.name!r} stored other results"
+            )
+
+
+def _in_commits(keyed: Iterator[_Keyed]) -> Iterator[list[_Keyed]]:
+    """Small, because boards wait for the same writer on SQLite."""
+    commit, size = [], 0
+    for blob in keyed:
+        commit.append(blob)
+        if (size := size + len(blob[2])) >= _COMMIT_BYTES:
+            yield commit
+            commit, size = [], 0
+    yield commit
+
+
+class _Results:
+    def __init__(self, field: Field, scorer: Scorer, tables: dict[int, tuple[Prize, ...]]) -> None:
+        self._field = field
+        self._scorer = scorer
+        self._tables = tables
+        self._team_rows = np.empty(field.entries, np.int64)
+        self.checksum = sha256()
+        self.paid = 0
+        self.done = 0
+
+    def blobs(self) -> Iterator[_Keyed]:
+        yield from self._row_blobs()
+        yield from self._contest_blobs()
+        yield from self._team_blobs()
+
+    def _row_blobs(self) -> Iterator[_Keyed]:
+        if not self._field.entries:
+            return
+        starts, book = self._field.teams_in.starts.astype(np.int64), PrizeBook(self._tables)
+        scores_of = team_scorer(self._field, self._scorer, self._field.entries)
+        start = 0
+        while start < self._field.entries:
+            # As many whole contests as fit in a group, and at least one that has entries.
+            first, last = starts.searchsorted([start, start + _GROUP_ROWS], "right") - 1
+            stop = int(starts[max(last, first + 1)])
+            contests = starts.searchsorted(np.arange(start, stop), "right") - 1
+            scores = scores_of(self._field.teams_in.members[start:stop])
+            columns = self._rank(start, contests, starts, scores, book)
+            for step in steps(stop - start, _BLOB_ITEMS):
+                part = {name: column[step] for name, column in columns.items()}
+                self.checksum.update(np.stack([part[name] for name in RESULT_COLUMNS], 1, dtype=INT64).data)
+                self.done = start + step.stop
+                yield ROWS, start + step.start, blobs.encode(**part)
+            start = stop
+
+    def _rank(
+        self, start: int, contests: Ints, starts: Ints, scores: Ints, book: PrizeBook
+    ) -> dict[str, Ints]:
+        field, rows = self._field, np.arange(len(scores))
+        tops = starts[contests] - start
+        # Under 2^17 times 2^46, given the limits on points and multipliers.
+        keys = tops * (np.ptp(scores) + 1) + (scores.max() - scores)
+        order = stable_order(keys)
+        teams = field.teams_in.members[start : start + len(rows)].take(order)
+        self._team_rows[start : start + len(rows)] = paired(teams, start + rows)
+
+        heads = run_heads(keys.take(order))
+        tie_of, firsts = run_numbers(heads), np.flatnonzero(heads)
+        sizes, ahead = np.diff(firsts, append=len(rows)), firsts - tops[firsts]
+        pools = book.pools(field.prize_tables[contests[firsts]], ahead, sizes)
+        prizes = shares(pools[tie_of], sizes[tie_of], rows - firsts[tie_of])
+        self.paid += int(prizes.sum())
+        return {
+            "contest_id": field.contest_ids[contests],
+            "team_id": field.team_ids.take(teams),
+            "score": scores.take(order),
+            "rank": ahead[tie_of] + 1,
+            "prize": prizes,
+            "total": starts[contests + 1] - starts[contests],
+        }
+
+    def _contest_blobs(self) -> Iterator[_Keyed]:
+        ids, starts = self._field.contest_ids, self._field.teams_in.starts
+        for step in steps(len(ids), _BLOB_ITEMS):
+            data = blobs.encode(id=ids[step], start=starts[step.start : step.stop + 1])
+            yield CONTESTS, int(ids[step.start]), data
+
+    def _team_blobs(self) -> Iterator[_Keyed]:
+        field = self._field
+        self._team_rows.sort()
+        rows_of = Groups.from_pairs(self._team_rows, len(field.team_ids))
+        for step in steps(len(field.team_ids), _BLOB_ITEMS):
+            starts = rows_of.starts[step.start : step.stop + 1]
+            data = blobs.encode(
+                id=field.team_ids[step],
+                lineup=field.lineups_of(step).ravel(),
+                start=starts - starts[0],
+                row=rows_of.members[starts[0] : starts[-1]],
+            )
+            self.done = field.entries + step.stop
+            yield TEAMS, int(field.team_ids[step.start]), data

@@ -1,0 +1,103 @@
+"""A match as the ledger stores it, and the steps of its life: open, frozen, settling, settled."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shardboard.contests.columns import exact
+from shardboard.contests.limits import MULTIPLIER_DECIMALS
+from shardboard.contests.types import Match, MatchPhase, Settlement
+from shardboard.errors import FailedPreconditionError, NotFoundError
+
+FORMAT = 1
+"""Of a match's state and of all its blobs."""
+
+
+class MatchRules(Struct, frozen=True, kw_only=True):
+    athletes: int
+    team_size: int
+    captain_units: int
+    """The multiplier in hundredths."""
+    vice_units: int
+
+
+class _Header(Struct, frozen=True):
+    format: int
+
+
+class MatchState(_Header, frozen=True, kw_only=True):
+    id: int
+    name: str
+    rules: MatchRules
+    cursor_secret: bytes
+    deadline: datetime | None
+    revision: int = 0
+    """Counts the saves, so it goes back only if the ledger does."""
+    phase: MatchPhase = "open"
+    deleted: bool = False
+    records: dict[str, int] = {}
+    """The length of each journal."""
+    contests: int = 0
+    prize_total: int = 0
+    teams: int | None = None
+    entries: int | None = None
+    posted: int = 0
+    published: tuple[int, ...] = (0,)
+    """The versions that a cursor may read, oldest first."""
+    settlement: Settlement | None = None
+
+    @property
+    def served(self) -> int:
+        return self.published[-1]
+
+    def at(self, now: float) -> "MatchState":
+        """With the deadline taken into account, whether or not anyone has saved that yet."""
+        if self.phase == "open" and self.deadline and now >= self.deadline.timestamp():
+            return replace(self, phase="frozen")
+        return self
+
+    def check_open(self) -> None:
+        if self.phase != "open":
+            raise FailedPreconditionError(f"match {self.name!r} is {self.phase}, so it is too late to change")
+
+    def check_frozen(self) -> None:
+        if self.phase == "open":
+            until = f"its deadline, {self.deadline.isoformat()}" if self.deadline else "it is frozen"
+            raise FailedPreconditionError(f"match {self.name!r} has no points or standings until {until}")
+
+    def describe(self) -> Match:
+        return Match(
+            name=self.name,
+            state=self.phase,
+            athletes=self.rules.athletes,
+            team_size=self.rules.team_size,
+            captain_multiplier=exact(self.rules.captain_units, MULTIPLIER_DECIMALS),
+            vice_multiplier=exact(self.rules.vice_units, MULTIPLIER_DECIMALS),
+            deadline=self.deadline,
+            contests=self.contests,
+            teams=self.teams,
+            entries=self.entries,
+            version=self.served,
+            posted_version=self.posted,
+            settlement=self.settlement,
+        )
+
+
+_HEADER = msgspec.json.Decoder(_Header)
+_STATE = msgspec.json.Decoder(MatchState)
+
+
+def decode_match(text: str) -> MatchState:
+    if (found := _HEADER.decode(text).format) > FORMAT:
+        raise FailedPreconditionError(
+            f"a match has format {found}, and this version of Shardboard reads up to {FORMAT}: upgrade it"
+        )
+    return _STATE.decode(text)
+
+
+def existing(state: MatchState | None, absence: str = "the match has been deleted") -> MatchState:
+    if state is None or state.deleted:
+        raise NotFoundError(absence)
+    return state
