@@ -85,7 +85,8 @@ def positions(ordered: Ints, values: Ints) -> Ints:
 
 def paired(group: NDArray[Any], member: NDArray[Any]) -> Ints:
     """One integer that sorts by group and then by member."""
-    pairs: Ints = group.astype(np.int64) << 32 | member
+    pairs: Ints = np.left_shift(group, 32, dtype=np.int64)
+    pairs |= member
     return pairs
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from coordinator.contests.arrays import Indexes, position, run_heads, stable_order
+from coordinator.contests.arrays import Indexes, paired, position, run_heads, stable_order
 from coordinator.contests.field import Field
 from coordinator.contests.lineups import Scorer
 from shardboard.contests.columns import Ints
@@ -30,11 +30,18 @@ class Ranking(NamedTuple):
     @classmethod
     def of(cls, teams: Indexes, scores: Ints) -> Self:
         """`teams` must be in order."""
-        keys = -scores
-        order = stable_order(keys)
-        keys = keys.take(order)
-        ahead = np.flatnonzero(run_heads(keys))
-        return cls(teams.take(order), keys[ahead], np.append(ahead, len(teams)))
+        best = int(scores.max()) if len(scores) else 0
+        gaps = best - scores
+        if gaps.max(initial=0) < 2**31:  # over 21,000 points, so nearly always
+            gaps = paired(gaps, teams)
+            gaps.sort()
+            teams = gaps.astype(np.int32)
+            gaps >>= 32
+        else:
+            order = stable_order(gaps)
+            teams, gaps = teams.take(order), gaps.take(order)
+        ahead = np.flatnonzero(run_heads(gaps))
+        return cls(teams, gaps[ahead] - best, np.append(ahead, len(teams)))
 
     def rows(self, start: int, stop: int) -> tuple[Indexes, Ints, Ints]:
         """The teams, scores and ranks in these rows."""
