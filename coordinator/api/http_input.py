@@ -10,89 +10,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from shardboard.errors import InvalidArgumentError
-from shardboard.events import Row, check_id
 from shardboard.limits import MAX_MESSAGE_BYTES, MAX_NUMBER_CHARS
-from shardboard.types import Keep, Layout, Mode, Order, Ties
 
 Shape = TypeVar("Shape")
-
-_NULL = Raw(b"null")
 
 
 class Strict(Struct, forbid_unknown_fields=True):
     """A misspelt field is refused, not ignored. By itself, a body or query with no fields."""
-
-
-class BoardBody(Strict):
-    name: str
-    layout: Layout | None = None
-    shards: int | None = None
-    order: Order | None = None
-    keep: Keep | None = None
-    ties: Ties | None = None
-    subscore_order: Order | None = None
-    decimals: int | None = None
-    max_score: Raw = _NULL
-    epoch: str | None = None
-    exact_top: int | None = None
-
-
-class EventBody(Strict):
-    player_id: str
-    delta: Raw = _NULL
-    value: Raw = _NULL
-    event_id: str | None = None
-    time: str | None = None
-    subscore: Raw = _NULL
-
-
-class MaybeBatchBody(Struct):
-    events: Raw = _NULL
-
-
-class BatchBody(Strict):
-    events: list[Raw]
-
-
-class RanksBody(Strict):
-    player_ids: list[str]
-    mode: Mode | None = None
-
-
-class RebuildBody(Strict):
-    in_place: bool = False
-
-
-class ReshardBody(Strict):
-    layout: Layout | None = None
-    shards: int | None = None
-
-
-class RebalanceBody(Strict):
-    dry_run: bool = False
-
-
-class TopQuery(Strict):
-    limit: int = 10
-    cursor: str | None = None
-    from_rank: int | None = None
-    fresh: bool = False
-
-
-class PlayerQuery(Strict):
-    mode: Mode = "auto"
-    around: int | None = None
-
-
-class RankForScoreQuery(Strict):
-    score: str
-    mode: Mode = "auto"
-
-
-class ScoreForRankQuery(Strict):
-    rank: int | None = None
-    top_percent: str | None = None
-    mode: Mode = "auto"
 
 
 def read_path(request: Request, name: str) -> str:
@@ -122,10 +46,10 @@ def read_timeout_s(request: Request) -> float | None:
 
 
 async def read_body(request: Request) -> bytes:
-    """The body of a POST. An empty one counts as `{}`."""
+    """The body of a POST or PUT. An empty one counts as `{}`."""
     # A browser sends this type to another origin only after a preflight, which we never grant.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise HTTPException(415, "a POST needs the header Content-Type: application/json")
+        raise HTTPException(415, f"a {request.method} needs the header Content-Type: application/json")
     parts, size = [], 0
     async for part in request.stream():
         size += len(part)
@@ -152,18 +76,3 @@ def number(raw: Raw, what: str) -> str | None:
     if token[0] not in b"-0123456789" or len(token) > MAX_NUMBER_CHARS:
         raise InvalidArgumentError(f"{what} must be a JSON number of at most {MAX_NUMBER_CHARS} characters")
     return token.decode()
-
-
-def read_event(data: bytes | Raw) -> Row:
-    event = decode(data, EventBody)
-    delta, value = number(event.delta, "delta"), number(event.value, "value")
-    amount = delta or value
-    if not amount or (delta and value):
-        raise InvalidArgumentError("an event needs either a delta or a value")
-    # In a row, "" means absent.
-    if event.event_id is not None:
-        check_id(event.event_id, "event_id")
-    if event.time == "":
-        raise InvalidArgumentError("time must not be empty")
-    subscore = number(event.subscore, "subscore")
-    return event.player_id, amount, value is None, event.event_id or "", event.time or "", subscore or "", ""

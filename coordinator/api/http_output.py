@@ -1,17 +1,18 @@
 """Writes answers as JSON. A decimal score is a JSON number with exactly its digits."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 import msgspec
 from starlette.responses import Response
 
+from coordinator.api import http_answers as answers
+from shardboard import types, view_types
 from shardboard.errors import ShardboardError
-from shardboard.types import Entry, ScoreStanding, Standing
 
 ENCODER = msgspec.json.Encoder(decimal_format="number")
 
-_HTTP_STATUS = {
+HTTP_STATUS = {
     "INVALID_ARGUMENT": 400,
     "OUT_OF_RANGE": 400,
     "FAILED_PRECONDITION": 400,
@@ -30,25 +31,38 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
     return Response(ENCODER.encode(content), status, headers, "application/json")
 
 
-def error_object(code: str, message: str) -> dict[str, Any]:
+def error_object(code: str, message: str) -> answers.Error:
     return {"error": {"code": code, "message": message}}
 
 
 def error_response(error: ShardboardError) -> Response:
-    status = _HTTP_STATUS.get(error.code, 500)
+    status = HTTP_STATUS.get(error.code, 500)
     return json_response(error_object(error.code, str(error)), status, _HEADERS.get(status))
 
 
-def entry_object(entry: Entry | Standing) -> dict[str, Any]:
-    fields: dict[str, Any] = {"player_id": entry.player_id, "score": entry.score, "rank": entry.rank}
+def entry_object(entry: types.Entry | types.Standing) -> answers.Entry:
+    fields: answers.Entry = {"player_id": entry.player_id, "score": entry.score, "rank": entry.rank}
     if entry.subscore is not None:
         fields["subscore"] = entry.subscore
     if entry.time is not None:
         fields["time"] = entry.time
+    if entry.profile is not None:
+        fields["profile"] = entry.profile
     return fields
 
 
-def ranked_object(ranked: Standing | ScoreStanding) -> dict[str, Any]:
+def page_object(page: types.Page) -> answers.Page:
+    return {
+        "entries": list(map(entry_object, page.entries)),
+        "total": page.total,
+        "next_cursor": page.next_cursor,
+        "prev_cursor": page.prev_cursor,
+        "exact": page.exact,
+        "window": page.window,
+    }
+
+
+def ranked_object(ranked: types.Standing | types.ScoreStanding) -> answers.ScoreStanding:
     return {
         "score": ranked.score,
         "rank": ranked.rank,
@@ -61,8 +75,13 @@ def ranked_object(ranked: Standing | ScoreStanding) -> dict[str, Any]:
     }
 
 
-def standing_object(standing: Standing) -> dict[str, Any]:
-    fields = entry_object(standing) | ranked_object(standing)
+def standing_object(standing: types.Standing) -> answers.Standing:
+    fields = cast("answers.Standing", {**entry_object(standing), **ranked_object(standing)})
     if standing.neighbours is not None:
         fields["neighbours"] = list(map(entry_object, standing.neighbours))
     return fields
+
+
+def friend_object(friend: view_types.Friend) -> answers.Friend:
+    standing = standing_object(friend.standing)
+    return {"player_id": friend.player_id, "score": friend.score, "rank": friend.rank, "standing": standing}

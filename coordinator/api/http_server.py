@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import wraps
 from time import perf_counter
 from typing import Any, TypeAlias
@@ -24,6 +24,7 @@ from coordinator.api.calls import public_error, record_call
 from coordinator.api.http_input import read_timeout_s
 from coordinator.api.http_output import error_object, error_response, json_response
 from coordinator.api.http_routes import TABLE, Routes
+from coordinator.api.http_streams import Stream
 from coordinator.api.tls import Certificate
 from coordinator.contests.http_routes import CONTEST_TABLE, ContestRoutes
 from shardboard.errors import DeadlineExceededError, NotFoundError
@@ -33,6 +34,7 @@ Endpoint: TypeAlias = Callable[[Request], Awaitable[object]]
 METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 _TABLES: dict[type, dict[str, Any]] = {Routes: TABLE, ContestRoutes: CONTEST_TABLE}
+_UNSENT_BYTES = 65_536
 _CODES = {405: "UNIMPLEMENTED", 413: "RESOURCE_EXHAUSTED", 415: "INVALID_ARGUMENT"}
 
 
@@ -41,8 +43,11 @@ async def run_http(
     coordinator: Coordinator, gate: Gate, listener: socket.socket, *, tls: Certificate | None, drain_s: int
 ) -> AsyncIterator[None]:
     """Serves on a socket that is listening already."""
+    # Connections inherit it. The kernel would otherwise hold megabytes of old pages for a slow reader.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+    draining = asyncio.Event()
     config = uvicorn.Config(
-        _application(coordinator, gate),
+        _application(coordinator, gate, draining),
         ssl_certfile=tls.chain if tls else None,
         ssl_keyfile=tls.key if tls else None,
         http="httptools",
@@ -62,6 +67,7 @@ async def run_http(
     try:
         yield
     finally:
+        draining.set()
         server.should_exit = True
         await serving
 
@@ -73,7 +79,7 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-def _application(coordinator: Coordinator, gate: Gate) -> ASGIApp:
+def _application(coordinator: Coordinator, gate: Gate, draining: asyncio.Event) -> ASGIApp:
     async def healthz(_: Request) -> object:
         return {"status": "ok"}
 
@@ -93,6 +99,7 @@ def _application(coordinator: Coordinator, gate: Gate) -> ASGIApp:
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
         # Each parameter is unquoted after routing, since an id may hold any character.
         scope["path"] = scope["raw_path"].decode("ascii")
+        scope["state"] = {"draining": draining}
         await router(scope, receive, send)
 
     return application
@@ -103,14 +110,18 @@ def _gated(gate: Gate, owner: type, handler: Callable[[Any, Request], Awaitable[
     async def endpoint(request: Request) -> object:
         headers = request.headers
         gate.check_browser(headers.get("host", "localhost"), headers.get("origin"))
-        with gate.call(headers.get("authorization", "")) as operations:
+        with ExitStack() as admission:
+            operations = admission.enter_context(gate.call(headers.get("authorization", "")))
             try:
                 async with asyncio.timeout(read_timeout_s(request)) as deadline:
-                    return await handler(owner(operations), request)
+                    answer = await handler(owner(operations), request)
             except TimeoutError:
                 if deadline.expired():
                     raise DeadlineExceededError("no answer within Shardboard-Timeout") from None
                 raise
+            if isinstance(answer, Stream):
+                answer.held = admission.pop_all()
+            return answer
 
     return endpoint
 
@@ -144,6 +155,8 @@ class _Resource:
         try:
             code, response = await _answer(handler, Request(scope, receive))
             await response(scope, receive, send)
+            if isinstance(response, Stream):
+                code = response.code
         except ClientDisconnect:
             code = "CANCELLED"
         finally:

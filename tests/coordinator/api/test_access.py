@@ -2,28 +2,42 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 
 import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
+from starlette.routing import compile_path
 
 from coordinator.access import keyring
 from coordinator.access.gate import Gate
 from coordinator.access.keys import edit_keys
+from coordinator.api.http_binding import SIGNATURES
 from coordinator.api.http_routes import TABLE
 from shardboard import (
     AsyncClient,
+    Bounds,
     Event,
     PermissionDeniedError,
+    Profile,
     ResourceExhaustedError,
     UnauthenticatedError,
     remote,
 )
 from shardboard.v1 import leaderboards_pb2
+from tests.support.http import bearer, server_events
 from tests.support.keys import add_key
 
 B = "/v1/boards/b"
 EVENT = {"player_id": "ann", "value": 9}
+IDS = {"player_ids": ["ann"]}
+BOB = f"{B}/players/bob"
+
+
+async def first(stream):
+    async with aclosing(stream):
+        return await anext(stream)
+
 
 # Each operation's scope, and how to call it through the client and over HTTP.
 OPERATIONS = [
@@ -32,10 +46,28 @@ OPERATIONS = [
     ("read", lambda c: c.top("b"), "GET", f"{B}/top", None),
     ("read", lambda c: c.rank("b", "ann"), "GET", f"{B}/players/ann", None),
     ("read", lambda c: c.rank("b", "ann", around=1), "GET", f"{B}/players/ann?around=1", None),
-    ("read", lambda c: c.ranks("b", ["ann"]), "POST", f"{B}/ranks", {"player_ids": ["ann"]}),
+    ("read", lambda c: c.ranks("b", ["ann"]), "POST", f"{B}/ranks", IDS),
     ("read", lambda c: c.rank_for_score("b", 1), "GET", f"{B}/rank-for-score?score=1", None),
     ("read", lambda c: c.score_for_rank("b", 1), "GET", f"{B}/score-for-rank?rank=1", None),
-    ("admin", lambda c: anext(c.export("b")), "GET", f"{B}/export", None),
+    ("read", lambda c: c.friends("b", ["ann"]), "POST", f"{B}/friends", IDS),
+    ("read", lambda c: first(c.watch("b")), "GET", f"{B}/top/events", None),
+    ("read", lambda c: c.distribution("b"), "GET", f"{B}/distribution", None),
+    ("read", lambda c: c.list_windows("b"), "GET", f"{B}/windows", None),
+    ("read", lambda c: c.list_segments("b"), "GET", f"{B}/segments", None),
+    ("read", lambda c: c.get_profiles("b", ["ann"]), "GET", f"{B}/players/ann/profile", None),
+    ("read", lambda c: c.get_profiles("b", ["ann"]), "POST", f"{B}/profiles/lookup", IDS),
+    ("write", lambda c: c.set_profiles("b", {}), "POST", f"{B}/profiles", {"profiles": {}}),
+    ("write", lambda c: c.set_profiles("b", {"bob": Profile(name="B")}), "PUT", f"{BOB}/profile", {}),
+    ("write", lambda c: c.set_profiles("b", {"bob": Profile()}), "DELETE", f"{BOB}/profile", None),
+    ("admin", lambda c: c.start_season("b", "one"), "POST", f"{B}/seasons", {"name": "two"}),
+    ("admin", lambda c: c.set_bounds("b", Bounds()), "PUT", f"{B}/bounds", {}),
+    ("admin", lambda c: c.ban("b", "bob"), "POST", f"{BOB}/ban", {}),
+    ("admin", lambda c: c.unban("b", "bob"), "POST", f"{BOB}/unban", {}),
+    ("admin", lambda c: c.correct("b", "ann", 5), "POST", f"{B}/players/ann/correct", {"score": 5}),
+    ("admin", lambda c: c.erase("b", "bob"), "POST", f"{BOB}/erase", {}),
+    ("admin", lambda c: c.history("b", "bob"), "GET", f"{BOB}/history", None),
+    ("admin", lambda c: c.list_actions("b"), "GET", f"{B}/actions", None),
+    ("admin", lambda c: first(c.export("b")), "GET", f"{B}/export", None),
     ("admin", lambda c: c.verify("b"), "POST", f"{B}/verify", {}),
     ("admin", lambda c: c.rebuild("b"), "POST", f"{B}/rebuild", {}),
     ("admin", lambda c: c.reshard("b", shards=3), "POST", f"{B}/reshard", {"shards": 2}),
@@ -57,10 +89,7 @@ def settings(settings, keys_file, monkeypatch):
 async def board(coordinator):
     await coordinator.create_board("b", layout="range", shards=2)
     await coordinator.submit("b", "ann", value=5)
-
-
-def bearer(secret):
-    return {"authorization": f"Bearer {secret}"}
+    await coordinator.set_profiles("b", {"ann": Profile(name="A")})
 
 
 def connect(server, secret):
@@ -81,9 +110,55 @@ async def test_a_scope_opens_its_own_operations_and_no_others(server, http, keys
     async with connect(server, secret) as client:
         for needed, call, method, path, body in OPERATIONS:
             assert await is_allowed(call(client)) == (needed == scope), path
-            response = await http.request(method, path, json=body, headers=bearer(secret))
-            assert response.status_code == (200 if needed == scope else 403), (path, response.text)
+            async with http.stream(method, path, json=body, headers=bearer(secret)) as response:
+                assert response.status_code == (200 if needed == scope else 403), path
     assert (await coordinator.rank("b", "ann")).score == (9 if scope == "write" else 5)
+
+
+def test_every_route_is_tried_above_with_the_scope_that_it_declares():
+    for template, handlers in TABLE.items():
+        pattern = compile_path(template)[0]
+        for method, handler in handlers.items():
+            tried = {
+                s for s, _, m, path, _ in OPERATIONS if m == method and pattern.match(path.split("?")[0])
+            }
+            assert tried == {SIGNATURES[handler].scope} - {None}, (method, template)
+
+
+async def test_a_backfill_needs_the_scope_admin(server, http, keys_file):
+    for scope, allowed in (("write", False), ("admin", True)):
+        secret = add_key(keys_file, scope, scope)
+        batch = {"events": [EVENT], "backfill": True}
+        response = await http.post(f"{B}/scores", json=batch, headers=bearer(secret))
+        assert response.status_code == (200 if allowed else 403)
+        async with connect(server, secret) as client:
+            assert await is_allowed(client.submit_many("b", [Event(**EVENT)], backfill=True)) == allowed
+
+
+async def test_revoking_a_key_ends_its_watches(server, http, keys_file, coordinator):
+    secret = add_key(keys_file, "k", "read")
+    async with (
+        connect(server, secret) as client,
+        aclosing(client.watch("b")) as pages,
+        http.stream("GET", f"{B}/top/events", headers=bearer(secret)) as response,
+    ):
+        events = server_events(response)
+        assert (await anext(pages)).total == (await anext(events))[1]["total"] == 1
+        edit_keys(keys_file, lambda _: [])
+        await coordinator.submit("b", "bob", value=7)
+        assert [(name, data["error"]["code"]) async for name, data in events] == [
+            ("error", "UNAUTHENTICATED")
+        ]
+        with pytest.raises(UnauthenticatedError):
+            await anext(pages)
+
+
+async def test_an_action_records_the_name_of_its_key(server, http, keys_file, coordinator):
+    await http.post(f"{BOB}/ban", json={}, headers=bearer(add_key(keys_file, "day-shift", "admin")))
+    async with connect(server, add_key(keys_file, "night-shift", "admin")) as client:
+        await client.unban("b", "bob")
+    recorded = [(action.action, action.actor) for action in await coordinator.list_actions("b")]
+    assert recorded == [("unban", "night-shift"), ("ban", "day-shift"), ("create", None)]
 
 
 async def test_a_key_for_one_board_neither_uses_nor_sees_another(server, http, keys_file, coordinator):

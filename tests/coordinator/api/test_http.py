@@ -1,5 +1,4 @@
 import json
-from decimal import Decimal
 from urllib.parse import quote
 
 import pytest
@@ -7,19 +6,9 @@ from structlog.testing import capture_logs
 
 from coordinator.api.calls import public_error
 from shardboard.limits import MAX_BATCH, MAX_MESSAGE_BYTES
+from tests.support.http import JSON, body, refusal
 
-JSON = {"content-type": "application/json"}
 SCORES = "/v1/boards/b/scores"
-
-
-def body(response):
-    assert response.status_code == 200, response.text
-    return json.loads(response.text, parse_float=Decimal)
-
-
-def refusal(response):
-    assert set(response.json()["error"]) == {"code", "message"}
-    return response.status_code, response.json()["error"]["code"]
 
 
 @pytest.fixture
@@ -46,7 +35,7 @@ async def test_boards_are_created_listed_and_deleted(http):
 async def test_scores_never_pass_through_a_float(http):
     await http.post("/v1/boards", json={"name": "b", "shards": 1, "decimals": 6})
     sent = await http.post(SCORES, content='{"player_id": "p", "value": 9007199254.740991 }', headers=JSON)
-    assert sent.text == '{"player_id":"p","score":9007199254.740991,"duplicate":false,"visible":true}'
+    assert sent.text.startswith('{"player_id":"p","score":9007199254.740991,"duplicate":false,"visible":true')
     near = await http.post(
         SCORES, content='{"player_id": "p", "value": 1.00000000000000000001}', headers=JSON
     )
@@ -110,6 +99,8 @@ async def test_a_malformed_event_spares_the_rest_of_its_batch(http):
         {"player_id": "p", "value": 1, "event_id": ""},
         {"player_id": "p", "value": 1, "time": "noon"},
         {"player_id": "p", "value": 1, "colour": "red"},
+        {"player_id": "p", "value": 1, "segments": ["region=eu"]},
+        {"player_id": "p", "value": 1, "segments": {"region": "eu\nclan=x"}},
     ]
     good = {"player_id": "p", "delta": 0, "value": None, "event_id": "e"}
     first, *refused, last = body(await http.post(SCORES, json={"events": [good, *bad, good]}))["results"]
