@@ -13,6 +13,7 @@ from coordinator.files.rows import Block, Role, Source, make_rows
 from shardboard.errors import InvalidArgumentError
 
 _BLOCK_ROWS = 2**16
+_ID_ROLES = ("player", "event", "team", "contest")
 
 
 def open_parquet(file: BinaryIO, wanted: list[Wanted]) -> Source:
@@ -38,7 +39,7 @@ def _as_text(column: pa.Array, role: Role, name: str) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     kind = column.type
-    if role in ("player", "event") and (pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+    if role in _ID_ROLES and (pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
         raise InvalidArgumentError(f"column {name!r} holds {kind} values, but ids must be text or integers")
     if isinstance(kind, pa.UuidType):
         return pa.array([str(uuid or "") for uuid in column.to_pylist()], pa.string())
