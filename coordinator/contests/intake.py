@@ -1,8 +1,8 @@
 """Checks teams and entries, and commits them in groups while a match is open."""
 
 import asyncio
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Callable, Sequence
+from typing import TypeVar, get_args
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from shardboard.contests.columns import Ints, TeamArrays
 from shardboard.contests.limits import MAX_WRITE_ROWS
 from shardboard.errors import NotFoundError
 
+T = TypeVar("T")
+
+_INLINE_ROWS = 256
 _MAX_QUEUED_ROWS = 16 * MAX_WRITE_ROWS
 _RUN_RATIO = 4
 
@@ -32,7 +35,7 @@ class Intake:
         )
 
     async def put_teams(self, state: MatchState, teams: TeamArrays) -> None:
-        packed = await asyncio.to_thread(lineups.pack, state.rules, teams)
+        packed = await _work(len(teams.team_ids), lambda: lineups.pack(state.rules, teams))
         await self._append("teams", journal.make_records(state.rules, "teams", teams.team_ids, packed))
 
     async def enter(self, state: MatchState, entries: Ints, *, withdraw: bool) -> None:
@@ -78,14 +81,19 @@ class _KnownIds:
         self._reading = asyncio.Lock()
 
     async def missing(self, state: MatchState, ids: Ints) -> Ints:
-        missing = await asyncio.to_thread(_absent, self._runs, ids)
+        missing = await _work(len(ids), lambda: _absent(self._runs, ids))
         if not len(missing):
             return missing
         async with self._reading:
             async for records in journal.replay(self._ledger, state, self._name, self._read):
                 self._runs = await asyncio.to_thread(_merged, self._runs, records["id"])
                 self._read += len(records)
-        return await asyncio.to_thread(_absent, self._runs, missing)
+        return await _work(len(missing), lambda: _absent(self._runs, missing))
+
+
+async def _work(rows: int, work: Callable[[], T]) -> T:
+    """For a few rows, handing over to a thread would cost more than the work."""
+    return work() if rows <= _INLINE_ROWS else await asyncio.to_thread(work)
 
 
 def _absent(runs: list[Ints], ids: Ints) -> Ints:

@@ -118,6 +118,9 @@ async def test_a_file_with_a_bad_row_imports_nothing_and_names_the_line(cli, api
     ):
         (tmp_path / "t.csv").write_text(as_csv([header, *TABLE]))
         assert fault in await cli("match import-teams m t.csv", 1)
+    floats = pa.Table.from_pylist(RECORDS).set_column(0, "team_id", pa.array([2.0**24 + 1] * 4, pa.float32()))
+    pq.write_table(floats, tmp_path / "t.parquet")
+    assert "must be text or integers" in await cli("match import-teams m t.parquet", 1)
     assert (await api.freeze("m")).teams == 0
 
 
