@@ -1,6 +1,8 @@
 """One contest in order, for one points vector. Pure."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +11,9 @@ from coordinator.contests.arrays import Indexes, paired, position, run_heads, st
 from coordinator.contests.field import Field
 from coordinator.contests.lineups import Scorer
 from shardboard.contests.columns import Ints
+
+# numpy lets go of the GIL as it gathers and sorts, so contests are ranked side by side.
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def team_scorer(field: Field, scorer: Scorer, entries: int) -> Callable[[Indexes], Ints]:
@@ -63,4 +68,11 @@ class Ranking(NamedTuple):
 def rank_contests(field: Field, scorer: Scorer, contests: list[int]) -> list[Ranking]:
     entrants = list(map(field.teams_in.of, contests))
     scores_of = team_scorer(field, scorer, sum(map(len, entrants)))
-    return [Ranking.of(teams, scores_of(teams)) for teams in entrants]
+
+    def rank(teams: Indexes) -> Ranking:
+        return Ranking.of(teams, scores_of(teams))
+
+    if len(entrants) == 1:
+        return [rank(entrants[0])]
+    with ThreadPoolExecutor(_THREADS, "ranking") as threads:
+        return list(threads.map(rank, entrants))
