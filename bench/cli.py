@@ -11,6 +11,7 @@ from bench.overload import overload_command
 from bench.planner.command import plan_command
 from bench.scale import scale_command
 from bench.sweep.command import sweep_command
+from bench.views.command import views_command
 from bench.writes import writes_command
 from coordinator.cli.app import run_command as run_app
 
@@ -24,6 +25,7 @@ app.command("scale")(scale_command)
 app.command("run")(sweep_command)
 app.command("plan")(plan_command)
 app.command("writes")(writes_command)
+app.command("views")(views_command)
 app.command("overload")(overload_command)
 app.command("faults")(faults_command)
 app.command("contest")(contest_command)

@@ -21,6 +21,7 @@ async def load(
     on_progress: Callable[[int], None] | None = None,
     *,
     batches: Iterator[Ints] | None = None,
+    segments: Callable[[Ints], list[str]] = lambda _: [],
 ) -> float:
     """Submits everyone's score, or those of `batches`. Returns the seconds until reads showed them all."""
     remaining, done = batches or population.chunks(MAX_BATCH), 0
@@ -32,6 +33,7 @@ async def load(
                 player_ids=player_ids(indexes),
                 amounts=number_texts(population.scores(indexes)),
                 is_delta=[False] * len(indexes),
+                segments=segments(indexes),
             )
             for error in (await client.submit_columns(board, events)).errors.values():
                 raise error

@@ -1,4 +1,4 @@
-"""`writes` and `overload`, at a size that only shows that they work."""
+"""`writes`, `views` and `overload`, at a size that only shows that they work."""
 
 import json
 
@@ -19,6 +19,13 @@ def test_writes_are_compared_across_ledgers_and_coordinators(tmp_path):
     results = results_of(tmp_path, "writes", "--seconds", "0.05", "--rounds", "1")
     assert results.keys() == {"load", "one", "two"}
     assert results["two"]["baseline_rounds"] == results["one"]["work_rounds"]
+
+
+def test_views_are_measured_against_bare_sets_and_through_a_rollover(tmp_path):
+    results = results_of(tmp_path, "views", "--seconds", "0.05", "--rounds", "1", "--rate", "200")
+    assert results["small views"]["work"] == "20 segments"
+    assert results["rollover"]["during"]["calls"] > 0
+    assert {"closed window", "three windows", "one segment"} < results.keys()
 
 
 def test_overload_accounts_for_every_call_offered(tmp_path):

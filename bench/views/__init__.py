@@ -1,0 +1,1 @@
+"""What windows and segments cost."""

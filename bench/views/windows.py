@@ -1,0 +1,106 @@
+"""What windows add to a write, and what the end of a large one does to the writes that go on."""
+
+import asyncio
+from functools import partial
+from itertools import count, cycle
+from time import perf_counter
+
+from bench.checks import Claims
+from bench.journal import Journal
+from bench.load import load
+from bench.measure import Latency, closed_loop, open_loop
+from bench.population import Population, indexes_of
+from bench.ratios import Comparison, alternate
+from bench.stack import Stack
+from bench.subject import BATCH_CALLERS, DELTA, WRITE_CALLERS, random_players
+from shardboard import Standing, SubmitResult
+
+_REGIONS = 4
+_FRIENDS = 200
+_FIRST = "season:first"
+
+
+async def measure_rollover(
+    stack: Stack, population: Population, seconds: float, rate: int, journal: Journal
+) -> None:
+    """A season's end is the hardest rollover: a window opens and a full one closes at the same instant."""
+    client, board = stack.client, await stack.create_board(season="first")
+    await load(client, board, population)
+    await client.reshard(board, shards=16)  # returns when the season has finished growing into its shards
+    players, written = cycle(random_players(population)), list[str]()
+
+    async def write(player: str) -> SubmitResult:
+        return await client.submit(board, player, delta=DELTA)
+
+    async def delays(length_s: float) -> list[float]:
+        run = await open_loop(write, players, per_s=rate, seconds=length_s)
+        written.extend(run.items)
+        return run.delays_s + run.unsent_delays_s
+
+    async def until_archived() -> float:
+        started = perf_counter()
+        while (await client.list_windows(board))[-1].state != "archived":  # noqa: ASYNC110
+            await asyncio.sleep(0.25)
+        return perf_counter() - started
+
+    async def ranks_per_s() -> float:
+        async def call(ids: list[str]) -> list[Standing | None]:
+            return await client.ranks(board, ids, mode="exact", window=_FIRST)
+
+        batches = ([next(players) for _ in range(_FRIENDS)] for _ in count())
+        run = await closed_loop(call, batches, callers=BATCH_CALLERS, seconds=seconds)
+        claims = Claims(final)
+        claims.standings(run.items[-1], run.answers[-1], exact=True)
+        claims.verify()
+        return run.per_s * _FRIENDS
+
+    await delays(seconds)
+    before = Latency.of(await delays(3 * seconds))
+    final = population.after(indexes_of(written), DELTA)
+    in_redis = await ranks_per_s()
+    await client.start_season(board, "second")
+    rolling_over, meanwhile = asyncio.ensure_future(until_archived()), list[float]()
+    while not rolling_over.done():
+        meanwhile += await delays(seconds / 5)
+    during = Latency.of(meanwhile)
+
+    p99 = Comparison.of(
+        "from the rollover until archived", [during.p99_ms], "before", [before.p99_ms], "ms", None
+    )
+    journal.add("write p99", p99, *p99.lines())
+    journal.add(
+        "rollover",
+        {"before": before, "during": during, "seconds": rolling_over.result()},
+        f"{rolling_over.result():.1f} s to archive {population.size:,} players",
+        f"  slowest write {during.max_ms:.0f} ms, and {before.max_ms:.0f} ms before",
+    )
+    reads = Comparison.of("archived", [await ranks_per_s()], "in Redis", [in_redis], "exact ranks/s", None)
+    journal.add("closed window", reads, *reads.lines())
+
+
+async def measure_writes(
+    stack: Stack, population: Population, seconds: float, rounds: int, journal: Journal
+) -> None:
+    client, players = stack.client, cycle(random_players(population))
+    plain, windowed = (
+        await stack.create_board(),
+        await stack.create_board(windows=["daily", "weekly", "monthly"]),
+    )
+    regional = await stack.create_board()
+    for board in (plain, windowed):
+        await load(client, board, population)
+    await load(
+        client, regional, population, segments=lambda indexes: [f"region={i % _REGIONS}" for i in indexes]
+    )
+    for board in (windowed, regional):
+        await client.reshard(board, shards=16)
+
+    async def writes_per_s(board: str, length_s: float) -> float:
+        write = partial(client.submit, board, delta=DELTA)
+        return (await closed_loop(write, players, callers=WRITE_CALLERS, seconds=length_s)).per_s
+
+    sides = (partial(writes_per_s, board) for board in (plain, windowed, regional))
+    alone, *others = await alternate(*sides, rounds=rounds, seconds=seconds)
+    for name, figures in zip(("three windows", "one segment"), others, strict=True):
+        comparison = Comparison.of(f"with {name}", figures, "all-time alone", alone, "writes/s", None)
+        journal.add(name, comparison, *comparison.lines())
