@@ -10,17 +10,21 @@ from msgspec import Struct
 from coordinator.files.rows import Rows, texts
 from shardboard.columns import EventColumns
 from shardboard.events import new_event_id
-from shardboard.limits import MAX_BATCH
+from shardboard.limits import MAX_BATCH, MAX_PROFILE_BYTES
 
 
 class Batch(Struct, frozen=True):
     events: EventColumns
     lines: pa.Array
+    profiles: dict[str, list[str]]
+    """A cell for each event, by field."""
     splits_player: bool
     """Whether its last player has more rows in the next batch, which must therefore wait for this one."""
 
 
-def cut_batches(chunks: Iterable[Rows], id_prefix: str | None, *, add: bool) -> Iterator[Batch]:
+def cut_batches(
+    chunks: Iterable[Rows], id_prefix: str | None, *, add: bool, backfill: bool
+) -> Iterator[Batch]:
     """With an `id_prefix`, each row's event id is that and its line number."""
     left: list[Rows] = []
     for chunk in chunks:
@@ -28,15 +32,15 @@ def cut_batches(chunks: Iterable[Rows], id_prefix: str | None, *, add: bool) -> 
         while len(rows) > MAX_BATCH:
             players = rows["player"].view(pa.binary())
             cut = bisect_left(players, players[MAX_BATCH].as_py(), hi=MAX_BATCH, key=pa.BinaryScalar.as_py)
-            yield _batch(rows[: cut or MAX_BATCH], id_prefix, add, splits_player=not cut)
+            yield _batch(rows[: cut or MAX_BATCH], id_prefix, add, backfill, splits_player=not cut)
             rows = rows[cut or MAX_BATCH :]
         left = [rows]
     if left and len(left[0]):
-        yield _batch(left[0], id_prefix, add, splits_player=False)
+        yield _batch(left[0], id_prefix, add, backfill, splits_player=False)
 
 
-def _batch(rows: Rows, id_prefix: str | None, add: bool, *, splits_player: bool) -> Batch:
-    cells = {role: texts(rows[role]) for role in rows.schema.names if role != "line"}
+def _batch(rows: Rows, id_prefix: str | None, add: bool, backfill: bool, *, splits_player: bool) -> Batch:
+    cells = {role: texts(rows[role]) for role in rows.schema.names if role not in ("line", "order")}
     # Values need no ids: a batch that holds all of its players' rows leaves the same scores if it is sent
     # twice. One that does not could land late, after its successor, so it gets ids for the ledger to drop.
     if "event" not in cells and (id_prefix or splits_player):
@@ -49,5 +53,8 @@ def _batch(rows: Rows, id_prefix: str | None, add: bool, *, splits_player: bool)
         event_ids=cells.get("event", []),
         times=cells.get("time", []),
         subscores=cells.get("subscore", []),
+        segments=cells.get("segment", []),
+        backfill=backfill,
     )
-    return Batch(events, rows["line"], splits_player)
+    profiles = {field: cells[field] for field in MAX_PROFILE_BYTES if field in cells}
+    return Batch(events, rows["line"], profiles, splits_player)

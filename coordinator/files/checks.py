@@ -6,6 +6,7 @@ from coordinator.files.ids import IdCells
 from coordinator.files.number_cells import NumberCells
 from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Block, Problem, Role, Source, make_rows
+from coordinator.files.text_cells import ProfileCells, SegmentCells
 from coordinator.files.time_cells import TimeCells
 from shardboard.types import Board
 
@@ -13,11 +14,22 @@ from shardboard.types import Board
 class RowChecks:
     def __init__(self, board: Board, source: Source, options: ImportOptions) -> None:
         self._players = IdCells("player", source, options)
-        self._columns: dict[Role, IdCells | NumberCells | TimeCells] = {
+        self._segments = SegmentCells(source, options) if options.segments else None
+        bounds = board.bounds
+        self._columns: dict[Role, IdCells | NumberCells | TimeCells | ProfileCells] = {
             "player": self._players,
             "score": NumberCells(
-                "score", source, options, decimals=board.decimals, low=-board.max_score, high=board.max_score
+                "score",
+                source,
+                options,
+                decimals=board.decimals,
+                low=-board.max_score,
+                high=board.max_score,
+                bounds=(bounds.min_delta, bounds.max_delta)
+                if options.add
+                else (bounds.min_score, bounds.max_score),
             ),
+            **{field: ProfileCells(field, source, options) for field in options.profile},
         }
         if "event" in source.columns:
             self._columns["event"] = IdCells("event", source, options)
@@ -43,6 +55,8 @@ class RowChecks:
         reasons: dict[int, str] = {}
         lines = block.rows["line"]
         columns = {role: cells.check(block.rows[role], reasons) for role, cells in self._columns.items()}
+        if self._segments:
+            columns["segment"] = self._segments.check(block.rows, reasons)
         if block.fraction_read >= 1:
             self._players.check_last_row(columns["player"], reasons)
         rows = make_rows(lines, columns)

@@ -17,6 +17,7 @@ _PAYLOAD: dict[str, Callable[[str], object]] = {
     "score": Decimal,
     "time": lambda text: unix_seconds(parse_time(text)),
     "subscore": lambda text: text and int(text),
+    "segment": str,  # the ledger would take the row for a repeat, and drop its segment without a word
 }
 
 

@@ -13,19 +13,31 @@ from coordinator.files.options import Format, format_of
 from coordinator.files.writers import writer
 from shardboard.errors import InvalidArgumentError
 from shardboard.operations import OnProgress, Operations
+from shardboard.profiles import entries_with
 from shardboard.types import Progress
 
 
 async def export_file(
-    api: Operations, board: str, path: Path, *, format: Format | None = None, on_progress: OnProgress = None
+    api: Operations,
+    board: str,
+    path: Path,
+    *,
+    format: Format | None = None,
+    window: str | None = None,
+    segment: str | None = None,
+    profiles: bool = False,
+    on_progress: OnProgress = None,
 ) -> int:
     """Returns how many players it wrote. If it fails, `path` is left as it was."""
     kind = format_of(path, format)
     settings = await api.get_board(board)
     done = 0
-    with replacing(path) as file, writer(kind, file, settings) as write:
-        async with aclosing(api.export(board)) as chunks:
+    with replacing(path) as file, writer(kind, file, settings, profiles=profiles) as write:
+        async with aclosing(api.export(board, window=window, segment=segment)) as chunks:
             async for entries in chunks:
+                if profiles:
+                    found = await api.get_profiles(board, [entry.player_id for entry in entries])
+                    entries = list(entries_with(found, entries))
                 await asyncio.to_thread(write, entries)
                 done += len(entries)
                 if on_progress:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from coordinator.files.options import ImportOptions
+from coordinator.files.options import ImportOptions, has_windows
 from coordinator.files.rows import Role, shown
 from shardboard.errors import InvalidArgumentError
+from shardboard.segments import segments_text
 from shardboard.types import Board
 
 HEADER_SEARCH_LINES = 100
@@ -40,7 +41,7 @@ def wanted_columns(board: Board, options: ImportOptions) -> list[Wanted]:
         wanted.append(Wanted("event", (options.event,)))
     if options.time is not None:
         wanted.append(Wanted("time", (options.time,)))
-    elif board.ties == "earliest":
+    elif board.ties == "earliest" or has_windows(board):
         wanted.append(Wanted("time", ("time",), required=False))
     elif options.timezone or options.time_format:
         raise InvalidArgumentError("--timezone and --time-format need --time to name a column")
@@ -50,7 +51,13 @@ def wanted_columns(board: Board, options: ImportOptions) -> list[Wanted]:
         wanted.append(Wanted("subscore", (options.subscore,)))
     elif board.ties == "subscore":
         wanted.append(Wanted("subscore", ("subscore",), required=not options.add))
-    return wanted
+    segments_text(dict.fromkeys(options.segments, ""))  # refuses a bad key, or too many
+    wanted += [Wanted(segment_role(key), (name,), flag="segment") for key, name in options.segments.items()]
+    return wanted + [Wanted(field, (name,)) for field, name in options.profile.items()]
+
+
+def segment_role(key: str) -> Role:
+    return f"segment {key}"
 
 
 def count_missing(header: Sequence[str], wanted: list[Wanted]) -> int:

@@ -11,8 +11,8 @@ from shardboard.errors import InvalidArgumentError
 from shardboard.events import check_id
 from shardboard.limits import MAX_ID_BYTES
 
-_SPACES = " \t\r\n\xa0"
-_PADDED = f"[{_SPACES}].*|.*[{_SPACES}]"
+SPACES = " \t\r\n\xa0"
+_PADDED = f"[{SPACES}].*|.*[{SPACES}]"
 # 1.2E+11, 1234.0 and 1,234,567: what is left of an id that was taken for a number.
 _MANGLED = (
     r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+|[0-9]+[.,]0+"
@@ -26,6 +26,10 @@ _SUM_LABEL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 def escape(ids: pa.Array) -> pa.Array:
     return pc.if_else(_match(ids, _GUARDED), pc.binary_join_element_wise("'", ids, ""), ids)
+
+
+def unescape(cells: pa.Array) -> pa.Array:
+    return pc.if_else(_match(cells, f"'{_GUARDED}"), pc.utf8_slice_codeunits(cells, 1), cells)
 
 
 class IdCells:
@@ -43,7 +47,7 @@ class IdCells:
         self.unescaped += escaped.true_count
         ids = pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells) if escaped.true_count else cells
         if self._trim:
-            ids = pc.utf8_trim(ids, _SPACES)
+            ids = pc.utf8_trim(ids, SPACES)
         doubtful = _match(ids, rf".*\x00.*|{_PADDED}|{_MANGLED}" if self._wary else r".*\x00.*")
         if escaped.true_count:
             doubtful = pc.if_else(escaped, pc.match_substring(ids, "\0"), doubtful)

@@ -2,6 +2,9 @@
 
 The ledger is a B-tree keyed by player, and takes rows several times faster in that order. Sorting
 also puts each player's rows in one batch, so batches can be in flight together.
+
+A player's rows keep the file's order, unless they reach windows or segments and have times. Then they
+go by time, so that each window ends on its last value, in the segment that the player was in by then.
 """
 
 import asyncio
@@ -13,6 +16,8 @@ from contextlib import ExitStack, aclosing, closing
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
+import pyarrow.compute as pc
 from msgspec import Struct
 
 from coordinator.files.batches import Batch, cut_batches
@@ -21,13 +26,18 @@ from coordinator.files.conflicts import Conflicts
 from coordinator.files.delimited import open_delimited
 from coordinator.files.header import Wanted, wanted_columns
 from coordinator.files.json_lines import open_json_lines
-from coordinator.files.options import ImportOptions, format_of
+from coordinator.files.options import ImportOptions, backfills, format_of, has_windows
 from coordinator.files.parquet import open_parquet
-from coordinator.files.rows import Problem, Source
+from coordinator.files.profiles import check_profile_access, profile_fields, update_profiles
+from coordinator.files.rows import Problem, Rows, Source
 from coordinator.files.sending import send, wait_until_visible
 from coordinator.files.sorter import Sorter
 from coordinator.files.text import Text
-from shardboard.errors import InvalidArgumentError, ShardboardError
+from coordinator.files.time_cells import sortable
+from coordinator.files.visibility import Unseen
+from shardboard.columns import ResultColumns
+from shardboard.errors import InvalidArgumentError, PermissionDeniedError, ShardboardError
+from shardboard.events import new_event_id
 from shardboard.operations import OnProgress, Operations
 from shardboard.types import Board, Progress
 
@@ -43,6 +53,14 @@ class ImportSummary(Struct, kw_only=True):
     repeats: int = 0
     skipped: int = 0
     refused: int = 0
+    missed: int = 0
+    """Rows that count for all-time, but not in some window that had closed."""
+    banned: int = 0
+    """Rows that count, but whose players show nowhere."""
+    untimed: int = 0
+    """Rows that count in the current windows, because the file has no times."""
+    profiles: int = 0
+    """Profiles that changed."""
     unescaped_ids: int = 0
     skipped_rows: list[Problem] = []
     refused_rows: list[Problem] = []
@@ -57,13 +75,16 @@ async def import_file(
     on_progress: OnProgress = None,
 ) -> ImportSummary:
     """Progress comes as the job `check`, in thousandths of the file, and then `import`, in rows."""
-    job = _Import(await api.get_board(board), path, options or ImportOptions(), on_progress)
+    options = options or ImportOptions()
+    job = _Import(await api.get_board(board), path, options, on_progress)
+    if options.profile:
+        await check_profile_access(api, board)
     with ExitStack() as files:
         try:
             batches = await job.prepare(files)
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{path}: {error}. Nothing was imported.") from None
-        await job.write(api, batches)
+        await job.write(api, batches, Unseen(files.enter_context(tempfile.TemporaryFile())))
     return job.summary
 
 
@@ -93,14 +114,17 @@ class _Import:
         self._options = options
         self._unit = line_unit(path, options)
         self._on_progress = on_progress
+        self._backfill = backfills(board, options)
+        self._reaches_views = has_windows(board) or bool(options.segments)
         self._good_rows = 0
         self.summary = ImportSummary()
 
     async def prepare(self, files: ExitStack) -> Iterator[Batch]:
         source = await asyncio.to_thread(self._open, files)
         checks = RowChecks(self._board, source, self._options)
+        by_time = self._reaches_views and "time" in source.columns
         # These files have no name, so not even a kill leaves them behind.
-        sorter = Sorter("player", files.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+        sorter = Sorter("order" if by_time else "player", files.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
         conflicts = None
         if "event" in source.columns:
             conflicts = Conflicts(files.enter_context(tempfile.TemporaryFile()), self._unit)  # noqa: SIM115
@@ -108,7 +132,7 @@ class _Import:
         async for block in off_loop(map(checks.check, source.blocks)):
             self._skip(block.problems)
             self._good_rows += len(block.rows)
-            await asyncio.to_thread(sorter.add, block.rows)
+            await asyncio.to_thread(sorter.add, _with_order(block.rows) if by_time else block.rows)
             if conflicts:
                 await asyncio.to_thread(conflicts.add, block.rows)
             self._report("check", int(block.fraction_read * 1000), 1000)
@@ -122,44 +146,70 @@ class _Import:
                 self._skip(problems)
                 self._good_rows -= len(problems)
             rows = map(conflicts.without_conflicts, rows)
-        needs_ids = self._options.add and not conflicts
-        id_prefix = await asyncio.to_thread(self._id_prefix, source) if needs_ids else None
-        return cut_batches(rows, id_prefix, add=self._options.add)
+        id_prefix = None if conflicts else await asyncio.to_thread(self._id_prefix, source)
+        return cut_batches(rows, id_prefix, add=self._options.add, backfill=self._backfill)
 
-    async def write(self, api: Operations, batches: Iterator[Batch]) -> None:
-        summary, done, visible = self.summary, 0, True
+    async def write(self, api: Operations, batches: Iterator[Batch], unseen: Unseen) -> None:
+        board, done, visible = self._board.name, 0, True
         self._report("import", 0, self._good_rows)
         try:
-            async with aclosing(send(api, self._board.name, batches)) as answers:
+            async with aclosing(send(api, board, batches)) as answers:
                 async for batch, result in answers:
-                    refused = [Problem(batch.lines[at].as_py(), str(e)) for at, e in result.errors.items()]
-                    repeats = len({*result.duplicates, *result.scoreless})
-                    summary.refused += len(refused)
-                    summary.refused_rows = _listed(summary.refused_rows, refused)
-                    summary.repeats += repeats
-                    summary.applied += len(batch.lines) - repeats - len(refused)
+                    self._count(batch, result)
+                    if given := profile_fields(batch, result.errors):
+                        self.summary.profiles += len(await update_profiles(api, board, given))
+                    if self._reaches_views and not result.visible:
+                        unseen.add(batch.events, result.errors)
                     visible &= result.visible
                     done += len(batch.lines)
                     self._report("import", done, self._good_rows)
         except ShardboardError as error:
+            if isinstance(error, PermissionDeniedError) and self._backfill and not done:
+                raise PermissionDeniedError(
+                    f"{error}: use an admin key, or pass --no-backfill to send the rows as live events. "
+                    "Nothing was imported."
+                ) from error
             raise type(error)(
                 f"the import stopped after {done:,} of {self._good_rows:,} rows, "
                 f"and the same command can safely be run again: {error}"
             ) from error
         if not visible:
-            await wait_until_visible(api, self._board.name)
+            await wait_until_visible(api, board)
+            await unseen.confirm(api, board)
+
+    def _count(self, batch: Batch, result: ResultColumns) -> None:
+        summary = self.summary
+        refused = [Problem(batch.lines[at].as_py(), str(error)) for at, error in result.errors.items()]
+        repeats = len({*result.duplicates, *result.scoreless})
+        summary.refused += len(refused)
+        summary.refused_rows = _listed(summary.refused_rows, refused)
+        summary.repeats += repeats
+        summary.applied += len(batch.lines) - repeats - len(refused)
+        summary.missed += len(result.missed)
+        summary.banned += len(result.banned)
+        if has_windows(self._board) and not batch.events.times:
+            summary.untimed = summary.applied
 
     def _open(self, files: ExitStack) -> Source:
         return open_source(self._path, self._options, wanted_columns(self._board, self._options), files)
 
-    def _id_prefix(self, source: Source) -> str:
-        """The same for every run over this file and these columns, so that a rerun adds nothing twice.
+    def _id_prefix(self, source: Source) -> str | None:
+        """What the ids start with, for rows that have none and need them."""
+        if self._options.add:
+            # An import begun by one version may be finished by the next: this must not change.
+            return self._digest(json.dumps([source.columns["player"], source.columns["score"]]).encode())
+        if has_windows(self._board) and "time" in source.columns:
+            # Played twice, history would take a player's last segment back into their first windows.
+            return self._digest(msgspec.json.encode(self._options))
+        if self._reaches_views or self._board.bounds.events_per_minute:
+            return new_event_id()  # only so that a batch can be sent again
+        return None
 
-        An import begun by one version may be finished by the next: this must not change.
-        """
+    def _digest(self, reading: bytes) -> str:
+        """The same for every run that reads this file in this way, so that a rerun counts nothing twice."""
         with self._path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
-        digest.update(json.dumps([source.columns["player"], source.columns["score"]]).encode())
+        digest.update(reading)
         return digest.hexdigest()[:24]
 
     def _skip(self, problems: list[Problem]) -> None:
@@ -176,6 +226,12 @@ class _Import:
     def _report(self, job: str, done: int, total: int) -> None:
         if self._on_progress:
             self._on_progress(Progress(job=job, done=done, total=total))
+
+
+def _with_order(rows: Rows) -> Rows:
+    return rows.append_column(
+        "order", pc.binary_join_element_wise(rows["player"], sortable(rows["time"]), "\0")
+    )
 
 
 def _listed(known: list[Problem], new: list[Problem]) -> list[Problem]:

@@ -11,7 +11,7 @@ from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Source, shown
 from coordinator.numbers import parse_units
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
-from shardboard.types import Score
+from shardboard.types import Number, Score
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPING = " '\xa0\u2009\u202f\u2019"
@@ -27,7 +27,7 @@ _NOTATIONS = {".": _notation(".", "," + _GROUPING), ",": _notation(",", "." + _G
 
 
 class NumberCells:
-    """Turns a column into plain decimal text that is within `low` and `high`."""
+    """Turns a column into plain decimal text that is within `low` and `high`, and the board's `bounds`."""
 
     def __init__(
         self,
@@ -39,10 +39,14 @@ class NumberCells:
         low: Score,
         high: Score,
         optional: bool = False,
+        bounds: tuple[Number | None, Number | None] = (None, None),
     ) -> None:
         self._what = what
         self._decimals = decimals
         self._low, self._high = low, high
+        least, most = bounds
+        self._least = low if least is None else max(low, Decimal(least))
+        self._most = high if most is None else min(high, Decimal(most))
         self._optional = optional
         self._localised = source.delimiter is not None
         self._mark = options.decimal_mark
@@ -59,8 +63,8 @@ class NumberCells:
             numbers = pc.replace_substring(numbers, ",", ".")
         # Floats only sort out the clear cases: rounding cannot carry a number across a limit, just onto it.
         rough = numbers.cast(pa.float64())
-        low = float(self._low) if self._low else -0.5
-        good = pc.and_(plain, pc.and_(pc.greater(rough, low), pc.less(rough, float(self._high))))
+        above = pc.greater(rough, float(self._least)) if self._least else pc.greater_equal(rough, 0)
+        good = pc.and_(plain, pc.and_(above, pc.less(rough, float(self._most))))
         return rewrite(pc.if_else(good, numbers, cells), good, self._read, reasons)
 
     def _read(self, cell: str) -> str:
@@ -74,6 +78,9 @@ class NumberCells:
         number = Decimal(f"{parse_units(text, self._decimals, self._what)}e-{self._decimals}")
         if not self._low <= number <= self._high:
             raise OutOfRangeError(f"{self._what} {text} is outside the board's {self._low} to {self._high}")
+        if not self._least <= number <= self._most:
+            side, bound = ("below", self._least) if number < self._least else ("above", self._most)
+            raise OutOfRangeError(f"{self._what} {text} is {side} the board's bound of {bound:f}")
         return str(number)
 
     def _delocalise(self, text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from shardboard.errors import InvalidArgumentError
+from shardboard.types import Board
 
 Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
 
@@ -24,7 +25,13 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     time: str | None = None
     event: str | None = None
     subscore: str | None = None
+    segments: dict[str, str] = {}
+    """The column for each segment key."""
+    profile: dict[str, str] = {}
+    """The column for each field of a profile."""
     add: bool = False
+    backfill: bool | None = None
+    """None leaves it to the board."""
     skip_bad: bool = False
     format: Format | None = None
     encoding: str = "utf-8"
@@ -34,6 +41,17 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     time_format: str | None = None
     trim_ids: bool = False
     verbatim_ids: bool = False
+
+
+def has_windows(board: Board) -> bool:
+    return bool(board.windows or board.rolling_days or board.season)
+
+
+def backfills(board: Board, options: ImportOptions) -> bool:
+    """By default only where it makes a difference, since it takes an admin key."""
+    if options.backfill is None:
+        return has_windows(board) or board.bounds.events_per_minute is not None
+    return options.backfill
 
 
 def format_of(path: Path, chosen: Format | None) -> Format:

@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, Iterator
 from time import monotonic
 
 from coordinator.files.batches import Batch
-from shardboard.columns import ResultColumns
+from shardboard.columns import EventColumns, ResultColumns
 from shardboard.errors import ResourceExhaustedError, UnavailableError
 from shardboard.operations import Operations
 
 _IN_FLIGHT = 4
-_POLL_S = 0.2
+POLL_S = 0.2
 _QUEUE_PATIENCE_S = 60.0
 VISIBLE_PATIENCE_S = 60.0
 
@@ -24,7 +24,7 @@ async def send(
         while True:
             batch = await asyncio.to_thread(next, batches, None)
             if batch is not None:
-                flying.append((batch, asyncio.create_task(_submit(api, board, batch))))
+                flying.append((batch, asyncio.create_task(submit(api, board, batch.events))))
             may_fly = 0 if batch is None or batch.splits_player else _IN_FLIGHT - 1
             while len(flying) > may_fly:
                 oldest, call = flying.popleft()
@@ -37,16 +37,16 @@ async def send(
         await asyncio.gather(*(call for _, call in flying), return_exceptions=True)
 
 
-async def _submit(api: Operations, board: str, batch: Batch) -> ResultColumns:
+async def submit(api: Operations, board: str, events: EventColumns) -> ResultColumns:
     """Waits out a full queue: an import is in no hurry, and live traffic may be what fills it."""
     deadline = monotonic() + _QUEUE_PATIENCE_S
     while True:
         try:
-            return await api.submit_columns(board, batch.events)
+            return await api.submit_columns(board, events)
         except ResourceExhaustedError:
             if monotonic() >= deadline:
                 raise
-        await asyncio.sleep(_POLL_S)
+        await asyncio.sleep(POLL_S)
 
 
 async def wait_until_visible(api: Operations, board: str) -> None:
@@ -69,4 +69,4 @@ async def wait_until_visible(api: Operations, board: str) -> None:
                 f"every row is in the ledger, but shard {behind[0].index} on {behind[0].node} is "
                 f"{behind[0].state}; reads will show the rows once it has caught up"
             )
-        await asyncio.sleep(_POLL_S)
+        await asyncio.sleep(POLL_S)

@@ -8,17 +8,25 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coordinator import clock
 from coordinator.files.cells import rewrite
-from coordinator.files.options import ImportOptions
+from coordinator.files.options import ImportOptions, has_windows
 from coordinator.files.rows import shown
 from coordinator.numbers import parse_units, unix_seconds
-from shardboard.columns import UNIX_EPOCH
+from coordinator.views.calendar import MAX_AHEAD_S
+from shardboard.columns import UNIX_EPOCH, time_from_unix
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
 from shardboard.types import Board
 
 _RFC_3339 = r"^[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-][01]\d:[0-5]\d)$"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)([T ]\d\d:.*?)?( ?UTC)?", re.ASCII)
 _UNIX_DECIMALS = {"unix": 6, "unix-ms": 3}
+
+
+def sortable(times: pa.Array) -> pa.Array:
+    """Checked times as text whose order is theirs, whatever their offsets."""
+    microseconds = times.cast(pa.timestamp("us", "UTC")).cast(pa.int64())
+    return pc.add(microseconds, 2 * 10**18).cast(pa.string())  # 19 digits in any year
 
 
 class TimeCells:
@@ -31,6 +39,10 @@ class TimeCells:
                 f"--timezone {options.timezone!r} is not a zone such as UTC or Europe/Paris"
             ) from None
         self._span = (board.epoch, board.max_time) if board.epoch and board.max_time else None
+        if has_windows(board):
+            latest = time_from_unix(clock.now() + MAX_AHEAD_S)
+            first, last = self._span or (UNIX_EPOCH, latest)
+            self._span = max(first, UNIX_EPOCH), min(last, latest)
 
     def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
         # Neighbouring rows often share their time.
@@ -82,8 +94,8 @@ class TimeCells:
         match = _YEAR_FIRST.fullmatch(text.upper())
         if not match:
             raise ValueError(text)
-        year, month, day, clock, utc = match.groups()
-        return datetime.fromisoformat(f"{year}-{month}-{day}{clock or 'T00:00'}{'Z' if utc else ''}")
+        year, month, day, hour, utc = match.groups()
+        return datetime.fromisoformat(f"{year}-{month}-{day}{hour or 'T00:00'}{'Z' if utc else ''}")
 
     def _in_zone(self, time: datetime, text: str) -> datetime:
         if self._zone is None:

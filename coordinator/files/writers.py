@@ -15,16 +15,19 @@ from coordinator.files.header import EXPORT_COLUMNS
 from coordinator.files.ids import escape
 from coordinator.files.options import Format
 from coordinator.files.rows import texts
-from shardboard.types import Board, Entry
+from shardboard.types import Board, Entry, Profile
 
 Write: TypeAlias = Callable[[list[Entry]], object]
 
 _TIE_COLUMNS = {"shared": [], "earliest": ["time"], "subscore": ["subscore"]}
+_PROFILE_COLUMNS = list(Profile.__struct_fields__)
 _ROW_GROUP_ROWS = 2**18
 
 
-def writer(kind: Format, file: BinaryIO, board: Board) -> AbstractContextManager[Write]:
-    names = EXPORT_COLUMNS + _TIE_COLUMNS[board.ties]
+def writer(
+    kind: Format, file: BinaryIO, board: Board, *, profiles: bool = False
+) -> AbstractContextManager[Write]:
+    names = EXPORT_COLUMNS + _TIE_COLUMNS[board.ties] + (_PROFILE_COLUMNS if profiles else [])
     if kind == "parquet":
         return _parquet(file, names, board.decimals)
     if kind == "jsonl":
@@ -33,14 +36,20 @@ def writer(kind: Format, file: BinaryIO, board: Board) -> AbstractContextManager
 
 
 def _columns(entries: list[Entry], names: list[str]) -> dict[str, list[Any]]:
-    return {name: list(map(attrgetter(name), entries)) for name in names}
+    return {
+        name: [getattr(entry.profile, name, None) for entry in entries]
+        if name in _PROFILE_COLUMNS
+        else list(map(attrgetter(name), entries))
+        for name in names
+    }
 
 
 @contextmanager
 def _delimited(file: BinaryIO, names: list[str], delimiter: str) -> Iterator[Write]:
     def write(entries: list[Entry]) -> None:
         columns = _columns(entries, names)
-        columns["player_id"] = texts(escape(pa.array(columns["player_id"], pa.string())))
+        for name in columns.keys() & {"player_id", *_PROFILE_COLUMNS}:
+            columns[name] = texts(escape(pa.array(columns[name], pa.string())))
         if "time" in columns:
             columns["time"] = msgspec.to_builtins(columns["time"])
         rows.writerows(zip(*columns.values(), strict=True))
@@ -64,8 +73,10 @@ def _parquet(file: BinaryIO, names: list[str], decimals: int) -> Iterator[Write]
         "player_id": pa.string(),
         "score": pa.decimal128(18, decimals) if decimals else pa.int64(),
         "time": pa.timestamp("ms", "UTC"),
-    }
-    schema = pa.schema([pa.field(name, types.get(name, pa.int64()), nullable=False) for name in names])
+    } | dict.fromkeys(_PROFILE_COLUMNS, pa.string())
+    schema = pa.schema(
+        [pa.field(name, types.get(name, pa.int64()), nullable=name in _PROFILE_COLUMNS) for name in names]
+    )
     group: list[pa.RecordBatch] = []
 
     def flush() -> None:
