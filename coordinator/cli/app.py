@@ -7,7 +7,22 @@ from typing import Annotated, cast
 
 import typer
 
-from coordinator.cli import boards, demo, files, jobs, keys, ledger, scores, servers
+from coordinator.cli import (
+    boards,
+    demo,
+    files,
+    jobs,
+    keys,
+    ledger,
+    moderation,
+    overviews,
+    profiles,
+    scores,
+    seasons,
+    servers,
+    standings,
+    watch,
+)
 from coordinator.cli.common import CommandError, say, warn
 from coordinator.contests.cli import contests, matches
 from shardboard.errors import ShardboardError
@@ -16,11 +31,24 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "Run": {"demo": demo.demo, "dev": servers.dev, "serve": servers.serve},
     "Write": {"submit": scores.submit, "remove": scores.remove, "import": files.import_command},
     "Read": {
-        "top": scores.top,
-        "rank": scores.rank,
-        "around": scores.around,
-        "cutoff": scores.cutoff,
+        "top": standings.top,
+        "watch": watch.watch,
+        "rank": standings.rank,
+        "around": standings.around,
+        "friends": standings.friends,
+        "cutoff": standings.cutoff,
+        "distribution": overviews.distribution,
+        "windows": overviews.windows,
+        "segments": overviews.segments,
         "export": files.export_command,
+    },
+    "Moderate": {
+        "ban": moderation.ban,
+        "unban": moderation.unban,
+        "correct": moderation.correct,
+        "erase": moderation.erase,
+        "history": moderation.history,
+        "actions": moderation.actions,
     },
     "Operate": {
         "status": jobs.status,
@@ -37,6 +65,8 @@ for panel, commands in PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
 app.add_typer(boards.app, name="board", rich_help_panel="Operate")
+app.add_typer(seasons.app, name="season", rich_help_panel="Operate")
+app.add_typer(profiles.app, name="profile", rich_help_panel="Write")
 app.add_typer(keys.app, name="key", rich_help_panel="Operate")
 app.add_typer(ledger.app, name="ledger", rich_help_panel="Operate")
 app.add_typer(matches.app, name="match", rich_help_panel="Fantasy contests")

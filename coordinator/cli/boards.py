@@ -1,33 +1,34 @@
-"""`shardboard board`: create, list, show and delete."""
+"""`shardboard board`: create, list, show, bounds and delete."""
 
-import sys
-from typing import Annotated
+from typing import Annotated, cast, get_args
 
 import typer
 
-from coordinator.cli import tables
+from coordinator.cli import bounds, tables
 from coordinator.cli.common import (
     DEFAULT_ADDRESS,
     Address,
     BoardName,
-    CommandError,
     Json,
     UsageError,
+    Yes,
+    confirm,
     counted,
-    literal,
     print_json,
     run,
     say,
 )
+from coordinator.files.options import has_windows
 from coordinator.numbers import parse_time
-from shardboard.types import Board, Keep, Layout, Order, ShardStatus, Ties
+from shardboard.types import Board, Bounds, Keep, Layout, Order, Period, ShardStatus, Ties
 
 app = typer.Typer()
+_WINDOWS = "Windows"
 
 
 @app.callback(invoke_without_command=True)
 def overview(context: typer.Context) -> None:
-    """Create, list, show and delete boards."""
+    """Create, list, show and delete boards, and set their bounds."""
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
 
@@ -48,16 +49,66 @@ def create(
     decimals: Annotated[int, typer.Option(help="Digits after the point, from 0 to 6.")] = 0,
     max_score: Annotated[
         str | None,
-        typer.Option(metavar="NUMBER", help="The largest score. A lower one leaves more room to break ties."),
+        typer.Option(
+            metavar="NUMBER",
+            help="The largest score that fits, for good. A lower one leaves more room to break ties.",
+        ),
     ] = None,
     epoch: Annotated[
         str | None, typer.Option(metavar="RFC3339", help="The earliest event time, with `--ties earliest`.")
     ] = None,
     exact_top: Annotated[int, typer.Option(help="How many ranks `auto` always answers exactly.")] = 100_000,
+    windows: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--windows",
+            "--window",
+            metavar="daily,weekly,monthly",
+            help="Any of these, with commas or repeated.",
+            rich_help_panel=_WINDOWS,
+        ),
+    ] = None,
+    timezone: Annotated[
+        str,
+        typer.Option(
+            metavar="ZONE",
+            help="Where days start at midnight, such as Europe/Berlin.",
+            rich_help_panel=_WINDOWS,
+        ),
+    ] = "UTC",
+    grace_s: Annotated[
+        int,
+        typer.Option(
+            metavar="SECONDS",
+            help="How long after its end a window still takes live events.",
+            rich_help_panel=_WINDOWS,
+        ),
+    ] = 300,
+    rolling_days: Annotated[
+        int | None,
+        typer.Option(
+            metavar="DAYS",
+            help="Keep a `rolling` window of so many days, today included.",
+            rich_help_panel=_WINDOWS,
+        ),
+    ] = None,
+    season: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The name of the first season.", rich_help_panel=_WINDOWS),
+    ] = None,
+    bound_min_score: bounds.MinScore = None,
+    bound_max_score: bounds.MaxScore = None,
+    bound_min_delta: bounds.MinDelta = None,
+    bound_max_delta: bounds.MaxDelta = None,
+    events_per_minute: bounds.EventsPerMinute = None,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
-    """Create a board. Only its layout and shards can change later."""
+    """Create a board. Only its layout, shards, season and bounds can change later."""
+    periods = _periods(windows or [])
+    plausible = bounds.given_bounds(
+        bound_min_score, bound_max_score, bound_min_delta, bound_max_delta, events_per_minute
+    )
     origin = None if epoch is None else parse_time(epoch, "--epoch")
     created = run(
         address,
@@ -73,11 +124,28 @@ def create(
             max_score=max_score,
             epoch=origin,
             exact_top=exact_top,
+            windows=periods,
+            timezone=timezone,
+            grace_s=grace_s,
+            rolling_days=rolling_days,
+            season=season,
+            bounds=Bounds(**plausible),
         ),
     )
     if as_json:
         return print_json(created)
     _print_settings(created)
+
+
+def _periods(options: list[str]) -> list[Period]:
+    names = [name.strip() for option in options for name in option.split(",")]
+    for name in names:
+        if name not in get_args(Period):
+            own_flag = {"rolling": " Use --rolling-days for that.", "season": " Use --season for that."}
+            raise UsageError(
+                f"--windows takes daily, weekly and monthly, not {name!r}.{own_flag.get(name, '')}"
+            )
+    return cast(list[Period], names)
 
 
 @app.command("list")
@@ -97,10 +165,11 @@ def list_boards(address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> No
             "Order": board.order,
             "Keep": board.keep,
             "Ties": board.ties,
+            "Windows": _window_kinds(board),
         }
         for board in boards
     ]
-    tables.print_table(rows, left=["Board", "Layout", "Order", "Keep", "Ties"])
+    tables.print_table(rows, left=["Board", "Layout", "Order", "Keep", "Ties", "Windows"])
 
 
 @app.command()
@@ -117,20 +186,24 @@ def show(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json = F
         say(f"In progress: {job.job}, {job.done:,} of {counted(job.total, 'player')}")
 
 
+app.command()(bounds.bounds)
+
+
 @app.command()
 def delete(
     board: BoardName,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Needed away from a terminal.")] = False,
+    yes: Yes = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
     """Delete a board and all its scores, for good."""
-    if not yes:
-        if not sys.stdin.isatty():
-            raise UsageError(f"Deleting board {board!r} cannot be undone, so it needs --yes.")
+
+    def question() -> str:
         players = run(address, lambda client: client.get_board(board)).players
-        if not typer.confirm(f"Delete {literal(board)} and its {counted(players, 'player')}?", err=True):
-            raise CommandError(f"board {board!r} was not deleted")
+        return f"Delete {board} and its {counted(players, 'player')}?"
+
+    if not yes:
+        confirm(f"Deleting board {board!r}", question)
     deleted = run(address, lambda client: client.delete_board(board))
     if as_json:
         return print_json(deleted)
@@ -154,14 +227,25 @@ def _print_settings(board: Board) -> None:
             "Decimals": str(board.decimals),
             "Max score": tables.score_text(board.max_score),
             "Exact top": f"{board.exact_top:,}",
+            "Windows": _window_kinds(board),
+            "Time zone": board.timezone if has_windows(board) else None,
+            "Grace": f"{board.grace_s:,} s" if board.windows else None,
+            "Rolling days": tables.count_text(board.rolling_days),
+            "Season": board.season,
         }
+        | bounds.bound_fields(board.bounds)
     )
+
+
+def _window_kinds(board: Board) -> str | None:
+    kinds = [*board.windows, board.rolling_days and "rolling", board.season and "season"]
+    return ", ".join(str(kind) for kind in kinds if kind) or None
 
 
 def _shard_row(unit: str, shard: ShardStatus) -> tables.Row:
     return {
         unit: str(shard.index),
-        "From score": None if shard.first_score is None else tables.score_text(shard.first_score),
+        "From score": tables.optional_score_text(shard.first_score),
         "Players": f"{shard.players:,}",
         "Leaders": tables.count_text(shard.leaders),
         "Node": shard.node,

@@ -33,6 +33,8 @@ Address: TypeAlias = Annotated[
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 """Use as `as_json: Json = False`."""
 BoardName: TypeAlias = Annotated[str, typer.Argument(metavar="BOARD", help="The board's name.")]
+Player: TypeAlias = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
+Yes: TypeAlias = Annotated[bool, typer.Option("--yes", help="Do not ask. Needed away from a terminal.")]
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 # Controls, surrogates, line breaks and direction overrides: what would move the cursor or reorder a row.
@@ -65,6 +67,32 @@ def run(
             return await work(client)
 
     return asyncio.run(connected())
+
+
+def one_of(choices: dict[str, object]) -> None:
+    given = sum(choice is not None for choice in choices.values())
+    if given != 1:
+        raise UsageError(f"Give {' or '.join(choices)}{', not both' if given else ''}.")
+
+
+def pairs(flag: str, given: list[str], example: str) -> dict[str, str]:
+    """The KEY=VALUE pairs of a repeatable option."""
+    found: dict[str, str] = {}
+    for key, equals, value in (text.partition("=") for text in given):
+        if not equals:
+            raise UsageError(f"{flag} takes a pair such as {example}, not {key!r}.")
+        if key in found:
+            raise UsageError(f"{flag} names {key!r} twice.")
+        found[key] = value
+    return found
+
+
+def confirm(doing: str, question: Callable[[], str]) -> None:
+    """Returns only if someone at a terminal agrees. `doing` is such as `Deleting board 'b'`."""
+    if not sys.stdin.isatty():
+        raise UsageError(f"{doing} cannot be undone, so it needs --yes.")
+    if not typer.confirm(literal(question()), err=True):
+        raise CommandError("nothing was changed")
 
 
 @contextmanager

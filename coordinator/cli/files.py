@@ -14,11 +14,21 @@ from coordinator.cli.common import (
     Json,
     UsageError,
     counted,
+    pairs,
     print_json,
     progress,
     run,
     say,
     warn,
+)
+from coordinator.cli.views import (
+    ProfilesOption,
+    SegmentOption,
+    WindowOption,
+    chosen_view,
+    in_view,
+    read_view,
+    view_fields,
 )
 from coordinator.files.options import Format, ImportOptions
 from shardboard.types import Progress
@@ -41,8 +51,8 @@ FormatOption: TypeAlias = Annotated[
 ]
 
 
-def _column(flag: str, text: str) -> object:
-    return typer.Option(flag, metavar="COL", help=text, rich_help_panel=_COLUMNS)
+def _column(flag: str, text: str, metavar: str = "COL") -> object:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=_COLUMNS)
 
 
 def _reading(flag: str, text: str, metavar: str | None = None) -> object:
@@ -54,12 +64,30 @@ def import_command(
     file: File,
     player: Annotated[str | None, _column("--player", "Player ids. Default: player_id or player.")] = None,
     score: Annotated[str | None, _column("--score", "Scores. Default: score.")] = None,
-    time: Annotated[str | None, _column("--time", "Times. Default: time, if ties go by time.")] = None,
+    time: Annotated[
+        str | None,
+        _column("--time", "Times. Default: time, on a board with windows or whose ties go by time."),
+    ] = None,
     event: Annotated[str | None, _column("--event", "Event ids. A player's event counts once.")] = None,
     subscore: Annotated[
         str | None, _column("--subscore", "Subscores. Default: subscore, if ties go by subscore.")
     ] = None,
+    segment: Annotated[
+        list[str] | None,
+        _column("--segment", "A segment's values, as in `region=COL`. Repeatable.", "KEY=COL"),
+    ] = None,
+    name: Annotated[str | None, _column("--name", "Names, for profiles.")] = None,
+    avatar: Annotated[str | None, _column("--avatar", "Avatars, for profiles.")] = None,
+    country: Annotated[str | None, _column("--country", "Countries, for profiles.")] = None,
     add: Annotated[bool, typer.Option("--add", help="Add each score to the player's total.")] = False,
+    backfill: Annotated[
+        bool | None,
+        typer.Option(
+            "--backfill/--no-backfill",
+            help="Count rows in closed windows too, and not against the limit on events a minute. "
+            "Needs an admin key. Default: on, if the board has windows or that limit.",
+        ),
+    ] = None,
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Report bad rows and import the others.")
     ] = False,
@@ -89,13 +117,17 @@ def import_command(
 
     if trim_ids and verbatim_ids:
         raise UsageError("--trim-ids and --verbatim-ids do not go together")
+    profile = {"name": name, "avatar": avatar, "country": country}
     options = ImportOptions(
         player=player,
         score=score,
         time=time,
         event=event,
         subscore=subscore,
+        segments=pairs("--segment", segment or [], "region=COL"),
+        profile={field: column for field, column in profile.items() if column is not None},
         add=add,
+        backfill=backfill,
         skip_bad=skip_bad,
         format=file_format,
         encoding=encoding,
@@ -129,6 +161,9 @@ def export_command(
     board: BoardName,
     file: File,
     file_format: FormatOption = None,
+    window: WindowOption = None,
+    segment: SegmentOption = None,
+    profiles: ProfilesOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -136,22 +171,40 @@ def export_command(
     from coordinator.files.exporter import export_file
 
     with _Bars(file) as bars:
-        players = run(
+        players, view = read_view(
             address,
-            lambda client: export_file(client, board, file, format=file_format, on_progress=bars.show),
+            board,
+            chosen_view(window, segment),
+            lambda client, view: export_file(
+                client,
+                board,
+                file,
+                format=file_format,
+                profiles=profiles,
+                on_progress=bars.show,
+                **view._asdict(),
+            ),
         )
     if as_json:
-        return print_json({"players": players})
-    say(f"Exported {counted(players, 'player')} to {file}.")
+        return print_json({"players": players} | view_fields(view))
+    say(f"Exported {counted(players, 'player')}{in_view(view)} to {file}.")
 
 
 def _print_summary(summary: "ImportSummary", board: str, unit: str) -> None:
     notes = [f"Imported {counted(summary.applied, 'row')} into {board}"]
     if summary.repeats:
         notes.append(f"left out {counted(summary.repeats, 'repeat')} of events already counted")
+    if summary.profiles:
+        notes.append(f"changed {counted(summary.profiles, 'profile')}")
     if summary.skipped:
         notes.append(f"skipped {counted(summary.skipped, 'bad row')}")
     say("; ".join(notes) + ".")
+    if summary.missed:
+        say(f"{counted(summary.missed, 'row')} missed windows that had closed, but counted for all-time.")
+    if summary.untimed:
+        say("The rows had no times (--time names a column), so they counted in the current windows.")
+    if summary.banned:
+        say(f"Bans hide {counted(summary.banned, 'row')}.")
     if summary.unescaped_ids:
         say(
             f"Removed export's leading apostrophe from {counted(summary.unescaped_ids, 'id')} "

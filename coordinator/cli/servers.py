@@ -24,7 +24,10 @@ def serve(
 
     from coordinator.api import server
 
-    server.serve(settings, workers=workers)
+    scheme = "https" if settings.tls_cert_file else "http"
+    server.serve(
+        settings, workers=workers, on_ready=lambda _, http: say(f"The page is at {scheme}://{http}/")
+    )
 
 
 def dev(
@@ -88,6 +91,7 @@ def _welcome(grpc_address: str, http_address: str, nodes: list[str], directory: 
     say()
     tables.print_fields(
         {
+            "Page": f"http://{http_address}/",
             "gRPC": grpc_address,
             "HTTP": f"http://{http_address}",
             "Redis": ", ".join(nodes),

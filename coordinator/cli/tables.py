@@ -5,13 +5,20 @@ Columns are as wide as their contents, whatever the terminal's width: an id is n
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from coordinator.cli.common import literal
-from shardboard.types import Entry, Score, ScoreStanding, Standing
+from shardboard.types import Entry, Profile, Score, ScoreStanding, Standing
+from shardboard.view_types import Friend
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 Row: TypeAlias = Mapping[str, str | None]
 """Cells by column heading. A column that is None in every row is left out."""
+
+PROFILE_HEADINGS = ("Name", "Country", "Avatar")
+_TEXT_HEADINGS = ("Player", "Reached", "Standing", "True rank", *PROFILE_HEADINGS)
 
 
 def print_styled(line: str, style: str) -> None:
@@ -23,8 +30,17 @@ def print_styled(line: str, style: str) -> None:
 
 def print_table(rows: Sequence[Row], *, left: Sequence[str] = (), marked: int | None = None) -> None:
     """Columns align right unless named in `left`. Row number `marked` is pointed out."""
-    from rich.cells import cell_len
+    _print(_table(rows, left, marked))
+
+
+def _print(table: "Text") -> None:
     from rich.console import Console
+
+    Console().print(table, soft_wrap=True)
+
+
+def _table(rows: Sequence[Row], left: Sequence[str], marked: int | None) -> "Text":
+    from rich.cells import cell_len
     from rich.text import Text
 
     headings = dict.fromkeys(heading for row in rows for heading in row)
@@ -40,7 +56,7 @@ def print_table(rows: Sequence[Row], *, left: Sequence[str] = (), marked: int | 
     if marked is not None:
         lines[marked + 1].append("  <")
         lines[marked + 1].stylize("bold cyan")
-    Console().print(Text("\n").join(lines), soft_wrap=True)
+    return Text("\n").join(lines)
 
 
 def print_fields(fields: Row) -> None:
@@ -52,13 +68,29 @@ def print_fields(fields: Row) -> None:
 
 
 def print_entries(entries: Sequence[Entry], *, marked_player: str | None = None) -> None:
+    _print(entries_table(entries, marked_player))
+
+
+def entries_table(entries: Sequence[Entry], marked_player: str | None = None) -> "Text":
     rows = [
         {"Rank": f"{entry.rank:,}", "Player": entry.player_id, "Score": score_text(entry.score)}
         | _tie_breakers(entry)
+        | profile_cells(entry.profile)
         for entry in entries
     ]
     marked = next((at for at, entry in enumerate(entries) if entry.player_id == marked_player), None)
-    print_table(rows, left=["Player", "Reached"], marked=marked)
+    return _table(rows, _TEXT_HEADINGS, marked)
+
+
+def print_friends(friends: Sequence[Friend]) -> None:
+    rows = [
+        {"Place": f"{friend.rank:,}", "Player": friend.player_id, "Score": score_text(friend.score)}
+        | _tie_breakers(friend.standing)
+        | _position(friend.standing)
+        | profile_cells(friend.standing.profile)
+        for friend in friends
+    ]
+    print_table(rows, left=_TEXT_HEADINGS)
 
 
 def print_standings(player_ids: Sequence[str], standings: Sequence[Standing | None]) -> None:
@@ -66,11 +98,12 @@ def print_standings(player_ids: Sequence[str], standings: Sequence[Standing | No
         {"Player": player_id, "Score": score_text(standing.score)}
         | _tie_breakers(standing)
         | _position(standing)
+        | profile_cells(standing.profile)
         if standing
         else {"Player": player_id, "Score": "absent"}
         for player_id, standing in zip(player_ids, standings, strict=True)
     ]
-    print_table(rows, left=["Player", "Reached", "Standing", "True rank"])
+    print_table(rows, left=_TEXT_HEADINGS)
 
 
 def print_score_standing(standing: ScoreStanding) -> None:
@@ -80,6 +113,14 @@ def print_score_standing(standing: ScoreStanding) -> None:
 def score_text(score: Score) -> str:
     """With no separators, so that it can be given back to a command."""
     return str(score) if isinstance(score, int) else f"{score:f}"
+
+
+def optional_score_text(score: Score | None) -> str | None:
+    return None if score is None else score_text(score)
+
+
+def profile_cells(profile: Profile | None) -> dict[str, str | None]:
+    return {heading: getattr(profile, heading.lower(), None) for heading in PROFILE_HEADINGS}
 
 
 def time_text(time: datetime | None) -> str | None:

@@ -1,0 +1,81 @@
+"""The options that choose which of a board's standings to read, and how the choice is shown."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeAlias, TypeVar
+
+import typer
+
+from coordinator.cli import tables
+from coordinator.cli.common import UsageError, run
+from shardboard.columns import View
+from shardboard.errors import PermissionDeniedError
+from shardboard.operations import Operations
+
+T = TypeVar("T")
+
+WindowOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--window",
+        metavar="WINDOW",
+        help="`daily`, `weekly`, `monthly`, `rolling` or `season` for the current one, or a name such as "
+        "`daily:2026-10-10`, `weekly:2026-W41` or `monthly:2026-10`. Default: all-time.",
+    ),
+]
+# A list, or the parser would keep the last of several and hide that segments do not combine.
+SegmentOption: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--segment", metavar="KEY=VALUE", help="Only this segment, such as `region=eu`."),
+]
+ProfilesOption: TypeAlias = Annotated[
+    bool, typer.Option("--profiles", help="Add each player's name, avatar and country.")
+]
+
+
+def chosen_view(window: str | None, segments: list[str] | None) -> View:
+    if segments and len(segments) > 1:
+        raise UsageError("Give --segment once: a read is of one segment.")
+    return View(window, segments[0] if segments else None)
+
+
+async def pinned(client: Operations, board: str, view: View) -> View:
+    """The view with its window's full name, so that what is read and what is said agree at a rollover."""
+    if view.window is None or ":" in view.window:
+        return view
+    try:
+        return view._replace(window=(await client.top(board, 1, window=view.window)).window)
+    except PermissionDeniedError:  # a key may be allowed to export or correct, and not to read
+        return view
+
+
+def read_view(
+    address: str, board: str, view: View, read: Callable[[Operations, View], Awaitable[T]]
+) -> tuple[T, View]:
+    """What `read` returns, and the view that it read."""
+
+    async def work(client: Operations) -> tuple[T, View]:
+        named = await pinned(client, board, view)
+        return await read(client, named), named
+
+    return run(address, work)
+
+
+def view_fields(view: View) -> dict[str, str]:
+    """What to add to a JSON answer. Nothing, for all-time and everyone."""
+    return {name: value for name, value in view._asdict().items() if value is not None}
+
+
+def view_flags(view: View) -> str:
+    return "".join(f" --{name} {shlex.quote(value)}" for name, value in view_fields(view).items())
+
+
+def in_view(view: View) -> str:
+    """Such as ` in daily:2026-10-10, region=eu`, to go at the end of a sentence."""
+    names = ", ".join(view_fields(view).values())
+    return names and f" in {names}"
+
+
+def print_view(view: View) -> None:
+    if words := in_view(view):
+        tables.print_styled(f"Read{words}.", "dim")
