@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeAlias
 
-from coordinator.cli.common import literal
+from coordinator.cli.common import literal, say
 from shardboard.types import Entry, Profile, Score, ScoreStanding, Standing
 from shardboard.view_types import Friend
 
@@ -26,6 +26,11 @@ def print_styled(line: str, style: str) -> None:
     from rich.text import Text
 
     Console().print(Text(literal(line), style), soft_wrap=True)
+
+
+def print_heading(text: str) -> None:
+    say()
+    print_styled(text, "bold green")
 
 
 def print_table(rows: Sequence[Row], *, left: Sequence[str] = (), marked: int | None = None) -> None:

@@ -58,12 +58,10 @@ async def tour(client: Operations, players: int) -> None:
     took_s = time.perf_counter() - started
     say(f"Loaded {players:,} players in {took_s:.1f} s, each saved in the ledger.")
 
-    _heading("The top 10")
+    tables.print_heading("The top 10")
     tables.print_entries((await client.top(BOARD, fresh=True)).entries)
     await _show_one_player(client, population)
     await _compare_layouts(client, population, empty_bytes)
-    say()
-    tables.print_styled("Next: `shardboard dev` runs a stack that keeps your own scores.", "dim")
 
 
 async def _load(client: Operations, population: Population) -> None:
@@ -96,14 +94,14 @@ async def _show_one_player(client: Operations, population: Population) -> None:
     estimate = await client.rank(BOARD, player, mode="approx")
     if exact is None or estimate is None:
         raise CommandError(f"{player} was loaded, but is not on the board")
-    _heading(f"{player} is exactly rank {exact.rank:,} of {exact.total:,}")
+    tables.print_heading(f"{player} is exactly rank {exact.rank:,} of {exact.total:,}")
     tables.print_entries(exact.neighbours or (), marked_player=player)
-    _heading(f"The same player, from the histogram: {estimate.label}")
+    tables.print_heading(f"The same player, from the histogram: {estimate.label}")
     say(f"About rank {estimate.rank:,}, and between {estimate.rank_low:,} and {estimate.rank_high:,}.")
 
 
 async def _compare_layouts(client: Operations, population: Population, empty_bytes: int) -> None:
-    _heading("Three layouts, by resharding the same board")
+    tables.print_heading("Three layouts, by resharding the same board")
     columns = {}
     for layout in _LAYOUTS:
         if layout != (await client.get_board(BOARD)).layout:
@@ -166,11 +164,6 @@ async def _settled_memory(client: Operations) -> int:
             break
         await asyncio.sleep(_SETTLE_POLL_S)
     return readings[-1]
-
-
-def _heading(text: str) -> None:
-    say()
-    tables.print_styled(text, "bold green")
 
 
 def _player_id(index: int) -> str:
