@@ -27,8 +27,8 @@ from coordinator.cli.views import (
     WindowOption,
     chosen_view,
     in_view,
+    print_view_json,
     read_view,
-    view_fields,
 )
 from coordinator.files.options import Format, ImportOptions
 from shardboard.types import Progress
@@ -186,7 +186,7 @@ def export_command(
             ),
         )
     if as_json:
-        return print_json({"players": players} | view_fields(view))
+        return print_view_json({"players": players}, view)
     say(f"Exported {counted(players, 'player')}{in_view(view)} to {file}.")
 
 

@@ -19,7 +19,7 @@ from coordinator.cli.common import (
     run,
     say,
 )
-from coordinator.cli.views import WindowOption, in_view, read_view, view_fields
+from coordinator.cli.views import WindowOption, in_view, print_view_json, read_view
 from coordinator.numbers import parse_time
 from shardboard.columns import View
 from shardboard.operations import Operations
@@ -92,7 +92,7 @@ def correct(
         ),
     )
     if as_json:
-        return print_json({"changed": changed} | view_fields(view))
+        return print_view_json({"changed": changed}, view)
     where = in_view(view) or " all-time"
     say(f"{player} now has {score}{where}." if changed else f"{player} had {score}{where} already.")
 

@@ -15,8 +15,8 @@ from coordinator.cli.views import (
     WindowOption,
     chosen_view,
     in_view,
+    print_view_json,
     read_view,
-    view_fields,
 )
 from shardboard.columns import View
 from shardboard.limits import MAX_PAGE
@@ -40,7 +40,7 @@ def windows(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json 
         return say(f"{board} has no windows, only all-time.")
 
     def local(time: datetime | None) -> str | None:
-        return time and f"{time.astimezone(ZoneInfo(settings.timezone)):%Y-%m-%d %H:%M}"
+        return None if time is None else f"{time.astimezone(ZoneInfo(settings.timezone)):%Y-%m-%d %H:%M}"
 
     rows = [
         {
@@ -72,7 +72,7 @@ def segments(
 
     found, view = read_view(address, board, View(window), read)
     if as_json:
-        return print_json({"segments": found} | view_fields(view))
+        return print_view_json({"segments": found}, view)
     if found:
         tables.print_table(
             [{"Segment": s.name, "Players": f"{s.players:,}"} for s in found], left=["Segment"]
@@ -96,7 +96,7 @@ def distribution(
         lambda c, v: c.distribution(board, buckets, **v._asdict()),
     )
     if as_json:
-        return print_json(asdict(found) | view_fields(view))
+        return print_view_json(asdict(found), view)
     if most := max((bucket.players for bucket in found.buckets), default=0):
         block = "\N{FULL BLOCK}" if sys.stdout.encoding.lower().startswith("utf") else "#"
         rows = [

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import typer
-from msgspec.structs import asdict
 
 from coordinator.cli import tables
 from coordinator.cli.common import (
@@ -30,8 +29,8 @@ from coordinator.cli.views import (
     chosen_view,
     in_view,
     print_view,
+    print_view_json,
     read_view,
-    view_fields,
     view_flags,
 )
 from shardboard.columns import View
@@ -76,9 +75,9 @@ def top(
 
 
 def print_page_json(page: Page) -> None:
-    from coordinator.api.http_output import entry_object
+    from coordinator.api.http_output import page_object
 
-    print_json(asdict(page) | {"entries": list(map(entry_object, page.entries))})
+    print_json(page_object(page))
 
 
 def page_footer(page: Page, view: View) -> str:
@@ -120,7 +119,7 @@ def rank(
         from coordinator.api.http_output import standing_object
 
         objects = [standing and standing_object(standing) for standing in standings]
-        return print_json((standing_object(first) if alone else {"standings": objects}) | view_fields(view))
+        return print_view_json(standing_object(first) if alone else {"standings": objects}, view)
     tables.print_standings(ids, standings)
     print_view(view)
 
@@ -146,7 +145,7 @@ def around(
     if as_json:
         from coordinator.api.http_output import standing_object
 
-        return print_json(standing_object(standing) | view_fields(view))
+        return print_view_json(standing_object(standing), view)
     if standing.neighbours:
         tables.print_entries(standing.neighbours, marked_player=player)
     else:
@@ -206,10 +205,10 @@ def friends(
         lambda c, v: c.friends(board, ids, mode=mode, profiles=profiles, **v._asdict()),
     )
     if as_json:
-        from coordinator.api.http_output import standing_object
+        from coordinator.api.http_output import friend_object
 
-        entries = [asdict(one) | {"standing": standing_object(one.standing)} for one in found.entries]
-        return print_json({"entries": entries, "absent": found.absent} | view_fields(view))
+        entries = list(map(friend_object, found.entries))
+        return print_view_json({"entries": entries, "absent": found.absent}, view)
     if found.entries:
         tables.print_friends(found.entries)
     asked = len(found.entries) + len(found.absent)
@@ -233,7 +232,7 @@ def _show_score(standing: ScoreStanding, view: View, as_json: bool) -> None:
     if as_json:
         from coordinator.api.http_output import ranked_object
 
-        return print_json(ranked_object(standing) | view_fields(view))
+        return print_view_json(ranked_object(standing), view)
     tables.print_score_standing(standing)
     print_view(view)
 

@@ -1,13 +1,13 @@
 """The options that choose which of a board's standings to read, and how the choice is shown."""
 
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, TypeAlias, TypeVar
 
 import typer
 
 from coordinator.cli import tables
-from coordinator.cli.common import UsageError, run
+from coordinator.cli.common import UsageError, print_json, run
 from shardboard.columns import View
 from shardboard.errors import PermissionDeniedError
 from shardboard.operations import Operations
@@ -61,21 +61,25 @@ def read_view(
     return run(address, work)
 
 
-def view_fields(view: View) -> dict[str, str]:
-    """What to add to a JSON answer. Nothing, for all-time and everyone."""
-    return {name: value for name, value in view._asdict().items() if value is not None}
+def print_view_json(answer: Mapping[str, object], view: View) -> None:
+    """Adds `window` and `segment`, where they were asked for."""
+    print_json({**answer, **_names(view)})
 
 
 def view_flags(view: View) -> str:
-    return "".join(f" --{name} {shlex.quote(value)}" for name, value in view_fields(view).items())
+    return "".join(f" --{name} {shlex.quote(value)}" for name, value in _names(view).items())
 
 
 def in_view(view: View) -> str:
     """Such as ` in daily:2026-10-10, region=eu`, to go at the end of a sentence."""
-    names = ", ".join(view_fields(view).values())
+    names = ", ".join(_names(view).values())
     return names and f" in {names}"
 
 
 def print_view(view: View) -> None:
     if words := in_view(view):
         tables.print_styled(f"Read{words}.", "dim")
+
+
+def _names(view: View) -> dict[str, str]:
+    return {field: name for field, name in view._asdict().items() if name is not None}

@@ -22,6 +22,8 @@ def test_a_repeated_event_counts_once_and_numbers_stay_exact(dev, make_board):
         "score": Decimal("9007199254.740990"),
         "duplicate": True,
         "visible": True,
+        "missed": [],
+        "banned": False,
     }
 
 
