@@ -9,6 +9,7 @@ from bench.measure import run_benchmark
 from bench.options import JsonFile, Players, Seconds, checked_players
 from bench.population import Population
 from bench.stack import Stack
+from bench.views.rolling import measure_expiry
 from bench.views.segments import measure_small_views
 from bench.views.windows import measure_rollover, measure_writes
 
@@ -33,6 +34,8 @@ def views_command(
             await measure_rollover(stack, population, seconds, rate, journal)
         async with Stack() as stack:
             await measure_writes(stack, population, seconds, rounds, journal)
+        async with Stack() as stack:
+            await measure_expiry(stack, population, journal)
 
     run_benchmark(measure())
     journal.finish()
