@@ -92,7 +92,7 @@ class BatchBody(Strict):
     """`backfill` counts the events in closed windows too, and needs the scope `admin`."""
 
     # Each is decoded by itself, so that a malformed one spares the rest.
-    events: list[Annotated[Raw, Meta(extra_json_schema={"$ref": "#/components/schemas/EventBody"})]]
+    events: list[Annotated[Raw, EventBody]]
     backfill: bool = False
 
 

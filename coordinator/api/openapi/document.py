@@ -1,0 +1,146 @@
+"""Assembles the OpenAPI document from the route tables."""
+
+import re
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from coordinator.api import http_answers as answers
+from coordinator.api.http_binding import SIGNATURES, Handler
+from coordinator.api.http_input import Strict
+from coordinator.api.http_output import HTTP_STATUS
+from coordinator.api.http_routes import TABLE
+from coordinator.api.http_streams import Stream
+from coordinator.api.openapi.contests import CONTEST_SIGNATURES
+from coordinator.api.openapi.schemas import Schema, Schemas
+from coordinator.contests.http_routes import CONTEST_TABLE
+from shardboard.limits import MAX_MESSAGE_BYTES
+
+_ABOUT = """\
+Sharded, exact and durable leaderboards.
+
+- Scores are JSON numbers, read and written digit for digit. Parsing them as floats may round them.
+- Unknown fields and query parameters are refused. Answers may gain fields.
+- Every POST and PUT needs `Content-Type: application/json`, even with no body.
+- A coordinator that has no keys file needs no key."""
+
+_PATH_PARAMETERS: dict[str, Schema] = {
+    "board": {"description": "The board's name.", "schema": {"type": "string"}},
+    "player_id": {"description": "Percent-encoded: `a/b` is `a%2Fb`.", "schema": {"type": "string"}},
+    "match": {"description": "The match's name.", "schema": {"type": "string"}},
+    "contest_id": {"schema": {"type": "integer", "format": "int64"}},
+    "team_id": {"schema": {"type": "integer", "format": "int64"}},
+}
+_TIMEOUT = {
+    "name": "Shardboard-Timeout",
+    "in": "header",
+    "description": "A deadline in seconds. For a stream, it applies to the first item.",
+    "schema": {"type": "number", "minimum": 0},
+}
+_ERRORS = {
+    status: ", ".join(f"`{code}`" for code in HTTP_STATUS if HTTP_STATUS[code] == status)
+    for status in HTTP_STATUS.values()
+} | {
+    413: f"`RESOURCE_EXHAUSTED`: the body is over {MAX_MESSAGE_BYTES >> 20} MiB",
+    415: "`INVALID_ARGUMENT`: the content type is not JSON",
+    500: "`INTERNAL`",
+}
+_ONLY_WITH_A_BODY = (409, 413, 415)
+
+
+@cache
+def document_json() -> bytes:
+    return msgspec.json.format(msgspec.json.encode(_document())) + b"\n"
+
+
+def _document() -> Schema:
+    schemas = Schemas()
+    paths: dict[str, Schema] = {}
+    for path, handlers in (TABLE | CONTEST_TABLE).items():
+        paths[path] = _path_item(path)
+        for method, handler in handlers.items():
+            paths[path][method.lower()] = _operation(schemas, handler)
+    error = _json(schemas.of(answers.Error))
+    paths = dict(sorted(paths.items())) | _keyless_paths(_json(schemas.of(answers.Health)))
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Shardboard", "version": version("shardboard"), "description": _ABOUT},
+        "paths": paths,
+        "components": {
+            "schemas": dict(sorted(schemas.named.items())),
+            "parameters": {"timeout": _TIMEOUT},
+            "responses": {
+                f"Error{status}": {"description": codes, "content": error}
+                for status, codes in sorted(_ERRORS.items())
+            },
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer", "description": "An API key."}},
+        },
+    }
+
+
+def _path_item(path: str) -> Schema:
+    names = re.findall(r"{(\w+)}", path)
+    parameters = [{"name": name, "in": "path", "required": True} | _PATH_PARAMETERS[name] for name in names]
+    return {"parameters": parameters} if parameters else {}
+
+
+def _operation(schemas: Schemas, handler: Handler) -> Schema:
+    signature = SIGNATURES.get(handler) or CONTEST_SIGNATURES[handler]
+    statuses = [status for status in sorted(_ERRORS) if signature.body or status not in _ONLY_WITH_A_BODY]
+    operation: Schema = {
+        "operationId": handler.__name__,
+        "summary": signature.summary,
+        "tags": [handler.__qualname__.partition("Routes.")[0]],
+        "security": [{"key": [signature.scope] if signature.scope else []}],
+        "parameters": [*_query(schemas, signature.query), {"$ref": "#/components/parameters/timeout"}],
+    }
+    if signature.body:
+        # Named, `Strict` would show as a type of the API.
+        body = schemas.of_struct(Strict) if signature.body is Strict else schemas.of(signature.body)
+        operation["requestBody"] = {"required": True, "content": _json(body)}
+    return operation | {"responses": {"200": _answer(schemas, signature.answer)} | _errors(*statuses)}
+
+
+def _query(schemas: Schemas, shape: type[Strict]) -> list[Schema]:
+    fields, parameters = schemas.of_struct(shape), []
+    for name, schema in fields["properties"].items():
+        if isinstance(schema["type"], list):  # a query cannot say null
+            schema["type"] = schema["type"][0]
+        parameter = {"name": name, "in": "query", "required": name in fields["required"], "schema": schema}
+        if "description" in schema:
+            parameter["description"] = schema.pop("description")
+        parameters.append(parameter)
+    return parameters
+
+
+def _answer(schemas: Schemas, shape: Any) -> Schema:
+    if not (isinstance(shape, type) and issubclass(shape, Stream)):
+        return {"description": "OK", "content": _json(schemas.of(shape))}
+    # OpenAPI 3.1 cannot describe the items of a stream. 3.2 does it with `itemSchema`.
+    item = {"anyOf": [schemas.of(shape.item_shape), schemas.of(answers.Error)]}
+    content = {shape.media_type: {"schema": {"type": "string"}, "x-item-schema": item}}
+    return {"description": shape.__doc__, "content": content}
+
+
+def _keyless_paths(health: Schema) -> Schema:
+    def get(name: str, summary: str, content: Schema, *errors: int) -> Schema:
+        responses = {"200": {"description": "OK", "content": content}} | _errors(*errors)
+        return {"get": {"operationId": name, "summary": summary, "responses": responses, "tags": ["Server"]}}
+
+    text = {"text/plain": {"schema": {"type": "string"}}}
+    return {
+        "/healthz": get("healthz", "Check that the process runs", health),
+        "/readyz": get("readyz", "Check that the ledger and Redis answer", health, 503),
+        "/metrics": get("metrics", "Get the Prometheus metrics", text),
+        "/openapi.json": get("openapi", "Get this document", _json({"type": "object"})),
+    }
+
+
+def _errors(*statuses: int) -> Schema:
+    return {str(status): {"$ref": f"#/components/responses/Error{status}"} for status in statuses}
+
+
+def _json(schema: Schema) -> Schema:
+    return {"application/json": {"schema": schema}}
