@@ -7,7 +7,7 @@ ENV := .venv/.synced
 LOCK := requirements.lock
 DECLARED := --all-extras --group dev
 
-.PHONY: install demo test lint format stubs lock clean
+.PHONY: install demo test lint format stubs openapi screenshot lock clean
 
 install: $(ENV)
 	@scripts/install-redis
@@ -17,6 +17,7 @@ demo: install
 
 test: install
 	@scripts/install-postgres
+	@scripts/install-chromium
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(ENV)
@@ -36,6 +37,13 @@ format: $(ENV)
 
 stubs: $(ENV)
 	scripts/stubs
+
+openapi: $(ENV)
+	$(BIN)/python -m coordinator.api.openapi > docs/openapi.json
+
+screenshot: install
+	@scripts/install-chromium
+	$(BIN)/python -m scripts.screenshot
 
 lock: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \

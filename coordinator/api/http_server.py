@@ -23,8 +23,10 @@ from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
 from coordinator.api.http_input import read_timeout_s
 from coordinator.api.http_output import error_object, error_response, json_response
+from coordinator.api.http_page import page_endpoints
 from coordinator.api.http_routes import TABLE, Routes
 from coordinator.api.http_streams import Stream
+from coordinator.api.openapi.document import document_json
 from coordinator.api.tls import Certificate
 from coordinator.contests.http_routes import CONTEST_TABLE, ContestRoutes
 from shardboard.errors import DeadlineExceededError, NotFoundError
@@ -47,7 +49,7 @@ async def run_http(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     draining = asyncio.Event()
     config = uvicorn.Config(
-        _application(coordinator, gate, draining),
+        _application(endpoints(coordinator, gate), draining),
         ssl_certfile=tls.chain if tls else None,
         ssl_keyfile=tls.key if tls else None,
         http="httptools",
@@ -79,7 +81,9 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-def _application(coordinator: Coordinator, gate: Gate, draining: asyncio.Event) -> ASGIApp:
+def endpoints(coordinator: Coordinator, gate: Gate) -> dict[str, dict[str, Endpoint]]:
+    """Everything that is served, by path and method."""
+
     async def healthz(_: Request) -> object:
         return {"status": "ok"}
 
@@ -92,7 +96,16 @@ def _application(coordinator: Coordinator, gate: Gate, draining: asyncio.Event) 
         for owner, paths in _TABLES.items()
         for path, handlers in paths.items()
     }
-    table |= {"/healthz": {"GET": healthz}, "/readyz": {"GET": readyz}, "/metrics": {"GET": metrics}}
+    keyless: dict[str, Endpoint] = {
+        "/healthz": healthz,
+        "/readyz": readyz,
+        "/metrics": metrics,
+        "/openapi.json": openapi,
+    }
+    return table | {path: {"GET": endpoint} for path, endpoint in (keyless | page_endpoints()).items()}
+
+
+def _application(table: dict[str, dict[str, Endpoint]], draining: asyncio.Event) -> ASGIApp:
     routes = [Route(path, _Resource(handlers)) for path, handlers in table.items()]
     router = Router(routes, redirect_slashes=False, default=_no_route)
 
@@ -132,6 +145,10 @@ async def metrics(_: Request) -> object:
         registry = CollectorRegistry()
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+async def openapi(_: Request) -> object:
+    return Response(document_json(), media_type="application/json")
 
 
 async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:

@@ -168,3 +168,11 @@ def test_an_unexpected_exception_is_logged_and_not_shown():
     with capture_logs() as logs:
         error = public_error(cause, "top")
     assert (error.code, "secret" in str(error), logs[0]["exc_info"]) == ("INTERNAL", False, cause)
+
+
+async def test_the_pages_files_come_with_a_strict_policy_and_are_not_sent_twice(http):
+    index = await http.get("/")
+    assert index.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
+    again = await http.get("/", headers={"if-none-match": index.headers["etag"]})
+    assert (again.status_code, again.content) == (304, b"")
+    assert (await http.get("/page/..%2Fhttp_page.py")).status_code == 404
