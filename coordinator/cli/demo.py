@@ -97,7 +97,7 @@ async def _keep_serving(server: "Server", arena: "Arena") -> None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # an Enter typed during the tour is not meant for this
         loop.add_reader(sys.stdin, on_enter)
     with on_stop_signals(lambda: loop.call_soon_threadsafe(stop.set)):
-        tables.print_heading(f"Open the page: http://{server.http_address}/")
+        tables.print_heading(f"Open the page: http://{server.http_address}/?board={BOARD}&window=daily")
         say(f"Scores keep coming on {BOARD}. In another terminal, try:")
         say(f"  {sys.argv[0]} watch {BOARD} --window daily --profiles --address {server.grpc_address}")
         say(f"{'Enter or Ctrl-C' if has_keyboard else 'Ctrl-C'} ends the demo, and removes its data.")

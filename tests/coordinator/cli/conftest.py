@@ -1,7 +1,12 @@
+import io
+import subprocess
+import sys
+
 import pytest
 
 import shardboard
-from tests.coordinator.cli.stack import Dev
+from coordinator.cli.app import run_command
+from tests.coordinator.cli.stack import Commands, Dev
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +27,19 @@ def make_board(dev):
             return name
 
         yield make
+
+
+@pytest.fixture
+def cli(dev, monkeypatch, capsys):
+    """The commands against `dev`, but in this process, which saves the start of an interpreter for each."""
+    monkeypatch.setenv("SHARDBOARD_ADDRESS", dev.address)
+    for name in ("SHARDBOARD_API_KEY", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+    class InProcess(Commands):
+        def run(self, *args, stdin=b""):
+            monkeypatch.setattr(sys, "argv", ["shardboard", *map(str, args)])
+            monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+            return subprocess.CompletedProcess(args, run_command(), *capsys.readouterr())
+
+    return InProcess()

@@ -60,7 +60,22 @@ def children(pid):
     return {child for child, parent in living_processes().items() if parent == pid}
 
 
-class Dev:
+class Commands:
+    """What a command that succeeds prints. Subclasses say how to `run` one."""
+
+    def text(self, *args):
+        done = self.run(*args)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    def rows(self, *args):
+        return [line.split() for line in self.text(*args).splitlines()]
+
+    def json(self, *args):
+        return json.loads(self.text(*args, "--json"), parse_float=Decimal)
+
+
+class Dev(Commands):
     """A `shardboard dev` on free ports."""
 
     def __init__(self, directory, **env):
@@ -95,14 +110,3 @@ class Dev:
 
     def run(self, *args):
         return shardboard(*args, SHARDBOARD_ADDRESS=self.address)
-
-    def text(self, *args):
-        done = self.run(*args)
-        assert (done.returncode, done.stderr) == (0, "")
-        return done.stdout
-
-    def rows(self, *args):
-        return [line.split() for line in self.text(*args).splitlines()]
-
-    def json(self, *args):
-        return json.loads(self.text(*args, "--json"), parse_float=Decimal)

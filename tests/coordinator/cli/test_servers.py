@@ -1,5 +1,9 @@
+import os
+import pty
 import re
 import subprocess
+
+import httpx
 
 from tests.coordinator.cli.stack import (
     EXECUTABLE,
@@ -25,6 +29,7 @@ def test_dev_leaves_no_process_behind_and_keeps_its_data(tmp_path):
 
     elsewhere = tmp_path / "elsewhere.db"
     with Dev(folder, SHARDBOARD_HOST="127.0.0.2", SHARDBOARD_LEDGER_URL=f"sqlite:///{elsewhere}") as second:
+        assert f"Page   {second.url}/" in second.output
         assert second.address.startswith("127.0.0.1:")
         assert second.json("rank", "kept", "ada")["score"] == 7
         started = children(second.process.pid)
@@ -49,6 +54,35 @@ def test_demo_shows_a_rank_an_estimate_and_three_layouts(tmp_path):
     assert low <= exact <= high
     assert "Top 23%" in done.stdout
     assert re.search(r"hash +range +tiered\nRedis memory per player( +[\d,]+ B){3}", done.stdout)
+    assert re.search(r"in region=eu, \d+ of its 1,000 players\nRank +Player +Score +Name", done.stdout)
+    assert "shardboard demo --serve" in done.stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_on_a_terminal_the_demo_serves_live_scores_until_enter(tmp_path):
+    screen_fd, terminal_fd = pty.openpty()
+    command, env = [EXECUTABLE, "demo", "--players", "1000"], environment(TMPDIR=str(tmp_path))
+    with (
+        os.fdopen(screen_fd, "r+b", buffering=0) as screen,
+        subprocess.Popen(command, env=env, stdin=terminal_fd, stdout=terminal_fd) as demo,
+    ):
+        os.close(terminal_fd)
+        try:
+            screen.write(b"\n")  # too early to count
+            shown = b""
+            while b"ends the demo" not in shown:
+                shown += screen.read(4096)
+            url = re.search(rb"Open the page: (http://[\d.:]+)/", shown)[1].decode()
+
+            def top():
+                return httpx.get(f"{url}/v1/boards/arena/top?window=daily&fresh=true", trust_env=False).json()
+
+            first = top()["entries"]
+            eventually(lambda: top()["entries"] != first)
+            screen.write(b"\n")
+            assert demo.wait(60) == 0
+        finally:
+            demo.terminate()
     assert not list(tmp_path.iterdir())
 
 
