@@ -14,6 +14,7 @@ from coordinator.cli.common import (
     Yes,
     confirm,
     counted,
+    group,
     print_json,
     run,
     say,
@@ -22,15 +23,8 @@ from coordinator.files.options import has_windows
 from coordinator.numbers import parse_time
 from shardboard.types import Board, Bounds, Keep, Layout, Order, Period, ShardStatus, Ties
 
-app = typer.Typer()
+app = group("Create, list, show and delete boards, and set their bounds.")
 _WINDOWS = "Windows"
-
-
-@app.callback(invoke_without_command=True)
-def overview(context: typer.Context) -> None:
-    """Create, list, show and delete boards, and set their bounds."""
-    if context.invoked_subcommand is None:
-        typer.echo(context.get_help())
 
 
 @app.command()
@@ -51,7 +45,7 @@ def create(
         str | None,
         typer.Option(
             metavar="NUMBER",
-            help="The largest score that fits, for good. A lower one leaves more room to break ties.",
+            help="The largest score that can ever fit. A lower one leaves more room to break ties.",
         ),
     ] = None,
     epoch: Annotated[

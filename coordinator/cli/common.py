@@ -69,6 +69,18 @@ def run(
     return asyncio.run(connected())
 
 
+def group(summary: str) -> typer.Typer:
+    """A command with subcommands, which by itself lists them."""
+    app = typer.Typer()
+
+    @app.callback(invoke_without_command=True, help=summary)
+    def overview(context: typer.Context) -> None:
+        if context.invoked_subcommand is None:
+            typer.echo(context.get_help())
+
+    return app
+
+
 def one_of(choices: dict[str, object]) -> None:
     given = sum(choice is not None for choice in choices.values())
     if given != 1:

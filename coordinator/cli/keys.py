@@ -7,9 +7,9 @@ import typer
 
 from coordinator.access.keys import ApiKey, Scope, digest_of, edit_keys, new_secret, read_keys
 from coordinator.cli import tables
-from coordinator.cli.common import CommandError, Json, UsageError, print_json, say
+from coordinator.cli.common import CommandError, Json, UsageError, group, print_json, say
 
-app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+app = group("Create, list and revoke API keys.")
 
 Name: TypeAlias = Annotated[str, typer.Argument(metavar="NAME", help="The key's name, such as game-servers.")]
 KeysFile: TypeAlias = Annotated[

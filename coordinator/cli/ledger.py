@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli.common import counted, progress, say
+from coordinator.cli.common import counted, group, progress, say
 from coordinator.cli.servers import load_settings
 
-app = typer.Typer(help="Move or restore the ledger that `SHARDBOARD_LEDGER_URL` names.", no_args_is_help=True)
+app = group("Move or restore the ledger that `SHARDBOARD_LEDGER_URL` names.")
 
 
 @app.command()

@@ -14,6 +14,7 @@ from coordinator.cli.common import (
     Json,
     Player,
     UsageError,
+    group,
     print_json,
     run,
     say,
@@ -21,7 +22,7 @@ from coordinator.cli.common import (
 from shardboard.operations import Operations
 from shardboard.types import Profile
 
-app = typer.Typer(help="Set, show and delete players' profiles.", no_args_is_help=True)
+app = group("Set, show and delete players' profiles.")
 
 
 @app.command("set")

@@ -11,13 +11,14 @@ from coordinator.cli.common import (
     Json,
     Yes,
     confirm,
+    group,
     print_json,
     run,
     say,
 )
 from coordinator.rules import check_name
 
-app = typer.Typer(help="End a season and start the next. `windows` lists them.", no_args_is_help=True)
+app = group("End a season and start the next.")
 
 
 @app.command()

@@ -130,3 +130,8 @@ def test_watch_prints_each_change_until_ctrl_c(cli, dev, make_board, flags):
         finally:
             watch.send_signal(signal.SIGINT)
         assert (watch.communicate(), watch.returncode) == (("", ""), 130)
+
+
+@pytest.mark.parametrize(("name", "subcommand"), [("season", "start"), ("profile", "set"), ("key", "revoke")])
+def test_a_group_by_itself_lists_its_commands(cli, name, subcommand):
+    assert f" {subcommand} " in cli.text(name)
