@@ -107,7 +107,7 @@ def import_command(
     ] = None,
     trim_ids: Annotated[bool, _reading("--trim-ids", "Remove spaces around ids.")] = False,
     verbatim_ids: Annotated[
-        bool, _reading("--verbatim-ids", "Take ids exactly as written, even those like 1.2E+11.")
+        bool, _reading("--verbatim-ids", "Take ids and segments as written, even those like 1.2E+11.")
     ] = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,

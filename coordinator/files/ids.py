@@ -32,6 +32,10 @@ def unescape(cells: pa.Array) -> pa.Array:
     return pc.if_else(_match(cells, f"'{_GUARDED}"), pc.utf8_slice_codeunits(cells, 1), cells)
 
 
+def looks_reformatted(cells: pa.Array) -> pa.Array:
+    return _match(cells, _MANGLED)
+
+
 class IdCells:
     """Checks a column of player or event ids."""
 

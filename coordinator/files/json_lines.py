@@ -70,7 +70,7 @@ def _blocks(text: Text, columns: dict[Role, str]) -> Iterator[Block]:
 
 def _as_text(values: list[Any], role: Role, numbers: list[int], reasons: dict[int, str]) -> list[str]:
     # A fraction is no id: 1.0 and 1e0 may be one player or two, and long ones have lost digits.
-    is_id = role in ("player", "event")
+    is_id = role in ("player", "event") or role.startswith("segment ")
     allowed = {str, int} if is_id else {str, int, _Fraction}
     if set(map(type, values)) <= allowed:
         return list(map(str, values))

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from coordinator.files.cells import rewrite
 from coordinator.files.header import segment_role
-from coordinator.files.ids import SPACES, unescape
+from coordinator.files.ids import SPACES, looks_reformatted, unescape
 from coordinator.files.options import ImportOptions
-from coordinator.files.rows import Role, Rows, Source, shown
+from coordinator.files.rows import Role, Rows, Source, positions, shown
 from shardboard.events import check_text
 from shardboard.limits import MAX_PROFILE_BYTES, MAX_SEGMENT_VALUE_BYTES
 from shardboard.segments import segments_text
@@ -35,12 +35,19 @@ class SegmentCells:
 
     def __init__(self, source: Source, options: ImportOptions) -> None:
         self._keys = list(options.segments)
+        self._wary = source.delimiter is not None and not options.verbatim_ids
         self._tidy = _tidier(source, options)
 
     def check(self, rows: Rows, reasons: dict[int, str]) -> pa.Array:
         lines = []
         for key in self._keys:
             values = self._tidy(rows[segment_role(key)])
+            for at in positions(looks_reformatted(values)) if self._wary else ():
+                reasons.setdefault(
+                    at,
+                    f"segment {key} {shown(values[at].as_py())} looks like a name that was reformatted as a "
+                    "number: save the column as text, or pass --verbatim-ids if it is right",
+                )
             values = rewrite(values, _fits(values, MAX_SEGMENT_VALUE_BYTES), partial(_value, key), reasons)
             line = pc.binary_join_element_wise(f"{key}=", values, "\n", "")
             lines.append(pc.if_else(pc.equal(values, ""), "", line))

@@ -71,6 +71,7 @@ async def test_a_backfill_does_not_bring_back_what_a_live_import_missed(new_boar
         ("a,51,2021-01-01T00:00:00Z,eu", {"add": True}, "above the board's bound of 50"),
         ("a,1,1969-12-31T23:59:59Z,eu", {}, "outside the board's"),
         ("a,1,2999-01-01T00:00:00Z,eu", {}, "outside the board's"),
+        ("a,1,2021-01-01T00:00:00Z,3.0", REGION, "'3.0' looks like a name that was reformatted"),
         ('a,1,2021-01-01T00:00:00Z,"e\nu=1"', REGION, "no control characters"),
         (f"a,1,2021-01-01T00:00:00Z,{'é' * 33}", REGION, "at most 64 bytes"),
         (f"a,1,2021-01-01T00:00:00Z,{'x' * 65}", {"profile": {"country": "region"}}, "0 to 64 bytes"),
@@ -93,6 +94,11 @@ async def test_a_sum_past_a_bound_is_reported_and_leaves_no_profile(new_board):
     summary = await board.load(content, add=True, profile={"name": "name"})
     assert (summary.applied, [problem.line for problem in summary.refused_rows]) == (2, [4])
     assert await board.api.get_profiles(board.name, ["a"]) == {"a": Profile(name="first")}
+
+
+async def test_a_json_fraction_names_no_segment(board):
+    message = await board.refusal('{"player":"a","score":1,"region":3.0}\n', "in.jsonl", **REGION)
+    assert "line 1: segment region must be a string or an integer" in message
 
 
 async def test_profile_columns_keep_the_fields_that_they_do_not_give(board):
