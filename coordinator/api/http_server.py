@@ -37,6 +37,7 @@ METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 _TABLES: dict[type, dict[str, Any]] = {Routes: TABLE, ContestRoutes: CONTEST_TABLE}
 _UNSENT_BYTES = 65_536
+_LAST_EVENT_S = 1.0
 _CODES = {405: "UNIMPLEMENTED", 413: "RESOURCE_EXHAUSTED", 415: "INVALID_ARGUMENT"}
 
 
@@ -71,6 +72,8 @@ async def run_http(
     finally:
         draining.set()
         server.should_exit = True
+        await asyncio.wait([serving], timeout=_LAST_EVENT_S)
+        server.drop_endless_streams()
         await serving
 
 
@@ -79,6 +82,12 @@ class _Uvicorn(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Signals are for whoever owns the process."""
         yield
+
+    def drop_endless_streams(self) -> None:
+        """A reader who has stopped reading cannot be told to go, and would hold up the whole drain."""
+        for connection in list(self.server_state.connections):
+            if (getattr(connection, "scope", None) or {}).get("is_endless"):
+                connection.transport.abort()
 
 
 def endpoints(coordinator: Coordinator, gate: Gate) -> dict[str, dict[str, Endpoint]]:

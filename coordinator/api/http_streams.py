@@ -94,6 +94,7 @@ class PageEvents(Stream[Page]):
     item_shape = answers.Page
 
     async def _write(self, scope: Scope, send: Send) -> None:
+        scope["is_endless"] = True
         async with aclosing(until_drained(self._rest, scope["state"]["draining"])) as pages:
             await _race(self._write_items(pages, send), _keep_alive(send))
 

@@ -1,6 +1,7 @@
 """The live top as server-sent events."""
 
 import asyncio
+import socket
 from contextlib import aclosing
 
 import httpx
@@ -9,9 +10,9 @@ import pytest
 from coordinator.api import http_streams
 from coordinator.api.http_streams import PageEvents
 from coordinator.api.server import Server
-from shardboard import Profile
+from shardboard import Event, Profile
 from tests.support.http import refusal, server_events
-from tests.support.server import calls_answered, until
+from tests.support.server import calls_answered, port_of, until
 
 EVENTS = "/v1/boards/b/top/events"
 
@@ -80,6 +81,19 @@ async def test_shutdown_ends_a_stream_with_an_error_that_invites_a_retry(coordin
             events = server_events(await http.send(request, stream=True))
             await anext(events)
         assert await codes_of(events) == [("error", "UNAVAILABLE")]
+
+
+async def test_shutdown_does_not_wait_for_a_reader_who_has_stopped_reading(coordinator, settings, caplog):
+    await coordinator.submit_many("b", [Event(player_id=f"{n:0256}", value=n) for n in range(1_000)])
+    loop = asyncio.get_running_loop()
+    with socket.socket() as reader:
+        reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
+        reader.setblocking(False)
+        async with Server(coordinator, settings) as server:
+            await loop.sock_connect(reader, ("127.0.0.1", port_of(server.http_address)))
+            reader.send(f"GET {EVENTS}?limit=1000 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            assert await loop.sock_recv(reader, 12) == b"HTTP/1.1 200"
+    assert "timeout graceful shutdown exceeded" not in caplog.text
 
 
 async def test_a_stalled_reader_skips_to_the_latest_page(coordinator):
