@@ -35,6 +35,8 @@ class Commits(Struct):
     logged: list[Commit] = []
     unlogged: list[tuple[BoardState, Changes]] = []
     """Small and archived views, as they are after their changes."""
+    only_views: bool = False
+    """The root's commit changes no score, and is there to move a cursor."""
 
 
 def append(session: Session, before: BoardState, changes: Changes, active: Generation) -> Commit:
@@ -42,6 +44,7 @@ def append(session: Session, before: BoardState, changes: Changes, active: Gener
     session.record(before.id, changes)
     routes = route(active, changes, before.active.bounds)
     touched = set(routes) | {band for band, version in enumerate(active.versions) if version == changes.end}
+    touched = touched or {0}  # some cursor must move, or a restore to before this commit would go unnoticed
     after = before.revised(
         active=active,
         head=changes.end,

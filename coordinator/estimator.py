@@ -130,12 +130,18 @@ class Estimator:
 
     def _follow(self, session: Session) -> None:
         state = existing(session.board(self._board_id))
+        if state.storage == "archived":
+            raise UnavailableError("the window has just been archived")
         recounted = session.checkpoint_positions(self._board_id)[1] > self._counted_at
         restored, self._restores = state.restores != self._restores, state.restores
         if recounted or restored or not state.log_start <= self._position <= state.head:
-            self._restore(session.checkpoint(self._board_id) or self._counted(session))
+            stored = session.checkpoint(self._board_id)
+            usable = stored is not None and state.log_start <= stored.position <= state.head
+            self._restore(stored if stored and usable else self._counted(session))
         while self._position < state.head:
             changes = session.changed_keys(self._board_id, self._position, _CHUNK)
+            if changes.end == self._position:
+                raise UnavailableError("the log ends before the board's head")
             old, new = _array(changes.old_keys), _array(changes.new_keys)
             changed = old != new
             self._sketch.update(new[changed & (new != _ABSENT)], old[changed & (old != _ABSENT)])

@@ -36,11 +36,12 @@ async def verify(
 ) -> Verification:
     async def verify_view(view: OpenBoard) -> Verification:
         try:
-            return await Verifier(context, view.projection).run(None)
+            if (await view.projection.refresh()).storage != "archived":
+                return await Verifier(context, view.projection).run(None)
         except UnavailableError:
             if (await view.projection.refresh()).storage != "archived":
                 raise
-            return Verification(checked=0, differences=0, examples=())
+        return Verification(checked=0, differences=0, examples=())
 
     whole = await Verifier(context, root.projection).run(on_progress)
     async for part in _on_views(context, boards, root, verify_view):
@@ -76,7 +77,7 @@ async def reshard(
     if state.building or state.active.shape != shape:
         await admin.regenerate(context, root, *shape, on_progress)
     for view in await context.ledger.read(lambda session: session.boards()):
-        if view.view and view.view.root == state.id:
+        if view.view and view.view.root == state.id and view.is_spread:
             board = boards.open_view(view)
             if view.building:
                 await admin.regenerate(context, board, *view.building.shape, None)

@@ -45,6 +45,7 @@ class Projection:
         self._shards: dict[str, Shards] = {}
         self._applying = asyncio.Lock()
         self._refreshes = shared_call(self._refresh)
+        self._peeks = shared_call(lambda: context.ledger.read(lambda session: session.board(state.id)))
         self._syncs = shared_call(self._sync)
         self._checked_at = 0.0
         self._archive = Archive(context.ledger, state.id)
@@ -56,6 +57,7 @@ class Projection:
     async def aclose(self) -> None:
         await self._syncs.aclose()
         await self._refreshes.aclose()
+        await self._peeks.aclose()
 
     def shards(self, generation: Generation) -> Shards:
         if generation.id not in self._shards:
@@ -78,6 +80,12 @@ class Projection:
         """The board as the ledger has it now."""
         await self._refreshes.submit(None)
         return existing(self.state)
+
+    async def peek(self) -> BoardState:
+        """The same, without making the shards' readers wait for the writes that are in flight."""
+        known = self.state
+        state = await self._peeks.submit(None)
+        return state if state and not (state.deleted or state.is_before(known)) else await self.refresh()
 
     async def _refresh(self) -> None:
         started, known = monotonic(), self.state

@@ -87,7 +87,7 @@ class Registry:
             check_segment_name(view.segment)
 
         async def on_view(board: OpenBoard) -> T:
-            root = await board.projection.refresh()  # another coordinator may have begun a season
+            root = await board.projection.peek()  # another coordinator may have begun a season
             window = "" if view.window is None else root.calendar.resolve(view.window, clock.now())
             return await operation(await self._find_view(root, window, view.segment or ""))
 
@@ -95,7 +95,7 @@ class Registry:
 
     def open_view(self, state: BoardState) -> OpenBoard:
         board = self._open(state)
-        if state.storage != board.projection.state.storage or not state.fenced:
+        if state.storage != board.projection.state.storage:
             board.projection.adopt(state)
         board.upkeep.note_use()
         return board

@@ -17,8 +17,8 @@ from sharding.keys import KeyCodec, Point, tie_span
 
 # Leaves 900,719,925 tie-breakers, which in seconds is 28 years.
 _DEFAULT_MAX_UNITS_WITH_TIES = 9_999_999
-_FIRST_TIME = -62_135_596_800  # the years 1 to 9999, which datetime can show
-_LAST_TIME = 253_402_300_799
+FIRST_TIME = -62_135_596_800  # the years 1 to 9999, which datetime can show
+LAST_TIME = 253_402_300_799
 _NAME = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9_.:-]{{0,{MAX_BOARD_NAME_CHARS - 1}}}")
 
 
@@ -40,7 +40,7 @@ class Rules(Struct, frozen=True, kw_only=True):
 
     @property
     def max_time(self) -> int | None:
-        return None if self.epoch is None else min(self.epoch + self.codec.span - 1, _LAST_TIME)
+        return None if self.epoch is None else min(self.epoch + self.codec.span - 1, LAST_TIME)
 
     def score(self, units: int) -> Score:
         return scores_from_units([units], self.decimals)[0]
@@ -162,7 +162,7 @@ def new_rules(
 def _epoch(given: datetime | None, span: int, now: int) -> int:
     if given is not None:
         time_text(given, "epoch")
-        if not _FIRST_TIME <= unix_seconds(given) <= _LAST_TIME:
+        if not FIRST_TIME <= unix_seconds(given) <= LAST_TIME:
             raise OutOfRangeError("epoch must lie in the years 1 to 9999")
         return unix_seconds(given)
     if span < 2 * 86_400:

@@ -31,11 +31,14 @@ class Scoring(ABC):
         ]
         self._seen = session.seen_events(state.id, event_keys) if event_keys else {}
         self._new_events: dict[EventKey, Payload] = {}
+        self._made_up: dict[EventKey, str | None] = {}
 
     def run(self) -> tuple[Commits, list[ResultColumns]]:
         results = [self._score(submission) for submission in self._submissions]
         if self._new_events:
             self._session.remember_events(self._state.id, self._new_events.items())
+        for event, missed in self._made_up.items():
+            self._session.players.set_missed(self._state.id, *event, missed)
         return self._commit(), results
 
     @abstractmethod
@@ -47,7 +50,11 @@ class Scoring(ABC):
         """The new all-time key, and the windows missed. If it raises, nothing has changed."""
 
     @abstractmethod
-    def _remove(self, player: str) -> None: ...
+    def _move_or_remove(self, s: Submission, at: int, player: str) -> None: ...
+
+    def _make_up(self, s: Submission, at: int, player: str, units: int, missed: str) -> str | None:
+        """Counts a repeated event in the windows that it missed. Returns those that it still misses."""
+        return missed
 
     @abstractmethod
     def _commit(self) -> Commits: ...
@@ -63,7 +70,7 @@ class Scoring(ABC):
             try:
                 if units is None:
                     key = self._key(player)
-                    self._remove(player)
+                    self._move_or_remove(s, at, player)
                 elif not event_id:
                     key, missed = self._play(s, at, player, units)
                 else:
@@ -79,6 +86,10 @@ class Scoring(ABC):
                         raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
                     else:
                         key, missed = self._key(player), earlier[4]
+                        if missed and s.backfill and key is not None:
+                            missed = self._make_up(s, at, player, units, missed)
+                            self._seen[event] = (*sent, missed)
+                            self._made_up[event] = missed
                         result.duplicates.append(at)
             except ShardboardError as error:
                 errors[at] = error.with_traceback(None)
@@ -118,7 +129,7 @@ class PlainScoring(Scoring):
         key = self._keys[player] = self._rules.next_key(self._codec, old, s.is_delta[at], units, s.ties[at])
         return key, None
 
-    def _remove(self, player: str) -> None:
+    def _move_or_remove(self, s: Submission, at: int, player: str) -> None:
         self._keys[player] = None
 
     def _commit(self) -> Commits:

@@ -47,6 +47,8 @@ class BoardState(Struct, frozen=True, kw_only=True):
     bounds: UnitBounds = NO_BOUNDS
     has_members: bool = False
     """Whether any player has ever had a `Member` record, in any window."""
+    most_segments: int = 0
+    """The most that any one player has been in."""
     view: ViewRecord | None = None
     """Set on a view, which has its root's name and rules."""
 
@@ -62,10 +64,14 @@ class BoardState(Struct, frozen=True, kw_only=True):
         return self.view.storage if self.view else "logged"
 
     @property
+    def is_spread(self) -> bool:
+        """Whether a view has outgrown its one shard."""
+        return self.active.shape != ("hash", 1) or self.building is not None
+
+    @property
     def is_tended(self) -> bool:
         """Whether coordinators look after it even while nobody uses it."""
-        spread = self.active.shape != ("hash", 1) or self.building is not None
-        return not self.view or (spread and not self.deleted)
+        return not self.view or (not self.deleted and (self.is_spread or self.head > self.log_start))
 
     @property
     def generations(self) -> tuple[Generation, ...]:

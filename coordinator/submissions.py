@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from coordinator import clock
 from coordinator.audit import ACTOR
@@ -22,7 +23,7 @@ class Submission(Struct):
 
     players: list[str]
     units: list[int | None]
-    """None removes the player."""
+    """None is no amount: it moves the player if the event names segments, and otherwise removes them."""
     is_delta: list[bool]
     event_ids: list[str]
     times: list[int | None]
@@ -33,6 +34,11 @@ class Submission(Struct):
     """Empty if no event names any."""
     backfill: bool = False
     actor: str | None = None
+
+    def part(self, first: int, end: int) -> "Submission":
+        columns = {name: value[first:end] for name, value in asdict(self).items() if isinstance(value, list)}
+        errors = {at - first: error for at, error in self.errors.items() if first <= at < end}
+        return replace(self, errors=errors, **columns)
 
     @property
     def has_only_values(self) -> bool:
@@ -102,6 +108,9 @@ def _parse_amounts(
                 return list(whole)
     units: list[int | None] = [0] * len(amounts)
     for at, (amount, is_delta) in enumerate(zip(amounts, events.is_delta, strict=True)):
+        if not (amount or is_delta) and events.segments and events.segments[at]:
+            units[at] = None
+            continue
         try:
             parsed = parse_units(amount, rules.decimals, "delta" if is_delta else "value")
             units[at] = parsed if is_delta else rules.checked(parsed, "value")
@@ -135,7 +144,7 @@ def _parse_ties(rules: Rules, events: EventColumns, submission: Submission) -> N
             elif given_subscore:
                 subscore = submission.subscores[at] = parse_units(given_subscore, 0, "subscore")
                 submission.ties[at] = rules.tie_of_subscore(subscore)
-            elif rules.ties == "subscore":
+            elif rules.ties == "subscore" and submission.units[at] is not None:
                 if not events.is_delta[at]:
                     raise InvalidArgumentError("a value on this board needs a subscore")
                 submission.ties[at] = None

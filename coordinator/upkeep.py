@@ -150,7 +150,7 @@ class Upkeep:
 
     async def _follow_root(self, state: BoardState, root_id: int) -> None:
         """A view that has outgrown one shard takes its board's layout, and keeps following it."""
-        if state.is_tended or state.players > self._context.settings.view_shard_players:
+        if state.is_spread or state.players > self._context.settings.view_shard_players:
             root = await self._context.ledger.read(lambda session: session.board(root_id))
             if root and not root.deleted and root.active.shape != state.active.shape:
                 self._start(

@@ -18,12 +18,13 @@ from coordinator.views.publisher import Publisher
 from coordinator.views.scoring import commit_submissions
 from shardboard.coalesce import Coalescer
 from shardboard.columns import ResultColumns
-from shardboard.errors import UnavailableError
+from shardboard.errors import ResourceExhaustedError, UnavailableError
 from shardboard.limits import MAX_BATCH
 
 T = TypeVar("T")
 _Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
 
+_VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("commit")
 _ACCEPTED, _DUPLICATE, _REFUSED = map(metrics.EVENTS.labels, ("accepted", "duplicate", "refused"))
 
@@ -43,7 +44,7 @@ class Writer:
         # Two in flight: the ledger commits one group while Redis applies the one before.
         self._groups = Coalescer(
             self._write,
-            max_batch=2 * MAX_BATCH,
+            max_batch=_VIEW_CHANGES_PER_COMMIT,
             max_queued=context.settings.max_queued,
             max_wait_s=context.settings.max_queue_wait_s,
             max_in_flight=2,
@@ -53,7 +54,26 @@ class Writer:
         await self._groups.aclose()
 
     async def submit(self, submission: Submission) -> ResultColumns:
-        return await self._groups.submit(submission, len(submission.players) or 1)
+        """A batch that may reach very many views is committed in parts, so no transaction is long."""
+        size, step = len(submission.players), self._events_per_commit(submission)
+        self._groups.max_batch = step
+        if size <= step:
+            return await self._groups.submit(submission, size or 1)
+        result = await self._groups.submit(submission.part(0, step), step)
+        for first in range(step, size, step):
+            part = submission.part(first, first + step)
+            try:
+                result.extend(await self._groups.submit(part, len(part.players)))
+            except ResourceExhaustedError as refusal:  # which would say that nothing has changed
+                raise UnavailableError(f"{refusal}; part of the batch has been recorded") from None
+        return result
+
+    def _events_per_commit(self, submission: Submission) -> int:
+        state = self._projection.state
+        named = max(map(len, filter(None, submission.segments)), default=0)
+        return _VIEW_CHANGES_PER_COMMIT // (
+            (1 + len(state.calendar.kinds)) * (1 + max(state.most_segments, named))
+        )
 
     async def _write(self, submissions: list[Submission]) -> list[ResultColumns]:
         started = perf_counter()
@@ -71,7 +91,7 @@ class Writer:
         _REFUSED.inc(refused)
 
         some_changed_nothing = events - refused > commits.root.after.head - commits.root.before.head
-        if await self._show(known, commits, and_earlier=some_changed_nothing):
+        if await self._show(known, commits, and_earlier=some_changed_nothing or commits.only_views):
             for result in results:
                 result.visible = True
         return results

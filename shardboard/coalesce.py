@@ -32,7 +32,7 @@ class Coalescer(Generic[Item, Result]):
         max_in_flight: int = 1,
     ) -> None:
         self._run = run
-        self._max_batch = max_batch
+        self.max_batch = max_batch
         self._max_queued = max_queued
         self._max_wait_s = max_wait_s
         self._max_in_flight = max_in_flight
@@ -45,7 +45,7 @@ class Coalescer(Generic[Item, Result]):
     def submit(self, item: Item, weight: int = 1) -> asyncio.Future[Result]:
         queued, now = self._queued + weight, monotonic()
         if queued > self._max_queued or (
-            queued > self._max_batch and self._queue and now - self._queue[0][3] > self._max_wait_s
+            queued > self.max_batch and self._queue and now - self._queue[0][3] > self._max_wait_s
         ):
             raise ResourceExhaustedError(f"{self._queued} items are waiting already; slow down and retry")
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
@@ -94,7 +94,7 @@ class Coalescer(Generic[Item, Result]):
     def _take_batch(self) -> tuple[list[Item], list[asyncio.Future[Result]]]:
         items: list[Item] = []
         futures = []
-        queue, room = self._queue, self._max_batch
+        queue, room = self._queue, self.max_batch
         while queue and (queue[0][1] <= room or not items):
             item, weight, future, _ = queue.popleft()
             self._queued -= weight

@@ -67,6 +67,16 @@ class ResultColumns(Struct, kw_only=True):
     missed: dict[int, tuple[str, ...]] = {}
     errors: dict[int, ShardboardError] = {}
 
+    def extend(self, later: "ResultColumns") -> None:
+        shift = len(self.score_units)
+        self.score_units = self.score_units + later.score_units
+        self.visible &= later.visible
+        self.duplicates += (at + shift for at in later.duplicates)
+        self.scoreless += (at + shift for at in later.scoreless)
+        self.banned += (at + shift for at in later.banned)
+        self.missed |= {at + shift: windows for at, windows in later.missed.items()}
+        self.errors |= {at + shift: error for at, error in later.errors.items()}
+
     def rows(self, player_ids: list[str]) -> list[SubmitResult | ShardboardError]:
         scores = scores_from_units(self.score_units, self.decimals)
         rows: list[SubmitResult | ShardboardError]
@@ -74,7 +84,7 @@ class ResultColumns(Struct, kw_only=True):
         for at in self.duplicates:
             rows[at] = SubmitResult(player_ids[at], scores[at], True, self.visible)
         for at in self.scoreless:
-            rows[at] = SubmitResult(player_ids[at], None, True, self.visible)
+            rows[at] = replace(cast(SubmitResult, rows[at]), score=None)
         for at in self.banned:
             rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, banned=True)
         for at, windows in self.missed.items():

@@ -103,6 +103,8 @@ def event_row(
         amount = number_text(delta, "delta")
     elif value is not None and delta is None:
         amount = number_text(value, "value")
+    elif segments and delta is None:
+        amount = ""
     else:
         raise InvalidArgumentError("an event needs either a delta or a value")
     if event_id is None:
@@ -112,7 +114,7 @@ def event_row(
     return (
         player_id,
         amount,
-        value is None,
+        delta is not None,
         event_id,
         "" if time is None else time_text(time),
         "" if subscore is None else number_text(subscore, "subscore"),

@@ -68,7 +68,10 @@ class Board(Struct, frozen=True, kw_only=True):
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    """One change to one player's score: a `delta` to add, or a `value` to keep."""
+    """One change to one player's score: a `delta` to add, or a `value` to keep.
+
+    With neither, it only moves the player to its `segments`.
+    """
 
     player_id: str
     delta: Number | None = None
@@ -81,7 +84,7 @@ class Event(Struct, frozen=True, kw_only=True):
 
 
 class SubmitResult(Struct, frozen=True, gc=False):
-    """An event is in the ledger. `score` is None only for a repeat whose player has been removed."""
+    """An event is in the ledger. `score` is None only for a move or a repeat whose player has no score."""
 
     player_id: str
     score: Score | None

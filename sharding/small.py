@@ -1,17 +1,20 @@
 """Small views: generations of one shard, written many at a time in one trip to each node."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from sharding import scripts
 from sharding.changes import Changes
 from sharding.generation import SLOTS, Generation, new_generation
 from sharding.link import Link
-from sharding.scripts import Script
 from sharding.shards import Outcome, Request, Shards, decoded, unconditional
 
 MAX_PLAYERS = 2_000
 """So few that one script can load them all."""
+
+
+_CALLS_AT_ONCE = 500
 
 
 def small_generation(exact_top: int) -> Generation:
@@ -25,22 +28,30 @@ async def apply(link: Link, changed: Sequence[tuple[Generation, Changes]]) -> li
             need=changes.start, through=changes.end, players=changes.players, keys=keys, packed=()
         )
 
-    return await _run(link, scripts.APPLY, ((generation, fields(changes)) for generation, changes in changed))
+    return await _run(link, ((g, Request(0, scripts.APPLY, fields(changes))) for g, changes in changed))
 
 
 async def put(link: Link, contents: Iterable[tuple[Generation, int, list[str], list[int]]]) -> list[Outcome]:
     """Each item is a generation, a position, and all its players and their keys at that position."""
     requests = (
-        (generation, unconditional(through=position, players=players, keys=keys))
+        (generation, Request(0, scripts.PUT, unconditional(through=position, players=players, keys=keys)))
         for generation, position, players, keys in contents
     )
-    return await _run(link, scripts.PUT, requests)
+    return await _run(link, requests)
 
 
-async def _run(
-    link: Link, script: Script, requests: Iterable[tuple[Generation, dict[str, Any]]]
-) -> list[Outcome]:
-    calls = [
-        Shards(link, generation).script_call(Request(0, script, fields)) for generation, fields in requests
-    ]
-    return decoded(await link.run(calls)) if calls else []
+async def retire(link: Link, generations: Iterable[Generation]) -> list[Outcome]:
+    """`lifecycle.retire` for many at once, of any size."""
+    fields = unconditional(retire=True)
+    every_shard = (
+        (g, Request(shard, scripts.DISOWN, fields)) for g in generations for shard in range(g.shards)
+    )
+    return await _run(link, every_shard)
+
+
+async def _run(link: Link, requests: Iterable[tuple[Generation, Request]]) -> list[Outcome]:
+    calls = (Shards(link, generation).script_call(request) for generation, request in requests)
+    outcomes: list[Outcome] = []
+    while some := list(islice(calls, _CALLS_AT_ONCE)):  # so that the event loop is never held for long
+        outcomes += decoded(await link.run(some))
+    return outcomes

@@ -206,12 +206,14 @@ class Leaderboards(ViewCalls, PlayerCalls):
 
 def _row(event: types_pb2.Event) -> Row:
     kind = event.WhichOneof("amount")
-    if kind is None:
+    if kind is None and not event.segments:
         raise InvalidArgumentError("an event needs either a delta or a value")
+    if kind and not getattr(event, kind):  # in a row, that would be a move
+        raise InvalidArgumentError(f"{kind} must not be empty")
     time = wire.read_time(event, "time")
     return (
         event.player_id,
-        getattr(event, kind),
+        getattr(event, kind) if kind else "",
         kind == "delta",
         event.event_id,
         "" if time is None else time.isoformat(),

@@ -73,7 +73,7 @@ class BoardBody(Strict):
 
 
 class EventBody(Strict):
-    """A `delta` to add, which needs an `event_id`, or a `value` to keep."""
+    """A `delta` to add, which needs an `event_id`, or a `value` to keep. With neither, a move."""
 
     player_id: str
     delta: Raw = NULL
@@ -215,8 +215,8 @@ class RebalanceBody(Strict):
 def read_event(data: bytes | Raw) -> Row:
     event = decode(data, EventBody)
     delta, value = number(event.delta, "delta"), number(event.value, "value")
-    amount = delta or value
-    if not amount or (delta and value):
+    amount = delta or value or ""
+    if not (amount or event.segments) or (delta and value):
         raise InvalidArgumentError("an event needs either a delta or a value")
     # In a row, "" means absent.
     if event.event_id is not None:
@@ -226,7 +226,7 @@ def read_event(data: bytes | Raw) -> Row:
     return (
         event.player_id,
         amount,
-        value is None,
+        delta is not None,
         event.event_id or "",
         event.time or "",
         number(event.subscore, "subscore") or "",

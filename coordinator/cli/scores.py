@@ -49,8 +49,9 @@ def submit(
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
-    """Record one event for a player."""
-    one_of({"--delta": delta, "--value": value})
+    """Record one event for a player. With `--segment` alone, it only moves them."""
+    if not segment or delta is not None or value is not None:
+        one_of({"--delta": delta, "--value": value})
     event = Event(
         player_id=player,
         delta=delta,

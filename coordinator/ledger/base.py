@@ -80,7 +80,7 @@ class Session(ABC):
 
     @abstractmethod
     def boards(self) -> list[BoardState]:
-        """The tended ones: every board, also if deleted but not yet purged, and the large views."""
+        """The tended ones: every board, also if deleted but not yet purged, and some views."""
 
     @abstractmethod
     def reserve_board(self, name: str) -> int | None:

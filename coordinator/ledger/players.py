@@ -58,6 +58,10 @@ class PlayerRows:
         sql = f"SELECT {', '.join(EventRow._fields)} FROM {self._one_second}"
         return [EventRow(*row) for row in self._sql.rows(sql, second, board_id, player)]
 
+    def set_missed(self, board_id: int, event_id: str, player: str, missed: str | None) -> None:
+        sql = "UPDATE events SET missed = ? WHERE board = ? AND event_id = ? AND player = ?"
+        self._sql.change(sql, missed, board_id, event_id, player)
+
     def delete_events(self, board_id: int, player: str, second: int) -> int:
         return self._sql.change(f"DELETE FROM {self._one_second}", second, board_id, player)
 

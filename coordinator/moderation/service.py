@@ -13,7 +13,7 @@ from coordinator.moderation import changes
 from coordinator.moderation.bounds import unit_bounds
 from coordinator.numbers import parse_units, unix_seconds
 from coordinator.registry import OpenBoard
-from coordinator.rules import Rules, check_count, check_name
+from coordinator.rules import FIRST_TIME, LAST_TIME, Rules, check_count, check_name
 from coordinator.running import Running
 from coordinator.state import BoardState, existing
 from coordinator.submissions import check_batch_size
@@ -163,7 +163,7 @@ async def _act(board: OpenBoard, entry: audit.Entry, change: Callable[[Session, 
         draft = Draft(session, existing(session.board(board.projection.state.id)), clock.now())
         if (detail := change(session, draft)) is not None:
             entry.record(session, draft.root.name, detail)
-        return draft.commit(), detail is not None
+        return draft.commit(erasing=entry.action == "erase"), detail is not None
 
     return await board.writer.change(work)
 
@@ -175,7 +175,7 @@ def _retained(rules: Rules, event: EventRow) -> RetainedEvent:
         accepted_at=time_from_unix(event.accepted_at - 1),
         delta=amount if event.is_delta else None,
         value=None if event.is_delta else amount,
-        time=None if event.time is None else time_from_unix(event.time),
+        time=None if event.time is None else time_from_unix(min(max(event.time, FIRST_TIME), LAST_TIME)),
         subscore=event.subscore,
         missed=tuple((event.missed or "").split()),
     )

@@ -34,7 +34,7 @@ class Season(Struct, frozen=True):
     """None for a season that the board was created with: it takes all history."""
 
 
-class Calendar(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Calendar(Struct, frozen=True, kw_only=True):
     periods: tuple[Period, ...] = ()
     timezone: str = "UTC"
     grace_s: int = 300

@@ -7,6 +7,7 @@ import numpy as np
 from coordinator import scores
 from coordinator.numbers import parse_units
 from coordinator.registry import OpenBoard
+from shardboard.types import Mode
 from shardboard.view_types import Bucket, Distribution
 
 _TAIL_ONE_IN = 200
@@ -15,8 +16,9 @@ _TAIL_ONE_IN = 200
 async def distribution(board: OpenBoard, buckets: int) -> Distribution:
     """The ranges span the middle 99%, so that one outlier does not squeeze everyone into one of them."""
     rules, players = board.rules, (await board.projection.refresh()).players
+    mode: Mode = "auto" if players <= rules.exact_top else "approx"
     ranks = (1 + players // _TAIL_ONE_IN, max(1, players - players // _TAIL_ONE_IN))
-    ends = [await scores.score_for_rank(board, rank, "approx") for rank in ranks]
+    ends = [await scores.score_for_rank(board, rank, mode) for rank in ranks]
     units = [parse_units(str(end.score), rules.decimals) for end in ends if end]
     if not units:
         return Distribution(buckets=(), total=0, exact=True)
@@ -25,9 +27,7 @@ async def distribution(board: OpenBoard, buckets: int) -> Distribution:
     # The best key of the score that lies just past each edge, on its worse side.
     descending, limit = rules.order == "desc", rules.max_units + 1
     keys = [rules.codec.pack(min(max(edge - descending, -limit), limit)) for edge in edges]
-    found = await board.projection.query(
-        lambda s: board.ranker.rank_keys(s, np.array(keys, np.int64), "approx")
-    )
+    found = await board.projection.query(lambda s: board.ranker.rank_keys(s, np.array(keys, np.int64), mode))
     better = np.minimum(found.ranks - 1, found.total)
     below = np.maximum.accumulate(found.total - better if descending else better).tolist()
     spans = pairwise([None, *map(rules.score, edges), None])

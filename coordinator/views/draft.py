@@ -11,7 +11,7 @@ from typing import TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coordinator.commits import Commit, Commits, append, commit_changes
+from coordinator.commits import Commits, commit_changes
 from coordinator.ledger import Session
 from coordinator.state import BoardState, existing
 from coordinator.views import chunks
@@ -20,6 +20,7 @@ from coordinator.views.calendar import ROLLING
 from coordinator.views.records import NOBODY, Member, Storage, ViewRecord, view_name, windows_prefix
 from sharding import small
 from sharding.changes import Changes
+from sharding.generation import renewed
 
 ALL_TIME = ""
 
@@ -91,7 +92,13 @@ class Draft:
             self._closed[window] = recorded or (closes_at is not None and closes_at <= self.now)
         return self._closed[window]
 
-    def commit(self) -> Commits:
+    def first_rolling_day(self) -> int:
+        """As in `is_closed`, the record counts as well as the clock."""
+        state = self._states.get((ROLLING, ""))
+        recorded = state.view.open_from_day if state and state.view else None
+        return max(self.root.calendar.first_rolling_day(self.now), recorded or 0)
+
+    def commit(self, *, erasing: bool = False) -> Commits:
         edits, members = self._differences()
         self._find(edits)
         needed = [view for view, its_edits in edits.items() if its_edits]
@@ -99,39 +106,48 @@ class Draft:
         views = self._session.views
         views.store_members((self._existing(window, "").id, player, m) for window, player, m in members)
 
-        root = replace(self.root, has_members=self.root.has_members or bool(members))
-        commit = commit_changes(self._session, root, _changes(root, edits.pop((ALL_TIME, ""), [])))
-        if commit.after is root and (members or needed):  # its revision tells of a restored ledger
-            commit = Commit(root, root.revised(), {})
-            self._session.save_board(commit.after)
-        commits = Commits(commit, started=[s for s in started if s.storage != "archived"])
-        unlogged, keys = {state.id: state for state in started}, []
+        commits = self._commit_root(edits.pop((ALL_TIME, ""), []), [m for _, _, m in members], bool(needed))
+        commits.started = [state for state in started if state.storage != "archived"]
+        unsaved, keys = {state.id: state for state in started}, []
         for view, its_edits in edits.items():
-            state = self._existing(*view)
+            if not (state := self._states[view]):
+                continue
             changes = _changes(state, its_edits)
             players = state.players + changes.old_keys.count(None) - changes.new_keys.count(None)
             if state.storage == "small" and players > small.MAX_PLAYERS:
                 state = state.view_revised(storage="logged")
             if state.storage == "logged":
-                unlogged.pop(state.id, None)
-                commits.logged.append(
-                    append(self._session, state, changes, state.active)
-                    if its_edits
-                    else Commit(state, state, {})
-                )
+                unsaved.pop(state.id, None)
+                commits.logged.append(commit_changes(self._session, state, changes))
                 continue
             if its_edits:
-                end = changes.end
-                state = unlogged[state.id] = state.revised(
-                    players=players, head=end, heads=(end,), log_start=end
+                state = state.revised(
+                    players=players, head=changes.end, heads=(changes.end,), log_start=changes.end
                 )
                 keys += [(state.id, player, new) for player, _, new in its_edits]
                 if state.storage == "archived":
                     chunks.edit(self._session, state.id, changes)
+                elif erasing or not players:  # retired keys are freed even if Redis is away now
+                    state = replace(
+                        state, active=renewed(state.active), retired=state.generations, fenced=False
+                    )
+                unsaved[state.id] = state
             commits.unlogged.append((state, changes))
         views.store_keys(keys)
-        views.save(unlogged.values())
+        views.save(unsaved.values())
         return commits
+
+    def _commit_root(self, edits: list[_Edit], members: list[Member], views_change: bool) -> Commits:
+        root = replace(
+            self.root,
+            has_members=self.root.has_members or bool(members),
+            most_segments=max([self.root.most_segments, *(len(member.segments) for member in members)]),
+        )
+        # Only the root's cursors are compared with a ledger that may have gone back, so one has to move.
+        if only_views := not edits and (views_change or bool(members)):
+            player, row = next(iter(self.rows[ALL_TIME].items()))
+            edits = [(player, row.shown, row.shown)]
+        return Commits(commit_changes(self._session, root, _changes(root, edits)), only_views=only_views)
 
     def _differences(self) -> tuple[dict[_View, list[_Edit]], list[tuple[str, str, Member]]]:
         """A view that lists a player unchanged gets no edit, but is named, so that it is checked in Redis."""
@@ -156,6 +172,8 @@ class Draft:
                 for segment in left if old is not None else ():
                     if segment not in member.segments:
                         edits[window, segment].append((player, old, None))
+                for segment in member.left if old == new else ():
+                    edits.setdefault((window, segment), [])
         return edits, members
 
     def _find(self, views: Collection[_View]) -> None:

@@ -26,6 +26,10 @@ async def expire_days(
     first_day = calendar.first_rolling_day(now)
     assert view
 
+    def begin(session: Session) -> None:
+        existing(session.board(view.root))
+        session.save_board(existing(session.board(window.id)).view_revised(open_from_day=first_day))
+
     def find(session: Session, after: str) -> tuple[list[str], str | None]:
         members = session.views.members_after(window.id, after, _STEP_PLAYERS)
         return [p for p, m in members.items() if m.days and m.days[0][0] < first_day], max(
@@ -48,6 +52,7 @@ async def expire_days(
         )
 
     lease.pin(2**62)
+    await context.ledger.write(begin, view.root)
     after: str | None = ""
     while after is not None:
         players, after = await context.ledger.read(partial(find, after=after))

@@ -7,10 +7,12 @@ from shardboard.errors import ResourceExhaustedError
 from shardboard.types import Page
 
 _INTERVAL_S = 0.25
+_MAX_READS_PER_S = 400
 
 
 class _Feed:
-    def __init__(self, read: Callable[[], Awaitable[Page]]) -> None:
+    def __init__(self, read: Callable[[], Awaitable[Page]], interval_s: Callable[[], float]) -> None:
+        self._interval_s = interval_s
         self.watchers = 0
         self.page: Page | None = None
         self.changed = asyncio.Event()
@@ -27,7 +29,7 @@ class _Feed:
             if _differs(self.page, before):
                 self.changed.set()
                 self.changed = asyncio.Event()
-            await asyncio.sleep(_INTERVAL_S)
+            await asyncio.sleep(self._interval_s())
 
 
 class Feeds:
@@ -35,12 +37,16 @@ class Feeds:
         self._feeds: dict[Hashable, _Feed] = {}
         self._room = max_watchers
 
+    def _interval_s(self) -> float:
+        """Many different pages are read less often, and do not crowd out other calls."""
+        return max(_INTERVAL_S, len(self._feeds) / _MAX_READS_PER_S)
+
     async def watch(self, key: Hashable, read: Callable[[], Awaitable[Page]]) -> AsyncGenerator[Page, None]:
         if not self._room:
             raise ResourceExhaustedError("too many are watching already; retry later")
         feed = self._feeds.get(key)
         if not feed or feed.task.done():
-            feed = self._feeds[key] = _Feed(read)
+            feed = self._feeds[key] = _Feed(read, self._interval_s)
         feed.watchers += 1
         self._room -= 1
         try:

@@ -8,7 +8,7 @@ from coordinator.context import Context
 from coordinator.projection import Projection
 from coordinator.state import BoardState
 from coordinator.views.small import reload
-from shardboard.errors import NotFoundError, UnavailableError
+from shardboard.errors import UnavailableError
 from sharding import small
 from sharding.shards import Reply, is_ok
 
@@ -21,10 +21,8 @@ class Publisher:
 
     async def show(self, commits: Commits, *, and_earlier: bool) -> bool:
         """As `Projection.show`. Small views need no `Projection`, so thousands of them cost one trip."""
-        link, live = (
-            self._context.link,
-            [(s, changes) for s, changes in commits.unlogged if s.storage == "small"],
-        )
+        link = self._context.link
+        live = [(s, changes) for s, changes in commits.unlogged if s.storage == "small" and s.players]
         async with self._in_order:
             await small.put(link, ((state.active, 0, [], []) for state in commits.started))
             logged = asyncio.gather(
@@ -36,11 +34,11 @@ class Publisher:
         refused = [
             s.id for (s, _), o in zip(live, outcomes, strict=True) if isinstance(o, Reply) and not is_ok(o)
         ]
+        # Until they refuse, a reader with an old record could miss this change. The keeper frees them.
+        unfenced = (old for state, _ in commits.unlogged if not state.fenced for old in state.retired)
+        outcomes += await small.retire(link, unfenced)
         try:
             shown &= await reload(self._context, refused)
-            for state, _ in commits.unlogged:
-                if not state.fenced:
-                    await self._open_view(state).fence()
-        except (UnavailableError, NotFoundError):
+        except UnavailableError:
             return False
         return shown and all(isinstance(outcome, Reply) for outcome in outcomes)

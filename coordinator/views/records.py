@@ -23,6 +23,8 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """When to archive the window, or to take a day out of the rolling one."""
     first_day: int | None = None
     """The oldest day that the rolling window may still hold."""
+    open_from_day: int | None = None
+    """The oldest day that it still takes events for."""
 
     @property
     def label(self) -> str:
@@ -33,6 +35,8 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What a window knows of a player beside their score. Most players of a plain board have none."""
 
     segments: tuple[str, ...] = ()
+    left: tuple[str, ...] = ()
+    """Those that the last move left. A repeat of that event is visible only once they have let go."""
     held: int | None = None
     """The key, while a ban keeps it out of the scores table."""
     days: tuple[Day, ...] = ()

@@ -13,11 +13,14 @@ from coordinator.state import BoardState, existing
 from coordinator.submissions import Submission
 from coordinator.views import rolling
 from coordinator.views.calendar import ROLLING, check_event_time
-from coordinator.views.draft import ALL_TIME, Draft
+from coordinator.views.draft import ALL_TIME, Draft, Row
 from coordinator.views.records import NOBODY, Member
 from shardboard.columns import ResultColumns
 from shardboard.errors import OutOfRangeError, ResourceExhaustedError
 from shardboard.segments import check_segment_count
+
+_UNCHECKED_S = 2
+"""By then every reader has compared a view with the ledger, and needs no help from a repeat."""
 
 
 def commit_submissions(
@@ -36,22 +39,24 @@ class _ViewScoring(Scoring):
         super().__init__(session, state, submissions)
         self._calendar, self._now = state.calendar, clock.now()
         self._has_bounds = state.bounds != NO_BOUNDS
-        self._first_day = self._calendar.first_rolling_day(self._now)
         self._windows: dict[int | None, list[str]] = {None: self._calendar.current_windows(self._now)}
+        self._open = self._calendar.open_windows(self._now)
         self._backfilled: set[str] = set()
+        # A repeat with no time may belong to the windows of a moment ago, and has to make sure of them.
+        just_ended = self._windows_at(self._now - _UNCHECKED_S) if self._seen else []
         players = defaultdict[str, set[str]](set, {ALL_TIME: set()})
         for s in submissions:
             for player, units, moment in zip(s.players, s.units, s.times, strict=True):
                 if player:
-                    players[ALL_TIME].add(player)
-                    windows = (
-                        self._calendar.open_windows(self._now) if units is None else self._windows_at(moment)
-                    )
-                    for window in windows:
+                    for window in (
+                        ALL_TIME,
+                        *(self._open if units is None else self._windows_at(moment)),
+                        *just_ended,
+                    ):
                         players[window].add(player)
         self._draft = Draft(session, state, self._now)
         self._draft.load(players)
-        self._rows = self._draft.rows
+        self._rows, self._first_day = self._draft.rows, self._draft.first_rolling_day()
 
     def _windows_at(self, moment: int | None) -> list[str]:
         if moment is not None and moment not in self._windows:
@@ -80,50 +85,70 @@ class _ViewScoring(Scoring):
         return self._rows[ALL_TIME][player].key
 
     def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
-        rules, codec, is_delta, moment, tie = (
-            self._rules,
-            self._codec,
-            s.is_delta[at],
-            s.times[at],
-            s.ties[at],
-        )
-        overall = self._rows[ALL_TIME][player]
+        overall, moment = self._rows[ALL_TIME][player], s.times[at]
         member = overall.member
         if moment is not None and self._windows[None]:
             check_event_time(moment, self._now)
         if self._has_bounds:
-            self._state.bounds.check(rules, codec.unpack(overall.key or 0)[0], is_delta, units)
+            self._state.bounds.check(
+                self._rules, self._codec.unpack(overall.key or 0)[0], s.is_delta[at], units
+            )
             member = member if s.backfill else self._counted(member)
         if s.segments and (named := s.segments[at]):
             member = _moved(member, named)
-        key = rules.next_key(codec, overall.key, is_delta, units, tie)
-        tie = codec.unpack(key)[1] if tie is None else tie
+        key = self._rules.next_key(self._codec, overall.key, s.is_delta[at], units, s.ties[at])
+        missed = self._play_in(self._windows_at(moment), s, at, units, key, member.segments)
+        overall.key, overall.member = key, member
+        return key, missed
 
-        played, missed, closed = [(overall, key, member)], list[str](), list[str]()
-        for window in self._windows_at(moment):
+    def _make_up(self, s: Submission, at: int, player: str, units: int, missed: str) -> str | None:
+        if s.times[at] is None:
+            return missed
+        windows = [window for window in self._windows_at(s.times[at]) if window in missed.split()]
+        overall = self._rows[ALL_TIME][player]
+        segments = _moved(overall.member, (s.segments and s.segments[at]) or {}).segments
+        return self._play_in(windows, s, at, units, overall.key or 0, segments)
+
+    def _play_in(
+        self,
+        windows: list[str],
+        s: Submission,
+        at: int,
+        units: int,
+        overall_key: int,
+        segments: tuple[str, ...],
+    ) -> str | None:
+        """Changes every window that takes the event, or if it raises, none. Returns the others."""
+        rules, player, is_delta, moment, tie = (
+            self._rules,
+            s.players[at],
+            s.is_delta[at],
+            s.times[at],
+            s.ties[at],
+        )
+        tie = self._codec.unpack(overall_key)[1] if tie is None else tie
+        played: list[tuple[Row, int | None, Member]] = []
+        missed, closed = [], []
+        for window in windows:
             row = self._rows[window][player]
-            its_member = row.member
-            if its_member.segments != member.segments:
-                its_member = replace(its_member, segments=member.segments)
+            member = _in_segments(row.member, segments)
             if window == ROLLING:
                 day = self._calendar.day_of(self._now if moment is None else moment)
-                if day < self._first_day:
-                    missed += [] if s.backfill else [window]
-                    continue
-                days = rolling.with_event(
-                    rules, rolling.since(its_member.days, self._first_day), day, is_delta, units, tie
-                )
-                played.append((row, rolling.key_over(rules, days) or 0, replace(its_member, days=days)))
-                continue
-            if self._draft.is_closed(window):
-                (closed if s.backfill else missed).append(window)
-                if not s.backfill:
-                    continue
-            played.append((row, rules.next_key(codec, row.key, is_delta, units, tie), its_member))
-        for row, its_key, its_member in played:  # only now, when no window can refuse the event
-            row.key, row.member = its_key, its_member
+                if day >= self._first_day:
+                    days = rolling.since(member.days, self._first_day)
+                    days = rolling.with_event(rules, days, day, is_delta, units, tie)
+                    played.append((row, rolling.key_over(rules, days), replace(member, days=days)))
+                elif not s.backfill:
+                    missed.append(window)
+            elif (is_closed := self._draft.is_closed(window)) and not s.backfill:
+                missed.append(window)
+            else:
+                closed += [window] * is_closed
+                played.append((row, rules.next_key(self._codec, row.key, is_delta, units, tie), member))
+        for row, key, member in played:
+            row.key, row.member = key, member
         self._backfilled.update(closed)
-        return key, " ".join(missed) or None
+        return " ".join(missed) or None
 
     def _counted(self, member: Member) -> Member:
         limit, minute = self._state.bounds.events_per_minute, self._now // 60
@@ -134,11 +159,17 @@ class _ViewScoring(Scoring):
             raise ResourceExhaustedError(f"the player has had this minute's {limit:,} events already")
         return replace(member, minute=max(minute, member.minute), events=events + 1)
 
-    def _remove(self, player: str) -> None:
-        for window in (ALL_TIME, *self._calendar.open_windows(self._now)):
-            if not self._draft.is_closed(window):
-                row = self._rows[window][player]
-                row.key, row.member = None, replace(row.member, segments=(), days=())
+    def _move_or_remove(self, s: Submission, at: int, player: str) -> None:
+        overall = self._rows[ALL_TIME][player]
+        rows = [self._rows[window][player] for window in self._open if not self._draft.is_closed(window)]
+        if s.segments and (named := s.segments[at]):
+            overall.member = _moved(overall.member, named)
+            for row in rows:
+                if row.key is not None:
+                    row.member = _in_segments(row.member, overall.member.segments)
+        else:
+            for row in overall, *rows:
+                row.key, row.member = None, replace(row.member, segments=(), left=(), days=())
 
     def _commit(self) -> Commits:
         return self._draft.commit()
@@ -148,4 +179,10 @@ def _moved(member: Member, named: dict[str, str]) -> Member:
     kept = [segment for segment in member.segments if segment.partition("=")[0] not in named]
     segments = tuple(sorted([*kept, *(f"{key}={value}" for key, value in named.items() if value)]))
     check_segment_count(len(segments))
-    return member if segments == member.segments else replace(member, segments=segments)
+    return _in_segments(member, segments)
+
+
+def _in_segments(member: Member, segments: tuple[str, ...]) -> Member:
+    if segments == member.segments:
+        return member
+    return replace(member, segments=segments, left=tuple(s for s in member.segments if s not in segments))

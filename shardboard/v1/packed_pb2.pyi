@@ -48,7 +48,7 @@ class SubmitPackedRequest(_message.Message):
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def amounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Decimal strings."""
+        """Decimal strings. "" is an event that only moves its player to its segments."""
 
     @_builtins.property
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -151,7 +151,7 @@ class SubmitPackedResponse(_message.Message):
 
     @_builtins.property
     def scoreless(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Positions of the repeats whose player has been removed, and so has no score."""
+        """Positions of the moves and repeats whose player has no score."""
 
     @_builtins.property
     def errors(self) -> _containers.MessageMap[_builtins.int, _types_pb2.Error]:

@@ -484,7 +484,7 @@ class SubmitResult(_message.Message):
     BANNED_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
-    """The player's score. Unset only for a repeat whose player has been removed."""
+    """The player's score. Unset only for a move or a repeat whose player has none."""
     duplicate: _builtins.bool
     """The event id was seen before, and nothing changed."""
     visible: _builtins.bool

@@ -187,6 +187,12 @@ async def test_history_shows_one_players_events_newest_first(coordinator, create
     assert (await coordinator.history("b", "a", 1)).events == history.events[:1]
 
 
+async def test_history_shows_a_time_beyond_the_years_that_python_has(coordinator, create):
+    await create()
+    await coordinator.submit("b", "a", delta=1, time=at("9999-12-31T23:59:59-12:00"))
+    assert (await coordinator.history("b", "a")).events[0].time.year == 9999
+
+
 async def test_the_record_of_actions_outlives_the_board(coordinator, create):
     await create()
     await coordinator.reshard("b", shards=2)
@@ -203,7 +209,7 @@ async def test_the_record_of_actions_outlives_the_board(coordinator, create):
 async def test_the_distribution_counts_everyone_once_and_an_outlier_does_not_squeeze_it(
     coordinator, create, order
 ):
-    await create(order=order, ties="earliest")
+    await create(order=order, ties="earliest", exact_top=10)
     assert (await coordinator.distribution("b", segment="x=y")).buckets == ()
     events, scores = crowd(1_000, lambda n: n % 90 - 30 if n else 9_999_999, segments={"x": "y"})
     await coordinator.submit_many("b", events)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from coordinator import Coordinator
+from coordinator import Coordinator, writer
 from shardboard import AlreadyExistsError, Event, OutOfRangeError
 from tests.support.model import eventually
 from tests.support.views import assert_view_agrees, at, crowd, scores_in, until_archived
@@ -127,6 +127,10 @@ async def test_the_rolling_window_loses_a_day_at_midnight_and_says_when_it_has(c
 
     await eventually(has_moved_on)
     assert await scores_in(coordinator, "rolling") == {"sum": 2, "set": 1}
+    clock.advance(seconds=-2)  # a coordinator that is behind
+    assert (await coordinator.submit("b", "sum", delta=9, time=at("2026-10-10T12:00:00Z"))).missed == (
+        "rolling",
+    )
 
 
 async def test_one_call_ends_a_season_on_every_coordinator(coordinator, create, clock, settings):
@@ -188,3 +192,51 @@ async def test_a_view_that_outgrows_one_shard_takes_the_boards_layout_and_follow
         assert await shapes_are("range", 2)
         await assert_view_agrees(api, scores, "daily")
         assert [board.name for board in await api.list_boards()] == ["b"]
+
+
+async def test_a_move_with_no_amount_puts_no_score_anywhere(coordinator, create, clock):
+    await create(order="asc", keep="best", ties="subscore", windows=["daily", "weekly"])
+    assert (await coordinator.submit("b", "a", segments={"region": "eu"})).score is None
+    await coordinator.submit("b", "a", value=90, subscore=1)
+    clock.advance(days=1)
+    moved = await coordinator.submit("b", "a", segments={"region": "na"})
+    assert (moved.score, moved.duplicate, moved.visible) == (90, False, True)
+    assert await scores_in(coordinator, "daily") == {}
+    assert await scores_in(coordinator, "weekly", "region=na") == {"a": 90}
+    assert await scores_in(coordinator, "daily:2026-10-10", "region=eu") == {"a": 90}
+
+
+async def test_a_backfill_makes_up_once_for_what_an_event_missed(coordinator, create):
+    await create(windows=["daily", "monthly"])
+    late = Event(player_id="a", delta=5, event_id="e", time=at("2026-10-01T00:00:00Z"))
+    await coordinator.submit_many("b", [late])
+    for _ in range(2):
+        results = await coordinator.submit_many("b", [late, late], backfill=True)
+        assert [(r.duplicate, r.missed) for r in results] == [(True, ())] * 2
+    for window in (None, "monthly", "daily:2026-10-01"):
+        assert await scores_in(coordinator, window) == {"a": 5}
+
+
+async def test_a_batch_that_reaches_many_views_is_committed_in_parts_with_the_same_results(
+    coordinator, create, monkeypatch
+):
+    monkeypatch.setattr(writer, "_VIEW_CHANGES_PER_COMMIT", 12)
+    await create(windows=["daily"], max_score=100)
+    await coordinator.ban("b", "banned")
+    events = [Event(player_id="a", delta=1, event_id=str(n), segments={"g": str(n)}) for n in range(7)]
+    odd = [
+        events[0],
+        Event(player_id="a", value=101),
+        Event(player_id="banned", value=1, time=at("2026-01-01T00:00:00Z")),
+    ]
+    before = (await coordinator._boards.use("b", lambda b: b.projection.refresh())).head
+    *results, repeat, refused, hidden = await coordinator.submit_many("b", events + odd)
+    assert [result.score for result in results] == [1, 2, 3, 4, 5, 6, 7]
+    assert (repeat.duplicate, type(refused), hidden.banned, hidden.missed) == (
+        True,
+        OutOfRangeError,
+        True,
+        ("daily:2026-01-01",),
+    )
+    assert (await coordinator._boards.use("b", lambda b: b.projection.refresh())).head == before + 4
+    assert [segment.name for segment in await coordinator.list_segments("b")] == ["g=6"]

@@ -1,6 +1,7 @@
 """Views when Redis loses them, when a coordinator dies, and when nobody uses them."""
 
 import asyncio
+from contextlib import contextmanager
 
 import pytest
 
@@ -8,6 +9,7 @@ from coordinator import Coordinator
 from coordinator.restores import renew_all_shards
 from coordinator.views import closing
 from shardboard import Event, NotFoundError, UnavailableError
+from shardboard.columns import View
 from tests.recovery.boards import backed_up
 from tests.recovery.faults import tuned
 from tests.recovery.nodes import command, everywhere, generations, keys
@@ -26,6 +28,21 @@ async def filled(api, size, **options):
     events, scores = crowd(size, segments={"region": "eu"})
     assert all(result.visible for result in await api.submit_many("b", events))
     return scores
+
+
+@contextmanager
+def refusing(cluster):
+    everywhere(cluster, "ACL", "SETUSER", "default", "-@scripting")
+    try:
+        yield
+    finally:
+        everywhere(cluster, "ACL", "SETUSER", "default", "+@all")
+
+
+def holders(cluster, player):
+    return sum(
+        command(address, "ZSCORE", key, player) is not None for address, key in keys(cluster, "*:sorted")
+    )
 
 
 async def until_generations(cluster, count):
@@ -51,14 +68,11 @@ async def test_with_redis_away_an_event_is_kept_and_no_view_answers_without_it(
 ):
     async with tuned(settings, read_patience_s=0.2) as api:
         scores = await filled(api, size)
-        everywhere(cluster, "ACL", "SETUSER", "default", "-@scripting")
-        try:
+        with refusing(cluster):
             event = {"delta": 9, "event_id": "e", "segments": {"region": "na"}}
             assert not (await api.submit("b", "p0", **event)).visible
             with pytest.raises(UnavailableError):
                 await scores_in(api, DAY, "region=eu")
-        finally:
-            everywhere(cluster, "ACL", "SETUSER", "default", "+@all")
     async with Coordinator(settings) as api:
         del scores["p0"]
         await assert_view_agrees(api, scores, DAY, "region=eu")
@@ -75,11 +89,8 @@ async def test_a_closed_window_leaves_redis_and_is_read_without_it(
     clock.advance(days=1)
     await until_archived(coordinator, DAY)
     await until_generations(cluster, 2)
-    everywhere(cluster, "ACL", "SETUSER", "default", "-@scripting")
-    try:
+    with refusing(cluster):
         await assert_view_agrees(coordinator, scores, DAY, "region=eu")
-    finally:
-        everywhere(cluster, "ACL", "SETUSER", "default", "+@all")
 
 
 @both_ledgers
@@ -187,3 +198,71 @@ async def test_small_views_take_under_twice_a_bare_sorted_set_and_no_task(coordi
     command(address, "ZADD", bare, *(part for e in events[::50] for part in (e.value, e.player_id)))
     assert len(sizes) == 101
     assert sum(sizes) < 2 * 50 * command(address, "MEMORY", "USAGE", bare)
+
+
+async def test_a_restore_that_undid_only_a_windows_score_is_noticed(settings, clock, layout):
+    async with Coordinator(settings) as api:
+        await api.create_board("b", layout=layout, shards=2, keep="best", windows=["daily"])
+        await api.submit_many("b", [Event(player_id=player, value=100) for player in "abc"])
+        clock.advance(days=1)
+        await api.submit("b", "a", value=1)
+        backup = backed_up(settings)
+        await api.submit("b", "b", value=50)
+    async with Coordinator(backup) as api:
+        await api.submit("b", "c", value=60)
+        assert await scores_in(api, "daily") == {"a": 1, "c": 60}
+
+
+async def test_the_repeat_of_a_move_that_redis_missed_clears_the_old_segment(settings, cluster):
+    async with tuned(settings, read_patience_s=0) as api:
+        await api.create_board("b", shards=1)
+        await eventually(lambda: api.top("b"))
+        await api.submit_many("b", crowd(2, segments={"region": "eu"})[0])
+        move = {"delta": 1, "event_id": "e", "segments": {"region": "na"}}
+        assert "p0" in await scores_in(api, None, "region=eu")
+        with refusing(cluster):
+            assert not (await api.submit("b", "p0", **move)).visible
+        async with Coordinator(settings) as other:
+            assert (await other.submit("b", "p0", **move)).visible
+        assert holders(cluster, "p0") == 2
+
+
+async def test_an_estimate_that_meets_a_fresh_archive_does_not_wait_for_its_log(settings, clock, tiny_views):
+    async with Coordinator(settings) as api:
+        await filled(api, 50)
+        view = await api._boards.read("b", View(DAY), lambda board: asyncio.sleep(0, board))
+        await view.estimator.save()
+        await api.submit("b", "late", delta=1)
+        clock.advance(days=1)
+        await until_archived(api, DAY)
+        with pytest.raises(UnavailableError, match="archived"):
+            await view.estimator.save()
+
+
+@small_and_logged
+async def test_an_erasure_reaches_redis_and_the_log_though_nobody_uses_the_view_again(
+    settings, cluster, tiny_views, size
+):
+    async with tuned(settings, read_patience_s=0.2) as api:
+        await filled(api, size)
+        with refusing(cluster):
+            assert await api.erase("b", "p1")
+    async with tuned(settings, log_retention_s=0) as api:
+
+        async def is_gone():
+            assert not await api._context.ledger.read(lambda s: s._batches.rows("SELECT 1 FROM log"))
+            assert holders(cluster, "p1") == 0
+
+        await eventually(is_gone)
+
+
+async def test_a_segment_that_has_emptied_gives_its_keys_back_and_can_fill_again(coordinator, cluster):
+    await coordinator.create_board("b", shards=1)
+    for match in range(5):
+        await coordinator.submit("b", "a", delta=1, segments={"match": str(match)})
+        assert await scores_in(coordinator, None, f"match={match}") == {"a": match + 1}
+    await until_generations(cluster, 2)
+    assert await scores_in(coordinator, None, "match=1") == {}
+    for match in (0, 1):
+        assert (await coordinator.submit("b", "z", value=1, segments={"match": str(match)})).visible
+        assert await scores_in(coordinator, None, f"match={match}") == {"z": 1}
