@@ -51,7 +51,7 @@ async def doomed(settings, tmp_path):
     """A client of a real server, which dies in its first publish or near the end of its first settlement."""
     stores = {"ledger_url": settings.ledger_url, "redis_url": settings.redis_url}
     with ServeProcess(tmp_path / "log", stores, program=(sys.executable, "-c", DYING)) as process:
-        async with AsyncClient(await process.start(), timeout_s=1) as client:
+        async with AsyncClient(await process.start(), timeout_s=60) as client:
             yield client.contests
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from decimal import Decimal
+from time import monotonic
 
 import pytest
 from prometheus_client import REGISTRY
@@ -170,12 +171,13 @@ async def test_a_reader_who_hops_between_coordinators_sees_whole_versions_that_n
     assert len(set(seen)) > 2
 
 
-async def test_an_idle_match_leaves_memory_and_comes_back_when_read(settings):
+async def test_an_idle_match_leaves_memory_and_comes_back_when_read(api, settings, monkeypatch):
     def held_bytes():
         return REGISTRY.get_sample_value("shardboard_contest_field_bytes")
 
-    async with Coordinator(settings.model_copy(update={"contest_idle_s": 0.3})) as coordinator:
-        await live_match(coordinator.contests)
-        assert held_bytes() > 0
-        await until(lambda: held_bytes() == 0)
-        assert rows(await coordinator.contests.leaderboard(7)) == KNOWN
+    before = held_bytes()
+    await live_match(api)
+    assert held_bytes() > before
+    monkeypatch.setattr("coordinator.contests.held.monotonic", lambda: monotonic() + settings.contest_idle_s)
+    await until(lambda: held_bytes() == before)
+    assert rows(await api.leaderboard(7)) == KNOWN
