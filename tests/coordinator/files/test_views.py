@@ -55,12 +55,12 @@ async def test_rows_without_times_are_said_to_count_now_and_bans_are_counted(new
     assert await scores(board, window="season") == {"a": 1}
 
 
-async def test_a_backfill_does_not_bring_back_what_a_live_import_missed(new_board):
+async def test_a_backfill_makes_up_for_what_a_live_import_missed(new_board):
     board = await new_board(windows=["daily"])
     content = "player,score,time\na,1,2021-01-01T00:00:00Z\n"
     assert (await board.load(content, add=True, backfill=False)).missed == 1
     again = await board.load(None, add=True)
-    assert (again.repeats, again.missed, await board.scores()) == (1, 1, {"a": 1})
+    assert (again.repeats, again.missed, await board.scores()) == (1, 0, {"a": 1})
 
 
 @pytest.mark.parametrize(
