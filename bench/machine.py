@@ -27,9 +27,10 @@ class Machine(Struct, frozen=True, kw_only=True):
     packages: dict[str, str]
 
     def __str__(self) -> str:
+        redis = f"{self.redis_server} x {self.redis_primaries}" if self.redis_primaries else self.redis_server
         return (
             f"{self.cores} cores of {self.cpu}, {format_bytes(self.memory_bytes)}, {self.system}, "
-            f"Python {self.python}, {self.redis_server} x {self.redis_primaries}, "
+            f"Python {self.python}, {redis}, "
             f"ledger on {self.ledger_filesystem}"
         )
 

@@ -13,7 +13,7 @@ from coordinator.contests.ranking import Ranking, rank_contests
 from coordinator.contests.state import MatchRules
 from coordinator.contests.tasks import Tasks
 from coordinator.contests.views import Standings, TeamView
-from shardboard.contests.columns import placings
+from shardboard.contests.columns import Bytes, placings
 from shardboard.contests.types import ContestRank, Placing
 from shardboard.errors import NotFoundError
 
@@ -39,6 +39,8 @@ class Rankings:
         self.large = frozenset(large.tolist())
         rows = int(sizes[large].sum())
         self._room = max(_MIN_CACHED_VERSIONS * rows, min(versions * rows, _CACHED_ROWS))
+        # With more rows than distinct line-ups, scoring each line-up once is the quicker way.
+        self._gathered: dict[int, Bytes] | None = {} if rows <= len(field.lineups) else None
         self._cached: OrderedDict[_Key, Ranking] = OrderedDict()
         self._pending: dict[_Key, asyncio.Task[dict[int, Ranking]]] = {}
 
@@ -65,7 +67,9 @@ class Rankings:
 
     async def _rank(self, points: bytes, contests: list[int]) -> dict[int, Ranking]:
         try:
-            ranked = await asyncio.to_thread(rank_contests, self.field, Scorer(self.rules, points), contests)
+            ranked = await asyncio.to_thread(
+                rank_contests, self.field, Scorer(self.rules, points), contests, self._gathered
+            )
         finally:
             for contest in contests:
                 del self._pending[points, contest]

@@ -10,7 +10,7 @@ import numpy as np
 from coordinator.contests.arrays import Indexes, paired, position, run_heads, stable_order
 from coordinator.contests.field import Field
 from coordinator.contests.lineups import Scorer
-from shardboard.contests.columns import Ints
+from shardboard.contests.columns import Bytes, Ints
 
 # numpy lets go of the GIL as it gathers and sorts, so contests are ranked side by side.
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -65,14 +65,21 @@ class Ranking(NamedTuple):
         return None if place is None else start + place
 
 
-def rank_contests(field: Field, scorer: Scorer, contests: list[int]) -> list[Ranking]:
-    entrants = list(map(field.teams_in.of, contests))
-    scores_of = team_scorer(field, scorer, sum(map(len, entrants)))
+def rank_contests(
+    field: Field, scorer: Scorer, contests: list[int], gathered: dict[int, Bytes] | None = None
+) -> list[Ranking]:
+    """`gathered` keeps each contest's line-ups side by side, which spares later versions the gather."""
+    scores_of = team_scorer(field, scorer, sum(len(field.teams_in.of(contest)) for contest in contests))
 
-    def rank(teams: Indexes) -> Ranking:
-        return Ranking.of(teams, scores_of(teams))
+    def rank(contest: int) -> Ranking:
+        teams = field.teams_in.of(contest)
+        if gathered is None:
+            return Ranking.of(teams, scores_of(teams))
+        if contest not in gathered:
+            gathered[contest] = np.asfortranarray(field.lineups_of(teams))
+        return Ranking.of(teams, scorer.scores(gathered[contest]))
 
-    if len(entrants) == 1:
-        return [rank(entrants[0])]
+    if len(contests) == 1:
+        return [rank(contests[0])]
     with ThreadPoolExecutor(_THREADS, "ranking") as threads:
-        return list(threads.map(rank, entrants))
+        return list(threads.map(rank, contests))
