@@ -43,7 +43,9 @@ async def test_every_read_and_the_settlement_equal_the_plain_scorer(api, small_s
             teams.append(Team(team_id=team_id, athletes=picks, captain=picks[0], vice_captain=picks[1]))
         await api.put_teams("m", teams)
         model.teams |= {team.team_id: team for team in teams}
-        contests = rng.choices(contest_ids, [30, 10, 3, 2, 0, 1, 1, 0, 1], k=30)
+        # With one large contest, its entries do not outnumber the line-ups, and are scored another way.
+        weights = [30, 10, 3, 2] if seed < len(SHAPES) else [90, 1, 1, 1]
+        contests = rng.choices(contest_ids, [*weights, 0, 1, 1, 0, 1], k=30)
         entries = [(contest, rng.choice(list(model.teams))) for contest in contests]
         await api.enter("m", entries)
         model.entries |= set(entries)
