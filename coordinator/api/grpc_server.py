@@ -30,6 +30,8 @@ _SERVICES = {
     contests_pb2.DESCRIPTOR.services_by_name["Contests"]: ContestCalls,
 }
 _HEALTH_INTERVAL_S = 1.0
+_ENDLESS = {"WatchTop"}
+_LAST_MESSAGE_S = 1.0
 # A status travels in a header, and clients refuse headers over 8 KiB.
 _MAX_DETAIL_CHARS = 500
 
@@ -64,8 +66,9 @@ async def run_grpc(
         ]
     )
     draining = asyncio.Event()
+    working: set[asyncio.Task[Any]] = set()
     for service, calls in _SERVICES.items():
-        handlers = {method.name: _handler(gate, draining, calls, method) for method in service.methods}
+        handlers = {m.name: _handler(gate, draining, working, calls, m) for m in service.methods}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
     statuses = _Health()
     health_pb2_grpc.add_HealthServicer_to_server(statuses, server)
@@ -88,8 +91,19 @@ async def run_grpc(
         watcher.cancel()
         await statuses.enter_graceful_shutdown()
         draining.set()
-        await server.stop(drain_s)
+        await _stop(server, working, drain_s)
         await asyncio.gather(watcher, return_exceptions=True)
+
+
+async def _stop(server: grpc.aio.Server, working: set[asyncio.Task[Any]], drain_s: float) -> None:
+    """Waits for work, but not for a watcher who has stopped reading, and so cannot be told to go."""
+    stopping = asyncio.create_task(server.stop(drain_s))
+    while not stopping.done():
+        was_idle = not working
+        await asyncio.wait([stopping], timeout=_LAST_MESSAGE_S)
+        if was_idle and not working:
+            await server.stop(None)
+    await stopping
 
 
 def _credentials(tls: Certificate) -> grpc.ServerCredentials:
@@ -113,11 +127,12 @@ async def _follow_readiness(coordinator: Coordinator, statuses: Any) -> None:
 
 
 def _handler(
-    gate: Gate, draining: asyncio.Event, calls: Any, method: Any
+    gate: Gate, draining: asyncio.Event, working: set[asyncio.Task[Any]], calls: Any, method: Any
 ) -> "grpc.RpcMethodHandler[Any, Any]":
     operation = re.sub(r"(?<=.)(?=[A-Z])", "_", method.name).lower()
     answer: Callable[[Any, Any], Any] = getattr(calls, operation)
     request_type = GetMessageClass(method.input_type)
+    ends = method.name not in _ENDLESS
 
     # Parsed here, because gRPC would report a malformed message as its own failure.
     def parse(data: bytes) -> Message:
@@ -128,6 +143,9 @@ def _handler(
 
     async def handle(sent: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
         started, code = perf_counter(), "CANCELLED"
+        if ends and (task := asyncio.current_task()):  # the task goes on to send the answer
+            working.add(task)
+            task.add_done_callback(working.discard)
         try:
             # gRPC cancels this task at the deadline, which takes the call out of any queue it is in.
             if context.time_remaining() == 0:

@@ -11,9 +11,10 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from coordinator import Coordinator
 from coordinator.api.grpc_streams import WINDOW
 from coordinator.api.server import Server
+from shardboard import Event
 from shardboard.limits import MAX_BATCH, MAX_MESSAGE_BYTES
 from shardboard.v1 import leaderboards_pb2 as pb
-from shardboard.v1 import packed_pb2, types_pb2
+from shardboard.v1 import packed_pb2, types_pb2, views_pb2
 from shardboard.v1.leaderboards_pb2_grpc import LeaderboardsStub
 from shardboard.wire import SERVICE
 from tests.support.server import calls_answered, on_ports, until
@@ -136,6 +137,43 @@ async def test_a_drain_ends_an_open_stream_with_a_reason(coordinator, settings):
     async with channel:
         assert await code_of(call.read()) == "UNAVAILABLE"
         assert "shutting down" in await call.details()
+
+
+async def test_a_drain_waits_for_work_but_not_for_a_watcher_who_has_stopped_reading(
+    coordinator, settings, monkeypatch
+):
+    monkeypatch.setattr("coordinator.api.server.DRAIN_S", 3_600)
+    monkeypatch.setattr("coordinator.api.grpc_server._LAST_MESSAGE_S", 0.01)
+    await coordinator.create_board("b", shards=1)
+    await coordinator.submit_many("b", [Event(player_id=f"{n:0256}", value=n) for n in range(1_000)])
+    begun = asyncio.Event()
+
+    async def slow_doctor():
+        begun.set()
+        await asyncio.sleep(0.3)
+        return []
+
+    monkeypatch.setattr(coordinator, "doctor", slow_doctor)
+    async with asyncio.timeout(60), Server(coordinator, on_ports(settings)) as server:
+        # Without the probe, the connection's window stays smaller than the page.
+        channel = grpc.aio.insecure_channel(server.grpc_address, [("grpc.http2.bdp_probe", 0)])
+        stub = LeaderboardsStub(channel)
+        stalled = stub.WatchTop(views_pb2.WatchTopRequest(board="b", limit=1_000))
+        await stalled.initial_metadata()
+        work = stub.Doctor(pb.DoctorRequest())
+        await begun.wait()
+    async with channel:
+        assert await work == pb.DoctorResponse()
+        assert await code_of(stalled.read()) == "UNAVAILABLE"
+
+
+async def test_an_event_with_segments_and_no_amount_is_a_move_but_an_empty_amount_is_refused(stub):
+    await stub.CreateBoard(pb.CreateBoardRequest(name="b", shards=1))
+    await stub.Submit(submission(player_id="ann", value="5"))
+    assert (await stub.Submit(submission(player_id="ann", segments={"region": "eu"}))).score == "5"
+    empty = submission(player_id="ann", value="", segments={"region": "us"})
+    assert await code_of(stub.Submit(empty)) == "INVALID_ARGUMENT"
+    assert (await stub.Top(pb.TopRequest(board="b", segment="region=eu"))).total == 1
 
 
 async def test_reflection_lists_the_service(channel):
