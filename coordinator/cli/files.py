@@ -30,7 +30,8 @@ from coordinator.cli.views import (
     print_view_json,
     read_view,
 )
-from coordinator.files.options import Format, ImportOptions
+from coordinator.files.options import Format, ImportOptions, has_windows
+from shardboard.operations import Operations
 from shardboard.types import Progress
 
 if TYPE_CHECKING:
@@ -139,16 +140,17 @@ def import_command(
         verbatim_ids=verbatim_ids,
     )
     unit = line_unit(file, options)
+
+    async def work(client: Operations) -> tuple["ImportSummary", bool]:
+        makes_up = backfill is not False and has_windows(await client.get_board(board))
+        return await import_file(client, board, file, options, on_progress=bars.show), makes_up
+
     with _Bars(file) as bars:
-        summary = run(
-            address,
-            lambda client: import_file(client, board, file, options, on_progress=bars.show),
-            timeout_s=_BATCH_TIMEOUT_S,
-        )
+        summary, makes_up = run(address, work, timeout_s=_BATCH_TIMEOUT_S)
     if as_json:
         print_json(summary)
     else:
-        _print_summary(summary, board, unit)
+        _print_summary(summary, board, unit, makes_up)
     if summary.refused:
         first = summary.refused_rows[0]
         raise CommandError(
@@ -190,7 +192,7 @@ def export_command(
     say(f"Exported {counted(players, 'player')}{in_view(view)} to {file}.")
 
 
-def _print_summary(summary: "ImportSummary", board: str, unit: str) -> None:
+def _print_summary(summary: "ImportSummary", board: str, unit: str, makes_up: bool) -> None:
     notes = [f"Imported {counted(summary.applied, 'row')} into {board}"]
     if summary.repeats:
         notes.append(f"left out {counted(summary.repeats, 'repeat')} of events already counted")
@@ -201,6 +203,8 @@ def _print_summary(summary: "ImportSummary", board: str, unit: str) -> None:
     say("; ".join(notes) + ".")
     if summary.missed:
         say(f"{counted(summary.missed, 'row')} missed windows that had closed, but counted for all-time.")
+    elif summary.repeats and makes_up:
+        say("The repeats now count in any window that they had missed.")
     if summary.untimed:
         say("The rows had no times (--time names a column), so they counted in the current windows.")
     if summary.banned:

@@ -1,5 +1,6 @@
 """Commands that write scores."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from coordinator.cli.common import (
     BoardName,
     Json,
     Player,
+    UsageError,
     one_of,
     pairs,
     print_json,
@@ -52,6 +54,8 @@ def submit(
     """Record one event for a player. With `--segment` alone, it only moves them."""
     if not segment or delta is not None or value is not None:
         one_of({"--delta": delta, "--value": value})
+    elif time is not None or subscore is not None or backfill:
+        raise UsageError("--time, --subscore and --backfill need --delta or --value: a move takes none.")
     event = Event(
         player_id=player,
         delta=delta,
@@ -66,7 +70,9 @@ def submit(
         raise result
     if as_json:
         return print_json(result)
-    say(_outcome(result))
+    if delta is None and value is None:
+        say(_move(player, event.segments or {}))
+    say(_outcome(result, backfill))
 
 
 def remove(
@@ -79,11 +85,18 @@ def remove(
     say(f"Removed {player} from {board}." if removed else f"{player} was not on {board}.")
 
 
-def _outcome(result: SubmitResult) -> str:
+def _move(player: str, segments: Mapping[str, str]) -> str:
+    places = (f"in {key}={value}" if value else f"in no {key}" for key, value in segments.items())
+    return f"{player} is now {' and '.join(places)}."
+
+
+def _outcome(result: SubmitResult, backfill: bool) -> str:
     state = "is not on the board" if result.score is None else f"has {tables.score_text(result.score)}"
     sentences = [f"{result.player_id} {state}."]
     if result.duplicate:
         sentences.append("This event had been counted already.")
+        if backfill and not result.missed:
+            sentences.append("It now counts in any window that it had missed.")
     if result.missed:
         sentences.append(f"It came too late for {', '.join(result.missed)}.")
     if result.banned:

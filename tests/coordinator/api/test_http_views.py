@@ -53,6 +53,17 @@ async def test_every_read_takes_a_window_and_a_segment(http):
     assert sum(bucket["players"] for bucket in spread["buckets"]) == spread["total"] == 2
 
 
+async def test_an_event_with_segments_and_no_amount_only_moves_the_player(http):
+    events = [{"player_id": p, "segments": {"region": "eu"}} for p in ("cy", "new")]
+    events.append({"player_id": "ann", "segments": {}})
+    moved, unscored, refused = body(await http.post(f"{B}/scores", json={"events": events}))["results"]
+    assert (moved["score"], unscored["score"], refused["error"]["code"]) == (3, None, "INVALID_ARGUMENT")
+    body(await http.post(f"{B}/scores", json={"player_id": "bob", "segments": {"region": ""}}))
+    body(await http.post(f"{B}/scores", json={"player_id": "new", "value": 1}))
+    assert ids(body(await http.get(f"{B}/top?segment=region=eu"))["entries"]) == ["ann", "cy", "new"]
+    assert ids(body(await http.get(f"{B}/top", params=PAST))["entries"]) == ["bob", "ann"]
+
+
 @pytest.mark.parametrize("route", ["ranks", "friends"])
 async def test_a_lookup_takes_each_option_in_the_query_or_the_body_but_not_both(http, route):
     path, asked = f"{B}/{route}", {"player_ids": ["ann"]}

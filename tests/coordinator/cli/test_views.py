@@ -36,6 +36,28 @@ def test_create_takes_windows_and_show_lists_them(cli):
     assert "--rolling-days" in failure(cli.run("board", "create", "x", "--windows", "rolling"), 2)
 
 
+def test_a_segment_alone_moves_the_player_and_says_so(cli, make_board):
+    move = ["submit", make_board("moves", {"a": 5}), "a", "--segment"]
+    assert (
+        cli.text(*move, "region=eu", "--segment", "os=") == "a is now in region=eu and in no os.\na has 5.\n"
+    )
+    for ignored in (PAST, ["--subscore", 1], ["--backfill"]):
+        assert "need --delta or --value" in failure(cli.run(*move, "region=us", *ignored), 2)
+    assert cli.json("segments", "moves")["segments"] == [{"name": "region=eu", "players": 1}]
+
+
+def test_a_repeated_backfill_says_that_it_makes_up_for_missed_windows(cli, tmp_path):
+    cli.text("board", "create", "owed", "--windows", "monthly", "--shards", 1)
+    (file := tmp_path / "late.csv").write_text(f"player,score,time\na,2,{PAST[1]}\n")
+    late = ["submit", "owed", "a", *PAST, "--delta", 5, "--event-id", "e"]
+    load = ["import", "owed", file, "--add"]
+    assert "missed" not in cli.text(*late) + cli.text(*late)
+    assert "now count" not in cli.text(*load, "--no-backfill") + cli.text(*load, "--no-backfill")
+    assert "It now counts in any window that it had missed" in cli.text(*late, "--backfill")
+    assert "The repeats now count in any window that they had missed" in cli.text(*load)
+    assert cli.json("rank", "owed", "a", "--window", "monthly:2021-01")["score"] == 7
+
+
 def test_a_late_event_names_what_it_missed_unless_it_backfills(cli):
     cli.text("board", "create", "late", "--windows", "weekly", "--timezone", "Asia/Tokyo", "--shards", 1)
     late = ["submit", "late", "a", *PAST, "--delta"]
