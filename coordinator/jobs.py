@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from coordinator import admin
+from coordinator.builder import needs_building
 from coordinator.context import Context
 from coordinator.registry import OpenBoard, Registry
 from coordinator.verifier import EXAMPLES, Verifier
@@ -31,12 +32,20 @@ async def _on_views(
                 yield result
 
 
+async def _belongs_in_redis(view: OpenBoard) -> bool:
+    """A view that has emptied has no keys until it is next used."""
+    state = await view.projection.refresh()
+    if state.storage == "small" and not state.players:
+        return not any(map(needs_building, await view.projection.layout.probe()))
+    return state.storage != "archived"
+
+
 async def verify(
     context: Context, boards: Registry, root: OpenBoard, on_progress: OnProgress
 ) -> Verification:
     async def verify_view(view: OpenBoard) -> Verification:
         try:
-            if (await view.projection.refresh()).storage != "archived":
+            if await _belongs_in_redis(view):
                 return await Verifier(context, view.projection).run(None)
         except UnavailableError:
             if (await view.projection.refresh()).storage != "archived":
@@ -57,7 +66,9 @@ async def rebuild(
     context: Context, boards: Registry, root: OpenBoard, on_progress: OnProgress, *, in_place: bool
 ) -> Board:
     async def rebuild_one(board: OpenBoard, on_progress: OnProgress = None) -> Board:
-        state = await board.projection.refresh()
+        needed, state = await _belongs_in_redis(board), board.projection.state
+        if not needed:
+            return state.describe()
         if in_place or state.storage != "logged":
             return await admin.rebuild_in_place(context, board, on_progress)
         wanted = state.building if state.view and state.building else state.active  # a view may be growing

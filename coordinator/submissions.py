@@ -136,6 +136,8 @@ def _parse_ties(rules: Rules, events: EventColumns, submission: Submission) -> N
         zip(events.times or absent, events.subscores or absent, strict=True)
     ):
         try:
+            if submission.units[at] is None and (given_time or given_subscore):
+                raise InvalidArgumentError("a move happens now, and takes no time or subscore")
             seconds = submission.times[at] = unix_seconds(parse_time(given_time)) if given_time else None
             if given_subscore and rules.ties != "subscore":
                 raise InvalidArgumentError("a subscore needs a board whose ties are subscore")

@@ -18,7 +18,7 @@ from coordinator.views.publisher import Publisher
 from coordinator.views.scoring import commit_submissions
 from shardboard.coalesce import Coalescer
 from shardboard.columns import ResultColumns
-from shardboard.errors import ResourceExhaustedError, UnavailableError
+from shardboard.errors import UnavailableError
 from shardboard.limits import MAX_BATCH
 
 T = TypeVar("T")
@@ -62,10 +62,7 @@ class Writer:
         result = await self._groups.submit(submission.part(0, step), step)
         for first in range(step, size, step):
             part = submission.part(first, first + step)
-            try:
-                result.extend(await self._groups.submit(part, len(part.players)))
-            except ResourceExhaustedError as refusal:  # which would say that nothing has changed
-                raise UnavailableError(f"{refusal}; part of the batch has been recorded") from None
+            result.extend(await self._groups.submit(part, len(part.players), admitted=True))
         return result
 
     def _events_per_commit(self, submission: Submission) -> int:

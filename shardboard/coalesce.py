@@ -42,11 +42,11 @@ class Coalescer(Generic[Item, Result]):
         self._running = 0
         self._starting = False
 
-    def submit(self, item: Item, weight: int = 1) -> asyncio.Future[Result]:
+    def submit(self, item: Item, weight: int = 1, *, admitted: bool = False) -> asyncio.Future[Result]:
+        """An `admitted` item continues a call that has begun, and is never refused."""
         queued, now = self._queued + weight, monotonic()
-        if queued > self._max_queued or (
-            queued > self.max_batch and self._queue and now - self._queue[0][3] > self._max_wait_s
-        ):
+        overdue = queued > self.max_batch and self._queue and now - self._queue[0][3] > self._max_wait_s
+        if (queued > self._max_queued or overdue) and not admitted:
             raise ResourceExhaustedError(f"{self._queued} items are waiting already; slow down and retry")
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.append((item, weight, future, now))

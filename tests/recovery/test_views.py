@@ -261,6 +261,8 @@ async def test_a_segment_that_has_emptied_gives_its_keys_back_and_can_fill_again
     for match in range(5):
         await coordinator.submit("b", "a", delta=1, segments={"match": str(match)})
         assert await scores_in(coordinator, None, f"match={match}") == {"a": match + 1}
+    assert (await coordinator.verify("b")).ok
+    await coordinator.rebuild("b")
     await until_generations(cluster, 2)
     assert await scores_in(coordinator, None, "match=1") == {}
     for match in (0, 1):

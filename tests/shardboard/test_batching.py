@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from shardboard import Event, FailedPreconditionError, NotFoundError, ShardboardError
+from shardboard import Event, FailedPreconditionError, NotFoundError, ResourceExhaustedError, ShardboardError
+from shardboard.coalesce import Coalescer
 from tests.support.server import calls_answered
 
 
@@ -65,3 +66,12 @@ async def test_closing_fails_calls_and_never_cancels_their_callers(client):
     assert all(isinstance(outcome, ShardboardError) for outcome in await calls)
     with pytest.raises(FailedPreconditionError, match="closed"):
         await client.rank("b", "p")
+
+
+async def test_a_full_queue_still_takes_the_rest_of_a_call_that_has_begun():
+    batches = Coalescer(lambda items: asyncio.sleep(0, items), max_batch=1, max_queued=1)
+    first = batches.submit("first")
+    with pytest.raises(ResourceExhaustedError):
+        batches.submit("new")
+    assert await asyncio.gather(first, batches.submit("rest", admitted=True)) == ["first", "rest"]
+    await batches.aclose()

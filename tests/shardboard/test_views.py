@@ -148,6 +148,11 @@ REFUSED = [
         for z in ("", "Mars/Olympus", "localtime", "../UTC")
     ),
     (FailedPreconditionError, "only daily, weekly", lambda api: api.top("b", window="monthly")),
+    (
+        InvalidArgumentError,
+        "move",
+        lambda api: api.submit("b", "a", segments={"a": "b"}, time=at("2020-01-01T00:00:00Z")),
+    ),
     (NotFoundError, "season", lambda api: api.top("b", window="season:s0")),
     (OutOfRangeError, "24 hours ahead", event_at("2026-10-11T12:00:01Z")),
     (OutOfRangeError, "1970", event_at("0001-01-02T00:00:00Z")),
