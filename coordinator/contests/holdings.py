@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
+from typing import Any, TypeVar
 
 from coordinator.contests.held import HeldMatch
 from coordinator.contests.state import MatchState
@@ -11,6 +12,8 @@ from coordinator.contests.tasks import Tasks
 from coordinator.ledger import Ledger, Session
 from coordinator.settings import Settings
 from shardboard.errors import ShardboardError
+
+T = TypeVar("T")
 
 # Loads and settlements. Each needs memory of its own, and keeps a core busy.
 _LONG_JOBS = 2
@@ -32,6 +35,10 @@ class Holdings:
             self._tasks.start(self._keep(state.id, held))
         held.use(state)
         return held
+
+    async def see_through(self, work: Coroutine[Any, Any, T]) -> T:
+        """A commit goes ahead when its caller hangs up, so what must follow it has to as well."""
+        return await self._tasks.join(self._tasks.start(work))
 
     def purge_deleted(self) -> None:
         self._tasks.start(_purge(self._ledger()))

@@ -104,11 +104,14 @@ class Contests(ContestOperations):
         return [state.at(now).describe() for state in states]
 
     async def delete_match(self, match: str) -> Match:
-        state = await self._ledger().write(
-            lambda s: s.contests.save_match(replace(_named(match, s), deleted=True))
-        )
-        self._holdings.purge_deleted()
-        return state.describe()
+        async def delete() -> Match:
+            state = await self._ledger().write(
+                lambda s: s.contests.save_match(replace(_named(match, s), deleted=True))
+            )
+            self._holdings.purge_deleted()
+            return state.describe()
+
+        return await self._holdings.see_through(delete())
 
     async def set_deadline(self, match: str, deadline: datetime | None) -> Match:
         def move(session: Session) -> Match:
@@ -220,10 +223,14 @@ class Contests(ContestOperations):
     ) -> Settlement:
         if version is not None:
             check_count("version", version, 1, limits.MAX_VERSION)
-        state = await self._ledger().write(
-            lambda s: transitions.begin_settlement(s, _named(match, s).id, version)
-        )
-        return state.settlement or await self._holdings.hold(state).settlement.result(on_progress)
+
+        async def to_the_end() -> Settlement:
+            state = await self._ledger().write(
+                lambda s: transitions.begin_settlement(s, _named(match, s).id, version)
+            )
+            return state.settlement or await self._holdings.hold(state).settlement.result(on_progress)
+
+        return await self._holdings.see_through(to_the_end())
 
     async def result_rows(self, match: str, limit: int, offset: int) -> Ints:
         check_count("limit", limit, 1, limits.MAX_RESULT_ROWS)

@@ -2,12 +2,14 @@
 
 import asyncio
 import sys
+import threading
 
 import pytest
 from msgspec.structs import replace
 
 from bench.serving import ServeProcess
 from coordinator import Coordinator
+from coordinator.contests import transitions
 from coordinator.contests.state import FORMAT
 from coordinator.ledger.transfer import move_to_postgres
 from shardboard import AsyncClient, FailedPreconditionError, UnavailableError
@@ -189,3 +191,25 @@ async def test_live_and_settled_matches_move_to_postgres(settings, postgres_url,
     async with Coordinator(settings.model_copy(update={"ledger_url": postgres_url})) as moved:
         assert [await moved.contests.leaderboard(contest, 2) for contest in (7, 8)] == pages
         assert (await moved.contests.settle("m")).checksum == CHECKSUM
+
+
+async def test_a_settlement_goes_on_if_its_caller_hangs_up_during_the_first_commit(api, monkeypatch):
+    await live_match(api)
+    begun, go_on, begin = threading.Event(), threading.Event(), transitions.begin_settlement
+
+    def held_up(*arguments):
+        begun.set()
+        go_on.wait(60)
+        return begin(*arguments)
+
+    async def settlement():
+        return (await api.get_match("m")).settlement
+
+    monkeypatch.setattr(transitions, "begin_settlement", held_up)
+    call = asyncio.create_task(api.settle("m"))
+    await until(begun.is_set)
+    call.cancel()
+    await asyncio.wait([call])
+    go_on.set()
+    await until(settlement)
+    assert (await settlement()).checksum == CHECKSUM
