@@ -17,7 +17,16 @@ from typing import TypeAlias
 import numpy as np
 
 from coordinator.contests import blobs, transitions
-from coordinator.contests.arrays import Groups, distinct, paired, run_heads, run_numbers, stable_order, steps
+from coordinator.contests.arrays import (
+    Groups,
+    Indexes,
+    distinct,
+    paired,
+    run_heads,
+    run_numbers,
+    stable_order,
+    steps,
+)
 from coordinator.contests.field import Field, load_field
 from coordinator.contests.lineups import Scorer
 from coordinator.contests.prizes import PrizeBook, shares
@@ -30,9 +39,10 @@ from shardboard.errors import FailedPreconditionError
 
 ROWS, CONTESTS, TEAMS = "final_rows", "final_contests", "final_teams"
 
-# Both decide where blobs begin, so they are part of the format.
+# These decide where blobs begin, so they are part of the format.
 _BLOB_ITEMS = 2_048
 _GROUP_ROWS = 2**17
+_TEAM_BLOB_ROWS = 2**15
 
 _COMMIT_BYTES = 4 * 2**20
 
@@ -83,6 +93,16 @@ def _in_commits(keyed: Iterator[_Keyed]) -> Iterator[list[_Keyed]]:
             yield commit
             commit, size = [], 0
     yield commit
+
+
+def _team_steps(starts: Indexes) -> Iterator[slice]:
+    """Fewer teams to a blob if they are in many contests, because reading one team fetches it all."""
+    first = 0
+    while first < len(starts) - 1:
+        ends = starts[first + 1 : first + 1 + _BLOB_ITEMS]
+        count = max(int(np.count_nonzero(ends - starts[first] <= _TEAM_BLOB_ROWS)), 1)
+        yield slice(first, first + count)
+        first += count
 
 
 class _Results:
@@ -156,7 +176,7 @@ class _Results:
         field = self._field
         self._team_rows.sort()
         rows_of = Groups.from_pairs(self._team_rows, len(field.team_ids))
-        for step in steps(len(field.team_ids), _BLOB_ITEMS):
+        for step in _team_steps(rows_of.starts):
             starts = rows_of.starts[step.start : step.stop + 1]
             data = blobs.encode(
                 id=field.team_ids[step],

@@ -26,6 +26,7 @@ def small_steps(monkeypatch):
         "journal._PAGE_RECORDS": 7,
         "settlement._BLOB_ITEMS": 3,
         "settlement._GROUP_ROWS": 16,
+        "settlement._TEAM_BLOB_ROWS": 5,
         "settlement._COMMIT_BYTES": 1_000,
     }.items():
         monkeypatch.setattr(f"coordinator.contests.{name}", value)

@@ -213,3 +213,19 @@ async def test_a_settlement_goes_on_if_its_caller_hangs_up_during_the_first_comm
     go_on.set()
     await until(settlement)
     assert (await settlement()).checksum == CHECKSUM
+
+
+async def test_teams_in_many_contests_do_not_share_a_blob(api, coordinator, small_steps):
+    await open_match(api)
+    await api.create_contests("m", range(10, 16))
+    await api.enter("m", [(contest, 102) for contest in range(10, 16)])
+    await api.freeze("m")
+    await api.post_points("m", 1, POINTS)
+    await api.settle("m")
+
+    def first_teams(session):
+        match_id = session.contests.match_named("m").id
+        return [session.contests.blob_covering(match_id, "final_teams", team)[0] for team in range(101, 105)]
+
+    assert await coordinator._context.ledger.read(first_teams) == [101, 102, 103, 103]
+    assert [contest.rank for contest in (await api.team("m", 102)).contests] == [3, 1, 1, 1, 1, 1, 1]
