@@ -20,6 +20,8 @@ _PURGE_STEPS = (
     ("match_points", "version", 10_000),
     ("match_blobs", "series, first_key", 32),
 )
+# Teams that come one at a time are a blob each, and fetching millions of rows would stall the event loop.
+_BLOBS_PER_READ = 10_000
 _PRIZES = msgspec.json.Decoder(tuple[Prize, ...])
 
 
@@ -137,7 +139,8 @@ class ContestSession(ABC):
         return next(iter(self._rows(sql, match_id, series, key)), None)
 
     def blobs(self, match_id: int, series: str, start: int, stop: int) -> list[bytes]:
-        """Those whose first key is from `start` and below `stop`, in order."""
+        """The first of those whose first key is from `start` and below `stop`, in order."""
         sql = """SELECT data FROM match_blobs
-                 WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ? ORDER BY first_key"""
-        return [data for (data,) in self._rows(sql, match_id, series, start, stop)]
+                 WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ?
+                 ORDER BY first_key LIMIT ?"""
+        return [data for (data,) in self._rows(sql, match_id, series, start, stop, _BLOBS_PER_READ)]

@@ -235,3 +235,15 @@ async def test_a_match_with_no_entries_can_be_read_and_settled(api):
         assert (await api.rank(7, 1), await api.team("m", 1)) == (None, None)
         assert (await api.settle("m")).paid == 0
     assert await api.results("m") == []
+
+
+@both_ledgers
+async def test_a_journal_of_many_small_writes_is_read_a_few_at_a_time(api, coordinator, monkeypatch):
+    monkeypatch.setattr("coordinator.ledger.contests._BLOBS_PER_READ", 2)
+    await open_match(api)
+    for team_id in range(4):
+        await api.put_teams("m", [replace(NEW, team_id=team_id)])
+    page = await coordinator._context.ledger.read(
+        lambda session: session.contests.blobs(session.contests.match_named("m").id, "teams", 0, 8)
+    )
+    assert (len(page), (await api.freeze("m")).teams) == (2, 8)
