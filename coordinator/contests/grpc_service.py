@@ -14,7 +14,7 @@ from coordinator.api.calls import check_batch_size
 from coordinator.api.grpc_streams import report_job
 from shardboard.contests import wire
 from shardboard.contests.columns import Ints, entry_array
-from shardboard.contests.limits import MAX_PRIZE_BANDS, MAX_WRITE_ROWS
+from shardboard.contests.limits import MAX_PRIZE_BANDS, MAX_TEAM_SIZE, MAX_WRITE_ROWS
 from shardboard.contests.types import Prize, Team
 from shardboard.errors import InvalidArgumentError
 from shardboard.operations import Operations
@@ -55,11 +55,19 @@ class ContestCalls:
 
     async def list_contests(self, request: pb.ListContestsRequest) -> pb.ListContestsResponse:
         contests = await self._contests.list_contests(**_given(request))
-        return wire.write(pb.ListContestsResponse, {"contests": contests})
+        # With long prize tables this is up to a million messages, so the event loop gets a turn after each.
+        response = pb.ListContestsResponse()
+        for contest in contests:
+            response.contests.append(wire.write(pb.Contest, contest))
+            if contest.prizes:
+                await asyncio.sleep(0)
+        return response
 
     async def put_teams(self, request: pb.PutTeamsRequest) -> pb.Stored:
         if not request.HasField("packed"):
             check_batch_size(len(request.teams))
+            if any(len(team.athletes) > MAX_TEAM_SIZE for team in request.teams):  # before they are copied
+                raise InvalidArgumentError(f"a team has at most {MAX_TEAM_SIZE} athletes")
             await self._contests.put_teams(request.match, [wire.read(Team, team) for team in request.teams])
         elif request.teams:
             raise InvalidArgumentError("give teams or packed, not both")
