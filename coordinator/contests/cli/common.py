@@ -49,17 +49,6 @@ _PHASES = {
 }
 
 
-def group(summary: str) -> typer.Typer:
-    app = typer.Typer()
-
-    @app.callback(invoke_without_command=True, help=summary)
-    def overview(context: typer.Context) -> None:
-        if context.invoked_subcommand is None:
-            typer.echo(context.get_help())
-
-    return app
-
-
 def parse_prizes(texts: list[str] | None) -> list[Prize]:
     prizes = []
     for text in texts or ():

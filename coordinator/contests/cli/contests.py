@@ -6,7 +6,17 @@ from typing import Annotated, TypeAlias
 import typer
 
 from coordinator.cli import tables
-from coordinator.cli.common import DEFAULT_ADDRESS, Address, CommandError, Json, counted, print_json, run, say
+from coordinator.cli.common import (
+    DEFAULT_ADDRESS,
+    Address,
+    CommandError,
+    Json,
+    counted,
+    group,
+    print_json,
+    run,
+    say,
+)
 from coordinator.contests.cli.common import (
     PATIENCE_S,
     ContestId,
@@ -14,7 +24,6 @@ from coordinator.contests.cli.common import (
     MatchName,
     Prizes,
     TeamId,
-    group,
     parse_prizes,
     version_text,
 )

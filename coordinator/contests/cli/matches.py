@@ -15,13 +15,14 @@ from coordinator.cli.common import (
     Json,
     UsageError,
     counted,
+    group,
     literal,
     print_json,
     run,
     say,
 )
 from coordinator.contests.cli import files, teams
-from coordinator.contests.cli.common import PATIENCE_S, MatchName, bars, group
+from coordinator.contests.cli.common import PATIENCE_S, MatchName, bars
 from coordinator.numbers import parse_time
 from shardboard.contests.types import Match, PointsReceipt, Settlement
 from shardboard.operations import Operations
