@@ -35,6 +35,10 @@ class Lease:
     def pin(self, position: int) -> None:
         self.record = self.record._replace(pin=position)
 
+    def unpin(self) -> None:
+        """For a job that needs no log."""
+        self.pin(2**62)
+
 
 async def run_leased(
     context: Context, board_id: int, name: str, job: str, work: Callable[[Lease], Awaitable[None]]

@@ -158,7 +158,7 @@ class Upkeep:
                 )
 
     async def _refill(self, lease: Lease) -> None:
-        lease.pin(2**62)  # it needs no log
+        lease.unpin()
         layout = self._projection.layout
         states = await self._projection.read(Layout.ready_states)
         # The layout is not renewed between steps, so a write in flight is never a reason to stop.

@@ -6,11 +6,11 @@ key that it covers.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import msgspec
 
 from coordinator.contests.state import MatchState, decode_match
+from coordinator.ledger.batches import Batches
 from coordinator.ledger.records import to_json
 from shardboard.contests.types import Prize
 
@@ -31,11 +31,8 @@ class ContestSession(ABC):
     _LISTED: str
     """A subquery with a row for each number of a JSON array, in the column `value`."""
 
-    @abstractmethod
-    def _rows(self, sql: str, *values: Any) -> list[Any]: ...
-
-    @abstractmethod
-    def _change(self, sql: str, *values: Any) -> int: ...
+    def __init__(self, sql: Batches) -> None:
+        self._sql = sql
 
     @abstractmethod
     def _match_where(self, condition: str, value: object) -> MatchState | None:
@@ -55,23 +52,25 @@ class ContestSession(ABC):
         return self._match_where("id = (SELECT match_id FROM contests WHERE id = ?)", contest_id)
 
     def matches(self) -> list[MatchState]:
-        rows = self._rows("SELECT state FROM matches WHERE name IS NOT NULL ORDER BY name")
+        rows = self._sql.rows("SELECT state FROM matches WHERE name IS NOT NULL ORDER BY name")
         return [decode_match(state) for (state,) in rows]
 
     def add_match(self, state: MatchState) -> bool:
         """False if its name or its id is taken."""
         sql = "INSERT INTO matches VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        return bool(self._change(sql, state.id, state.name, to_json(state)))
+        return bool(self._sql.change(sql, state.id, state.name, to_json(state)))
 
     def save_match(self, state: MatchState) -> MatchState:
         """Returns it with the next revision. Saving a deleted match frees its name and its contest ids."""
         state = msgspec.structs.replace(state, revision=state.revision + 1)
         name = None if state.deleted else state.name
-        self._change("UPDATE matches SET name = ?, state = ? WHERE id = ?", name, to_json(state), state.id)
+        self._sql.change(
+            "UPDATE matches SET name = ?, state = ? WHERE id = ?", name, to_json(state), state.id
+        )
         return state
 
     def deleted_matches(self) -> list[int]:
-        return [match_id for (match_id,) in self._rows("SELECT id FROM matches WHERE name IS NULL")]
+        return [match_id for (match_id,) in self._sql.rows("SELECT id FROM matches WHERE name IS NULL")]
 
     def purge_match(self, match_id: int) -> bool:
         """Deletes some rows of a deleted match, and returns whether the match itself is gone now."""
@@ -79,16 +78,16 @@ class ContestSession(ABC):
             return True
         for table, key, limit in _PURGE_STEPS:
             some = f"SELECT * FROM (SELECT {key} FROM {table} WHERE match_id = ? LIMIT {limit}) AS doomed"
-            if self._change(
+            if self._sql.change(
                 f"DELETE FROM {table} WHERE match_id = ? AND ({key}) IN ({some})", match_id, match_id
             ):
                 return False
-        self._change("DELETE FROM matches WHERE id = ?", match_id)
+        self._sql.change("DELETE FROM matches WHERE id = ?", match_id)
         return True
 
     def add_contests(self, match_id: int, contest_ids: Sequence[int], digest: int) -> int:
         """Adds those of the distinct ids that are free, and returns how many they were."""
-        return self._change(
+        return self._sql.change(
             f"""INSERT INTO contests SELECT value, ?, ? FROM ({self._LISTED}) AS listed WHERE true
                 ON CONFLICT (id) DO UPDATE
                 SET match_id = excluded.match_id, prize_table = excluded.prize_table
@@ -104,43 +103,43 @@ class ContestSession(ABC):
         """The id and the match of one of these contests that has another match or prize table."""
         sql = f"""SELECT id, match_id FROM contests
                   WHERE id IN ({self._LISTED}) AND (match_id <> ? OR prize_table <> ?) LIMIT 1"""
-        return next(iter(self._rows(sql, to_json(contest_ids), match_id, digest)), None)
+        return next(iter(self._sql.rows(sql, to_json(contest_ids), match_id, digest)), None)
 
     def contests_after(self, match_id: int, after: int, limit: int) -> list[tuple[int, int]]:
         """Each one's id, and the digest of its prize table."""
         sql = "SELECT id, prize_table FROM contests WHERE match_id = ? AND id > ? ORDER BY id LIMIT ?"
-        return self._rows(sql, match_id, after, limit)
+        return self._sql.rows(sql, match_id, after, limit)
 
     def add_prize_table(self, match_id: int, digest: int, prizes: tuple[Prize, ...]) -> None:
         sql = "INSERT INTO prize_tables VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        self._change(sql, match_id, digest, to_json(prizes))
+        self._sql.change(sql, match_id, digest, to_json(prizes))
 
     def prize_tables(self, match_id: int, digests: Iterable[int]) -> dict[int, tuple[Prize, ...]]:
         sql = f"SELECT digest, prizes FROM prize_tables WHERE match_id = ? AND digest IN ({self._LISTED})"
-        rows = self._rows(sql, match_id, to_json(list(digests)))
+        rows = self._sql.rows(sql, match_id, to_json(list(digests)))
         return {digest: _PRIZES.decode(prizes) for digest, prizes in rows}
 
     def add_points(self, match_id: int, version: int, points: bytes) -> None:
-        self._change("INSERT INTO match_points VALUES (?, ?, ?)", match_id, version, points)
+        self._sql.change("INSERT INTO match_points VALUES (?, ?, ?)", match_id, version, points)
 
     def points(self, match_id: int, version: int) -> bytes | None:
         sql = "SELECT points FROM match_points WHERE match_id = ? AND version = ?"
-        return next((points for (points,) in self._rows(sql, match_id, version)), None)
+        return next((points for (points,) in self._sql.rows(sql, match_id, version)), None)
 
     def add_blob(self, match_id: int, series: str, first_key: int, data: bytes) -> bool:
         """False if there is one under that key. A blob is never changed."""
         sql = "INSERT INTO match_blobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        return bool(self._change(sql, match_id, series, first_key, data))
+        return bool(self._sql.change(sql, match_id, series, first_key, data))
 
     def blob_covering(self, match_id: int, series: str, key: int) -> tuple[int, bytes] | None:
         """The last blob whose first key is at most `key`, with that first key."""
         sql = """SELECT first_key, data FROM match_blobs WHERE match_id = ? AND series = ? AND first_key <= ?
                  ORDER BY first_key DESC LIMIT 1"""
-        return next(iter(self._rows(sql, match_id, series, key)), None)
+        return next(iter(self._sql.rows(sql, match_id, series, key)), None)
 
     def blobs(self, match_id: int, series: str, start: int, stop: int) -> list[bytes]:
         """The first of those whose first key is from `start` and below `stop`, in order."""
         sql = """SELECT data FROM match_blobs
                  WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ?
                  ORDER BY first_key LIMIT ?"""
-        return [data for (data,) in self._rows(sql, match_id, series, start, stop, _BLOBS_PER_READ)]
+        return [data for (data,) in self._sql.rows(sql, match_id, series, start, stop, _BLOBS_PER_READ)]

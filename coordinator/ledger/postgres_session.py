@@ -29,27 +29,20 @@ _LOG_END = 2**62
 class PostgresSession(Session):
     def __init__(self, connection: Connection, *, writing: bool) -> None:
         self.connection = self._connection = connection
-        self._lock = " FOR UPDATE" if writing else ""
-        self._batches = PostgresBatches(connection, self._lock)
+        self._batches = PostgresBatches(connection, " FOR UPDATE" if writing else "")
 
     @property
     def contests(self) -> PostgresContests:
-        return PostgresContests(self._connection, self._lock)
-
-    def _rows(self, sql: str, *parameters: Any) -> list[Any]:
-        return self._connection.execute(sql.encode(), parameters, binary=True).fetchall()
+        return PostgresContests(self._batches)
 
     def _value(self, sql: str, *parameters: Any) -> Any:
         """None for no row."""
-        rows = self._rows(sql, *parameters)
+        rows = self._batches.rows(sql, *parameters)
         return rows[0][0] if rows else None
-
-    def _change(self, sql: str, *parameters: Any) -> int:
-        return self._connection.execute(sql.encode(), parameters).rowcount
 
     def _delete_some(self, table: str, where: str, order: str, value: float, limit: int) -> int:
         some = f"SELECT ctid FROM {table} WHERE {where} ORDER BY {order} LIMIT %s FOR UPDATE SKIP LOCKED"
-        return self._change(f"DELETE FROM {table} WHERE ctid = ANY (ARRAY({some}))", value, limit)
+        return self._batches.change(f"DELETE FROM {table} WHERE ctid = ANY (ARRAY({some}))", value, limit)
 
     def board(self, board_id: int) -> BoardState | None:
         return self._board_where("id", board_id)
@@ -58,8 +51,10 @@ class PostgresSession(Session):
         return self._board_where("name", name)
 
     def _board_where(self, column: str, value: object) -> BoardState | None:
-        sql = f"SELECT state, (SELECT version FROM format) FROM boards WHERE {column} = %s{self._lock}"
-        for state, version in self._rows(sql, value):
+        sql = (
+            f"SELECT state, (SELECT version FROM format) FROM boards WHERE {column} = %s{self._batches.lock}"
+        )
+        for state, version in self._batches.rows(sql, value):
             check_version(version)  # a newer coordinator may have migrated the ledger since we started
             return decode_state(state)
         return None
@@ -73,7 +68,9 @@ class PostgresSession(Session):
         # A sequence would go back with a restore, and hand out an id that a coordinator still has open.
         while not self._value("SELECT true FROM boards WHERE name = %s", name):
             board_id = 1 + secrets.randbelow(2**31 - 1)
-            if self._change("INSERT INTO boards VALUES (%s, %s, '') ON CONFLICT DO NOTHING", board_id, name):
+            if self._batches.change(
+                "INSERT INTO boards VALUES (%s, %s, '') ON CONFLICT DO NOTHING", board_id, name
+            ):
                 return board_id
         return None
 
@@ -82,7 +79,9 @@ class PostgresSession(Session):
             self.views.save([state])
             return
         name = None if state.deleted else state.name
-        self._change("UPDATE boards SET name = %s, state = %s WHERE id = %s", name, to_json(state), state.id)
+        self._batches.change(
+            "UPDATE boards SET name = %s, state = %s WHERE id = %s", name, to_json(state), state.id
+        )
 
     def purge_board(self, board_id: int, limit: int) -> bool:
         for table, order, count in (
@@ -97,7 +96,7 @@ class PostgresSession(Session):
         if self.views.drop_chunks(board_id, limit // 100 + 1):
             return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
-            self._change(f"DELETE FROM {table} WHERE {column} = %s", board_id)
+            self._batches.change(f"DELETE FROM {table} WHERE {column} = %s", board_id)
         return True
 
     def keys(self, board_id: int, players: Collection[str]) -> dict[str, int]:
@@ -113,24 +112,24 @@ class PostgresSession(Session):
 
     def keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[str], list[int]]:
         sql = f"SELECT json_agg(player)::text, json_agg(sort_key)::text FROM ({_NEXT_SCORES}) AS next"
-        ((players, keys),) = self._rows(sql, board_id, player, limit)
+        ((players, keys),) = self._batches.rows(sql, board_id, player, limit)
         decode = msgspec.json.decode
         return decode(players or "[]", type=list[str]), decode(keys or "[]", type=list[int])
 
     def bare_keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[int], str]:
         sql = f"SELECT json_agg(sort_key)::text, max(player) FROM ({_NEXT_SCORES}) AS next"
-        ((keys, last),) = self._rows(sql, board_id, player, limit)
+        ((keys, last),) = self._batches.rows(sql, board_id, player, limit)
         return msgspec.json.decode(keys or "[]", type=list[int]), last or player
 
     def sample(self, board_id: int, one_in: int) -> list[Point]:
         sql = "SELECT sort_key, player FROM scores WHERE board = %s AND random() * %s < 1"
-        return self._rows(sql, board_id, one_in)
+        return self._batches.rows(sql, board_id, one_in)
 
     def record(self, board_id: int, changes: Changes) -> None:
         if changes.old_keys != changes.new_keys:  # otherwise a move between bands
             self._store_keys(board_id, changes)
         sql = f"INSERT INTO log VALUES (%s, %s, {_NOW}, %s, %s)"
-        self._change(sql, board_id, changes.end, *encode_changes(changes))
+        self._batches.change(sql, board_id, changes.end, *encode_changes(changes))
 
     def _store_keys(self, board_id: int, changes: Changes) -> None:
         keys = dict(zip(changes.players, changes.new_keys, strict=True))
@@ -143,7 +142,7 @@ class PostgresSession(Session):
                     if old is None:
                         copy.write_row((board_id, player, keys.pop(player)))
         if keys:
-            self._change(
+            self._batches.change(
                 """INSERT INTO scores SELECT %s, key, value::bigint FROM json_each_text(%s::json)
                    WHERE value IS NOT NULL
                    ON CONFLICT (board, player) DO UPDATE SET sort_key = excluded.sort_key""",
@@ -152,7 +151,7 @@ class PostgresSession(Session):
             )
         if None in changes.new_keys:
             gone = [player for player, key in keys.items() if key is None]
-            self._change("DELETE FROM scores WHERE board = %s AND player = ANY (%s)", board_id, gone)
+            self._batches.change("DELETE FROM scores WHERE board = %s AND player = ANY (%s)", board_id, gone)
 
     def changes(self, board_id: int, after: int, through: int, limit: int) -> Changes:
         return self._read_log("players", board_id, after, through, limit)
@@ -164,7 +163,7 @@ class PostgresSession(Session):
         enough = "SELECT min(last) FROM log WHERE board = %s AND last >= %s"
         sql = f"""SELECT last, keys, {players} FROM log
                   WHERE board = %s AND last > %s AND last <= least(%s, ({enough})) ORDER BY last"""
-        rows = self._rows(sql, board_id, after, through, board_id, after + limit)
+        rows = self._batches.rows(sql, board_id, after, through, board_id, after + limit)
         return decode_changes(rows, after, limit)
 
     def last_position_before(self, board_id: int, age_s: float) -> int:
@@ -173,7 +172,7 @@ class PostgresSession(Session):
         return self._value(sql, board_id, board_id, age_s) or 0
 
     def trim_log(self, board_id: int, through: int) -> None:
-        self._change("DELETE FROM log WHERE board = %s AND last <= %s", board_id, through)
+        self._batches.change("DELETE FROM log WHERE board = %s AND last <= %s", board_id, through)
 
     def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]:
         found = self._value(
@@ -189,7 +188,7 @@ class PostgresSession(Session):
         return dict(msgspec.json.decode(found or "[]", type=list[tuple[EventKey, Payload]]))
 
     def remember_events(self, board_id: int, events: Iterable[tuple[EventKey, Payload]]) -> None:
-        self._change(
+        self._batches.change(
             f"""INSERT INTO events
                 SELECT %s, e ->> 0, e ->> 1, (e ->> 2)::smallint, (e ->> 3)::bigint, (e ->> 4)::bigint,
                        (e ->> 5)::bigint, ceil({_NOW}), e ->> 6
@@ -203,33 +202,35 @@ class PostgresSession(Session):
         return self._delete_some("events", due, "accepted_at", age_s, limit)
 
     def checkpoint(self, board_id: int) -> Checkpoint | None:
-        rows = self._rows("SELECT position, counted_at, sketch FROM histograms WHERE board = %s", board_id)
+        rows = self._batches.rows(
+            "SELECT position, counted_at, sketch FROM histograms WHERE board = %s", board_id
+        )
         return Checkpoint(*rows[0]) if rows else None
 
     def checkpoint_positions(self, board_id: int) -> tuple[int, int]:
-        rows = self._rows("SELECT position, counted_at FROM histograms WHERE board = %s", board_id)
+        rows = self._batches.rows("SELECT position, counted_at FROM histograms WHERE board = %s", board_id)
         return rows[0] if rows else (0, 0)
 
     def save_checkpoint(self, board_id: int, checkpoint: Checkpoint) -> None:
-        self._change("DELETE FROM histograms WHERE board = %s", board_id)
-        self._change("INSERT INTO histograms VALUES (%s, %s, %s, %s)", board_id, *checkpoint)
+        self._batches.change("DELETE FROM histograms WHERE board = %s", board_id)
+        self._batches.change("INSERT INTO histograms VALUES (%s, %s, %s, %s)", board_id, *checkpoint)
 
     def leases(self, board_id: int) -> list[LeaseRecord]:
         sql = (
             f"SELECT name, holder, job, pin, done, total FROM leases WHERE board = %s AND expires_at > {_NOW}"
         )
-        return [LeaseRecord(*row) for row in self._rows(sql, board_id)]
+        return [LeaseRecord(*row) for row in self._batches.rows(sql, board_id)]
 
     def take_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
-        self._change(f"DELETE FROM leases WHERE board = %s AND expires_at <= {_NOW}", board_id)
+        self._batches.change(f"DELETE FROM leases WHERE board = %s AND expires_at <= {_NOW}", board_id)
         sql = f"INSERT INTO leases VALUES (%s, %s, %s, %s, %s, %s, %s, {_NOW} + %s) ON CONFLICT DO NOTHING"
-        return bool(self._change(sql, board_id, *lease, duration_s))
+        return bool(self._batches.change(sql, board_id, *lease, duration_s))
 
     def renew_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
         sql = f"""UPDATE leases SET job = %s, pin = %s, done = %s, total = %s, expires_at = {_NOW} + %s
                   WHERE board = %s AND name = %s AND holder = %s"""
-        return bool(self._change(sql, *lease[2:], duration_s, board_id, lease.name, lease.holder))
+        return bool(self._batches.change(sql, *lease[2:], duration_s, board_id, lease.name, lease.holder))
 
     def release_lease(self, board_id: int, lease: LeaseRecord) -> None:
         sql = "DELETE FROM leases WHERE board = %s AND name = %s AND holder = %s"
-        self._change(sql, board_id, lease.name, lease.holder)
+        self._batches.change(sql, board_id, lease.name, lease.holder)

@@ -30,23 +30,16 @@ class SqliteSession(Session):
 
     @property
     def contests(self) -> SqliteContests:
-        return SqliteContests(self._connection)
+        return SqliteContests(self._batches)
 
     def _get(self, sql: str, *bindings: Any) -> Any:
         """None for no row, a value for one column, a tuple for several."""
         return self._connection.execute(sql, bindings).get
 
-    def _rows(self, sql: str, *bindings: Any) -> list[Any]:
-        return self._connection.execute(sql, bindings).fetchall()
-
-    def _change(self, sql: str, *bindings: Any) -> int:
-        self._connection.execute(sql, bindings)
-        return self._connection.changes()
-
     def _delete_some(self, table: str, key: str, where: str, value: float, limit: int) -> int:
         # Without the outer SELECT, SQLite scans the whole table to find the rows that the inner one named.
         some = f"SELECT * FROM (SELECT board, {key} FROM {table} WHERE {where} LIMIT ?)"
-        return self._change(f"DELETE FROM {table} WHERE (board, {key}) IN ({some})", value, limit)
+        return self._batches.change(f"DELETE FROM {table} WHERE (board, {key}) IN ({some})", value, limit)
 
     def board(self, board_id: int) -> BoardState | None:
         return decode_state(self._get("SELECT state FROM boards WHERE id = ?", board_id))
@@ -61,16 +54,18 @@ class SqliteSession(Session):
         return msgspec.json.decode(states, type=list[BoardState])
 
     def reserve_board(self, name: str) -> int | None:
-        added = self._change("INSERT INTO boards (name, state) VALUES (?, '') ON CONFLICT DO NOTHING", name)
+        added = self._batches.change(
+            "INSERT INTO boards (name, state) VALUES (?, '') ON CONFLICT DO NOTHING", name
+        )
         return self._connection.last_insert_rowid() if added else None
 
     def save_board(self, state: BoardState) -> None:
         if state.view:
             self.views.save([state])
             return
-        self._change("UPDATE boards SET state = ? WHERE id = ?", to_json(state), state.id)
+        self._batches.change("UPDATE boards SET state = ? WHERE id = ?", to_json(state), state.id)
         if state.deleted:
-            self._change("UPDATE boards SET name = NULL WHERE id = ?", state.id)
+            self._batches.change("UPDATE boards SET name = NULL WHERE id = ?", state.id)
 
     def purge_board(self, board_id: int, limit: int) -> bool:
         for table, key, count in (
@@ -85,7 +80,7 @@ class SqliteSession(Session):
         if self.views.drop_chunks(board_id, limit // 100 + 1):
             return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
-            self._change(f"DELETE FROM {table} WHERE {column} = ?", board_id)
+            self._batches.change(f"DELETE FROM {table} WHERE {column} = ?", board_id)
         return True
 
     def keys(self, board_id: int, players: Collection[str]) -> dict[str, int]:
@@ -119,20 +114,20 @@ class SqliteSession(Session):
     def record(self, board_id: int, changes: Changes) -> None:
         keys = dict(zip(changes.players, changes.new_keys, strict=True))
         if changes.old_keys != changes.new_keys:  # otherwise a move between bands
-            self._change(
+            self._batches.change(
                 """INSERT INTO scores SELECT ?, key, value FROM json_each(?) WHERE value IS NOT NULL
                    ON CONFLICT DO UPDATE SET sort_key = excluded.sort_key""",
                 board_id,
                 to_json(keys),
             )
         if None in changes.new_keys:
-            self._change(
+            self._batches.change(
                 "DELETE FROM scores WHERE board = ? AND player IN (SELECT value FROM json_each(?))",
                 board_id,
                 to_json([player for player, key in keys.items() if key is None]),
             )
         sql = "INSERT INTO log VALUES (?, ?, ?, ?, ?)"
-        self._change(sql, board_id, changes.end, time(), *encode_changes(changes))
+        self._batches.change(sql, board_id, changes.end, time(), *encode_changes(changes))
 
     def changes(self, board_id: int, after: int, through: int, limit: int) -> Changes:
         return self._read_log("players", board_id, after, through, limit)
@@ -157,7 +152,7 @@ class SqliteSession(Session):
         )
 
     def trim_log(self, board_id: int, through: int) -> None:
-        self._change("DELETE FROM log WHERE board = ? AND last <= ?", board_id, through)
+        self._batches.change("DELETE FROM log WHERE board = ? AND last <= ?", board_id, through)
 
     def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]:
         found = self._get(
@@ -171,7 +166,7 @@ class SqliteSession(Session):
         return dict(msgspec.json.decode(found, type=list[tuple[EventKey, Payload]]))
 
     def remember_events(self, board_id: int, events: Iterable[tuple[EventKey, Payload]]) -> None:
-        self._change(
+        self._batches.change(
             """INSERT INTO events
                SELECT ?, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5,
                       ?, value ->> 6
@@ -192,22 +187,22 @@ class SqliteSession(Session):
         return self._get("SELECT position, counted_at FROM histograms WHERE board = ?", board_id) or (0, 0)
 
     def save_checkpoint(self, board_id: int, checkpoint: Checkpoint) -> None:
-        self._change("INSERT OR REPLACE INTO histograms VALUES (?, ?, ?, ?)", board_id, *checkpoint)
+        self._batches.change("INSERT OR REPLACE INTO histograms VALUES (?, ?, ?, ?)", board_id, *checkpoint)
 
     def leases(self, board_id: int) -> list[LeaseRecord]:
         sql = "SELECT name, holder, job, pin, done, total FROM leases WHERE board = ? AND expires_at > ?"
-        return [LeaseRecord(*row) for row in self._rows(sql, board_id, time())]
+        return [LeaseRecord(*row) for row in self._batches.rows(sql, board_id, time())]
 
     def take_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
-        self._change("DELETE FROM leases WHERE board = ? AND expires_at <= ?", board_id, time())
+        self._batches.change("DELETE FROM leases WHERE board = ? AND expires_at <= ?", board_id, time())
         sql = "INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        return bool(self._change(sql, board_id, *lease, time() + duration_s))
+        return bool(self._batches.change(sql, board_id, *lease, time() + duration_s))
 
     def renew_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
         sql = """UPDATE leases SET job = ?4, pin = ?5, done = ?6, total = ?7, expires_at = ?8
                  WHERE board = ?1 AND name = ?2 AND holder = ?3"""
-        return bool(self._change(sql, board_id, *lease, time() + duration_s))
+        return bool(self._batches.change(sql, board_id, *lease, time() + duration_s))
 
     def release_lease(self, board_id: int, lease: LeaseRecord) -> None:
         sql = "DELETE FROM leases WHERE board = ? AND name = ? AND holder = ?"
-        self._change(sql, board_id, lease.name, lease.holder)
+        self._batches.change(sql, board_id, lease.name, lease.holder)

@@ -33,7 +33,7 @@ async def close_window(context: Context, window: BoardState, lease: Lease) -> No
         existing(session.board(view.root))
         session.save_board(existing(session.board(window.id)).view_revised(closed=True))
 
-    lease.pin(2**62)
+    lease.unpin()
     await context.ledger.write(mark_closed, view.root)
     async for segments in live_views(context.ledger, segments_prefix(view.root, view.window)):
         await _archive(context, view.root, segments)

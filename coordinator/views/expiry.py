@@ -51,7 +51,7 @@ async def expire_days(
             existing(session.board(window.id)).view_revised(first_day=first_day, due_at=midnight)
         )
 
-    lease.pin(2**62)
+    lease.unpin()
     await context.ledger.write(begin, view.root)
     after: str | None = ""
     while after is not None:

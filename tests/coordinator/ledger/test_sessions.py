@@ -161,7 +161,7 @@ async def test_a_sorted_copy_keeps_the_instant_at_which_it_was_made(ledger):
 async def test_writes_stop_once_a_newer_version_has_migrated_the_ledger(ledger, twin):
     board = await ledger.write(lambda s: s.reserve_board("b"))
     sql = {"sqlite": "PRAGMA user_version = 99", "postgresql": "UPDATE format SET version = 99"}[twin.kind]
-    await twin.write(lambda s: s._change(sql))
+    await twin.write(lambda s: s._batches.change(sql))
     with pytest.raises(FailedPreconditionError, match="format 99"):
         await ledger.write(lambda s: s.board(board))
 
