@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from prometheus_client import REGISTRY
 
-from coordinator import doctor
+from coordinator import redis_checks
 from coordinator.api.server import Server
 from coordinator.local import LocalCluster
 from tests.coordinator.cli.stack import shardboard
@@ -18,7 +18,7 @@ from tests.support.server import until
 
 @pytest.fixture(autouse=True)
 def quick_look(monkeypatch):
-    monkeypatch.setattr(doctor, "_SETTLE_S", 0)
+    monkeypatch.setattr(redis_checks, "_SETTLE_S", 0)
 
 
 async def found(api):
