@@ -3,7 +3,6 @@
 import sys
 from datetime import datetime
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 from msgspec.structs import asdict
@@ -18,6 +17,7 @@ from coordinator.cli.views import (
     print_view_json,
     read_view,
 )
+from coordinator.zones import zone
 from shardboard.columns import View
 from shardboard.limits import MAX_PAGE
 from shardboard.operations import Operations
@@ -40,7 +40,7 @@ def windows(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json 
         return say(f"{board} has no windows, only all-time.")
 
     def local(time: datetime | None) -> str | None:
-        return None if time is None else f"{time.astimezone(ZoneInfo(settings.timezone)):%Y-%m-%d %H:%M}"
+        return None if time is None else f"{time.astimezone(zone(settings.timezone)):%Y-%m-%d %H:%M}"
 
     rows = [
         {

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfoNotFoundError
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +14,7 @@ from coordinator.files.options import ImportOptions, has_windows
 from coordinator.files.rows import shown
 from coordinator.numbers import parse_units, unix_seconds
 from coordinator.views.calendar import MAX_AHEAD_S
+from coordinator.zones import zone
 from shardboard.columns import UNIX_EPOCH, time_from_unix
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
 from shardboard.types import Board
@@ -33,7 +34,7 @@ class TimeCells:
     def __init__(self, board: Board, options: ImportOptions) -> None:
         self._format = options.time_format
         try:
-            self._zone = ZoneInfo(options.timezone) if options.timezone else None
+            self._zone = zone(options.timezone) if options.timezone else None
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise InvalidArgumentError(
                 f"--timezone {options.timezone!r} is not a zone such as UTC or Europe/Paris"

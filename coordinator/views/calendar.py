@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from functools import cache, lru_cache
-from zoneinfo import ZoneInfo, available_timezones
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from coordinator.rules import check_count, check_name
+from coordinator.zones import packaged_zones, zone
 from shardboard.errors import (
     AlreadyExistsError,
     FailedPreconditionError,
@@ -47,10 +47,10 @@ class Calendar(Struct, frozen=True, kw_only=True):
 
     def day_of(self, moment: int) -> int:
         """The local day, as an ordinal."""
-        return datetime.fromtimestamp(moment, ZoneInfo(self.timezone)).toordinal()
+        return datetime.fromtimestamp(moment, zone(self.timezone)).toordinal()
 
     def start_of(self, day: int) -> int:
-        return int(datetime.combine(date.fromordinal(day), time(), ZoneInfo(self.timezone)).timestamp())
+        return int(datetime.combine(date.fromordinal(day), time(), zone(self.timezone)).timestamp())
 
     def first_rolling_day(self, now: int) -> int:
         return self.day_of(now) - (self.rolling_days or 1) + 1
@@ -128,7 +128,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
 def new_calendar(
     windows: Iterable[Period], timezone: str, grace_s: int, rolling_days: int | None, season: str | None
 ) -> Calendar:
-    if not isinstance(timezone, str) or timezone not in _zones():
+    if not isinstance(timezone, str) or timezone not in packaged_zones():
         raise InvalidArgumentError(f"timezone {timezone!r:.80} is not an IANA name such as Europe/Berlin")
     check_count("grace_s", grace_s, 0, MAX_GRACE_S)
     if rolling_days is not None:
@@ -143,11 +143,6 @@ def check_event_time(moment: int, now: int) -> None:
     """A wrong clock must not open windows years ahead."""
     if not 0 <= moment <= now + MAX_AHEAD_S:
         raise OutOfRangeError("on a board with windows, a time must be from 1970 to 24 hours ahead")
-
-
-@cache
-def _zones() -> set[str]:
-    return available_timezones() - {"localtime"}  # that one differs between machines
 
 
 @lru_cache(4_096)

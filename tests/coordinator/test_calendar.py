@@ -44,7 +44,7 @@ def test_a_window_holds_exactly_the_seconds_that_are_given_its_name(zone, moment
         ("Europe/Berlin", "daily:2026-03-29", "2026-03-28T23:00:00Z", 23),
         ("Europe/Berlin", "daily:2026-10-25", "2026-10-24T22:00:00Z", 25),
         ("America/Sao_Paulo", "daily:2018-11-04", "2018-11-04T03:00:00Z", 23),  # it had no midnight
-        ("America/Havana", "daily:2026-11-01", "2026-11-01T04:00:00Z", 25),  # it has two
+        ("America/Havana", "daily:2025-11-02", "2025-11-02T04:00:00Z", 25),  # it had two
         ("UTC", "weekly:2026-W53", "2026-12-28T00:00:00Z", 7 * 24),
         ("UTC", "weekly:2026-W01", "2025-12-29T00:00:00Z", 7 * 24),
         ("UTC", "monthly:2028-02", "2028-02-01T00:00:00Z", 29 * 24),

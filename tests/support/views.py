@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from coordinator.views import chunks, closing
+from coordinator.zones import zone
 from shardboard import Event
 from sharding import small
 from tests.support.model import assert_agrees, eventually, standings, triples
@@ -80,8 +80,8 @@ def crowd(size, points=lambda n: n % 7, **fields):
 class ModelGame:
     """Keeps the events that counted in each window, and groups them when asked."""
 
-    def __init__(self, clock, zone, keep, rolling_days, grace):
-        self.clock, self.zone, self.keep = clock, ZoneInfo(zone), keep
+    def __init__(self, clock, timezone, keep, rolling_days, grace):
+        self.clock, self.zone, self.keep = clock, zone(timezone), keep
         self.rolling_days, self.grace = rolling_days, grace
         self.counted = defaultdict(list)
         self.regions = defaultdict(dict)
