@@ -118,7 +118,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
 def existing(state: BoardState | None) -> BoardState:
     """Every transaction starts here, so none changes a board that a newer version has taken over."""
     if state is None or state.deleted:
-        raise BoardGoneError("the board has been deleted")
+        raise BoardGoneError("the board has been deleted", missing="board")
     state.active.check_format()
     if state.building:
         state.building.check_format()

@@ -22,9 +22,16 @@ class OutOfRangeError(ShardboardError):
 
 
 class NotFoundError(ShardboardError):
-    """No such board."""
+    """No such board, or no such thing in it.
+
+    `missing` is the kind of thing, such as "board" or "player". It is None on an error that came over gRPC.
+    """
 
     code = "NOT_FOUND"
+
+    def __init__(self, *args: object, missing: str | None = None) -> None:
+        super().__init__(*args)
+        self.missing = missing
 
 
 class AlreadyExistsError(ShardboardError):

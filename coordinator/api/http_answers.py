@@ -9,10 +9,15 @@ from shardboard.view_types import Segment, Window
 
 
 class Cause(TypedDict):
-    """`code` is the name of a gRPC status. `message` is for people."""
+    """`code` is the name of a gRPC status. `message` is for people.
+
+    With `NOT_FOUND`, `missing` is what was not found: `route`, `board`, `window`, `player`, `profile`,
+    `rank`, `match`, `contest` or `team`. More kinds may be added.
+    """
 
     code: str
     message: str
+    missing: NotRequired[str]
 
 
 class Error(TypedDict):

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from coordinator.api import http_answers as answers
 from shardboard import types, view_types
-from shardboard.errors import ShardboardError
+from shardboard.errors import NotFoundError, ShardboardError
 
 ENCODER = msgspec.json.Encoder(decimal_format="number")
 
@@ -35,9 +35,16 @@ def error_object(code: str, message: str) -> answers.Error:
     return {"error": {"code": code, "message": message}}
 
 
+def error_body(error: ShardboardError) -> answers.Error:
+    body = error_object(error.code, str(error))
+    if isinstance(error, NotFoundError) and error.missing:
+        body["error"]["missing"] = error.missing
+    return body
+
+
 def error_response(error: ShardboardError) -> Response:
     status = HTTP_STATUS.get(error.code, 500)
-    return json_response(error_object(error.code, str(error)), status, _HEADERS.get(status))
+    return json_response(error_body(error), status, _HEADERS.get(status))
 
 
 def entry_object(entry: types.Entry | types.Standing) -> answers.Entry:

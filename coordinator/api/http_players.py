@@ -19,7 +19,7 @@ class ProfileRoutes(Handlers):
         """Get a player's profile"""
         profiles = await self._operations.get_profiles(board, [player_id])
         if player_id not in profiles:
-            raise NotFoundError(f"player {player_id!r} has no profile on board {board!r}")
+            raise NotFoundError(f"player {player_id!r} has no profile on board {board!r}", missing="profile")
         return profiles[player_id]
 
     @route("write")

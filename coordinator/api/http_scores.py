@@ -62,7 +62,7 @@ class ScoreRoutes(Handlers):
         """Get a player's standing"""
         standing = await self._operations.rank(board, player_id, **asdict(query))
         if standing is None:
-            raise NotFoundError(f"player {player_id!r} is not on board {board!r}")
+            raise NotFoundError(f"player {player_id!r} is not on board {board!r}", missing="player")
         return standing_object(standing)
 
     @route("read")
@@ -91,7 +91,7 @@ class ScoreRoutes(Handlers):
         """Find the score that reaches a rank or a top percentage"""
         standing = await self._operations.score_for_rank(board, **asdict(query))
         if standing is None:
-            raise NotFoundError(f"board {board!r} has too few players for that rank")
+            raise NotFoundError(f"board {board!r} has too few players for that rank", missing="rank")
         return ranked_object(standing)
 
     @route("read")

@@ -161,7 +161,8 @@ async def openapi(_: Request) -> object:
 
 
 async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
-    await error_response(NotFoundError(f"no route for {scope['path']:.200}"))(scope, receive, send)
+    error = NotFoundError(f"no route for {scope['path']:.200}", missing="route")
+    await error_response(error)(scope, receive, send)
 
 
 class _Resource:

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from coordinator.api import http_answers as answers
 from coordinator.api.calls import public_error
 from coordinator.api.draining import until_drained
-from coordinator.api.http_output import ENCODER, entry_object, error_object, page_object
+from coordinator.api.http_output import ENCODER, entry_object, error_body, page_object
 from shardboard.types import Entry, Page
 
 KEEP_ALIVE_S = 15.0
@@ -63,7 +63,7 @@ class Stream(Response, Generic[Item]):
         except Exception as caught:
             error = public_error(caught, self.operation)
             self.code = error.code
-            await _send_part(send, self._encode_error(error_object(error.code, str(error))))
+            await _send_part(send, self._encode_error(error_body(error)))
 
     def _encode(self, item: Item) -> bytes:
         raise NotImplementedError

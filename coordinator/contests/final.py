@@ -34,7 +34,7 @@ class _Reader:
     def contest(self, contest_id: int) -> tuple[int, int]:
         """Where its rows start and stop."""
         if not (found := self._find(CONTESTS, contest_id)):
-            raise NotFoundError(f"there is no contest {contest_id}")
+            raise NotFoundError(f"there is no contest {contest_id}", missing="contest")
         blob, at = found
         start, stop = blob["start"][at : at + 2].tolist()
         return start, stop

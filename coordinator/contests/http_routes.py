@@ -101,14 +101,14 @@ class ContestRoutes:
             contest_id, team_id, **asdict(read_query(request, shapes.TeamRankQuery))
         )
         if rank is None:
-            raise NotFoundError(f"team {team_id} is not in contest {contest_id}")
+            raise NotFoundError(f"team {team_id} is not in contest {contest_id}", missing="team")
         return rank
 
     async def get_team(self, request: Request) -> TeamContests:
         match, team_id = _match(request), _id(request, "team_id")
         team = await self._contests.team(match, team_id, **asdict(read_query(request, shapes.TeamQuery)))
         if team is None:
-            raise NotFoundError(f"match {match!r} has no team {team_id}")
+            raise NotFoundError(f"match {match!r} has no team {team_id}", missing="team")
         return team
 
     async def settle_match(self, request: Request) -> Settlement:

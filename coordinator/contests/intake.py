@@ -43,7 +43,7 @@ class Intake:
         for what, known, ids in (("contest", self._contests, contest_ids), ("team", self._teams, team_ids)):
             if len(missing := await known.missing(state, ids)):
                 others = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
-                raise NotFoundError(f"match {state.name!r} has no {what} {missing[0]}{others}")
+                raise NotFoundError(f"match {state.name!r} has no {what} {missing[0]}{others}", missing=what)
         marked = ~team_ids if withdraw else team_ids
         await self._append("entries", journal.make_records(state.rules, "entries", contest_ids, marked))
 

@@ -90,7 +90,7 @@ class LiveView:
 
     async def standings(self, contest_id: int) -> Standings:
         if (contest := position(self._field.contest_ids, contest_id)) is None:
-            raise NotFoundError(f"there is no contest {contest_id}")
+            raise NotFoundError(f"there is no contest {contest_id}", missing="contest")
         if contest in self._rankings.large:
             ranking = (await self._rankings.of(self._points, [contest]))[contest]
         else:

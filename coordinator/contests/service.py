@@ -267,7 +267,9 @@ def _named(match: str, session: Session) -> MatchState:
 
 def _of_contest(contest_id: int, session: Session) -> MatchState:
     check_count("contest_id", contest_id, 0, limits.MAX_ID)
-    state = existing(session.contests.match_of_contest(contest_id), f"there is no contest {contest_id}")
+    state = existing(
+        session.contests.match_of_contest(contest_id), f"there is no contest {contest_id}", "contest"
+    )
     return state.at(session.contests.now())
 
 

@@ -97,7 +97,9 @@ def decode_match(text: str) -> MatchState:
     return _STATE.decode(text)
 
 
-def existing(state: MatchState | None, absence: str = "the match has been deleted") -> MatchState:
+def existing(
+    state: MatchState | None, absence: str = "the match has been deleted", missing: str = "match"
+) -> MatchState:
     if state is None or state.deleted:
-        raise NotFoundError(absence)
+        raise NotFoundError(absence, missing=missing)
     return state

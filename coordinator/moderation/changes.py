@@ -41,7 +41,7 @@ def correct(draft: Draft, player: str, correction: Correction) -> str | None:
     row, overall = rows[window], rows[ALL_TIME]
     old = row.key
     if (known := overall.key if old is None else old) is None:
-        raise NotFoundError(f"player {player!r} is not on the board")
+        raise NotFoundError(f"player {player!r} is not on the board", missing="player")
     key = codec.pack(correction.units, codec.unpack(known)[1] if correction.tie is None else correction.tie)
 
     if old is None:

@@ -12,7 +12,7 @@ def body(response):
 
 
 def refusal(response):
-    assert set(response.json()["error"]) == {"code", "message"}
+    assert set(response.json()["error"]) - {"missing"} == {"code", "message"}
     return response.status_code, response.json()["error"]["code"]
 
 
