@@ -1,5 +1,6 @@
 """A ledger in PostgreSQL, which coordinators on any number of hosts can share."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Self
@@ -11,6 +12,7 @@ from coordinator.ledger.base import RENEWALS, Ledger, Session, SortedCopy, T
 from coordinator.ledger.postgres_pool import READ, WRITE, Pool, describe
 from coordinator.ledger.postgres_schema import migrate
 from coordinator.ledger.postgres_session import PostgresSession
+from coordinator.ledger.postgres_watchdog import Watchdog
 from shardboard.errors import FailedPreconditionError
 from sharding.keys import Point
 
@@ -23,15 +25,19 @@ class PostgresLedger(Ledger):
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._readers = Pool(url, "reader", _READERS)
-        self._writer = Pool(url, "writer")
-        self._renewer = Pool(url, "writer")
-        self._lanes = [Pool(url, "writer") for _ in range(_COMMIT_LANES)]
+        self._watchdog = watchdog = Watchdog(lambda: self._pinger.ping(), self._disconnect)
+        self._pinger: Pool = Pool(url, "watchdog", watchdog)
+        self._readers = Pool(url, "reader", watchdog, _READERS)
+        self._writers = [Pool(url, "writer", watchdog) for _ in range(2 + _COMMIT_LANES)]
+        self._writer, self._renewer, *self._lanes = self._writers
+        self._scans: set[Pool] = set()
 
     @classmethod
     async def open(cls, url: str) -> Self:
         ledger = cls(url)
         try:
+            # Connected ahead of need, so that a slow login is not taken for a hang.
+            await ledger._pinger.transact(READ, lambda _: None, watched=False)
             await ledger._writer.transact(WRITE, migrate)
         except BaseException as fault:
             await ledger.aclose()
@@ -64,16 +70,22 @@ class PostgresLedger(Ledger):
 
     @asynccontextmanager
     async def _own_connection(self) -> AsyncIterator[Pool]:
-        connection = Pool(self._url, "scan")
+        connection = Pool(self._url, "scan", self._watchdog)
+        self._scans.add(connection)
         try:
             yield connection
         finally:
+            self._scans.remove(connection)
             await connection.aclose(interrupt=True)
 
+    def _disconnect(self) -> None:
+        for pool in (self._pinger, self._readers, *self._writers, *self._scans):
+            pool.disconnect()
+
     async def aclose(self) -> None:
-        await self._readers.aclose(interrupt=True)
-        for pool in (self._writer, self._renewer, *self._lanes):
-            await pool.aclose()
+        await asyncio.gather(self._readers.aclose(interrupt=True), *(pool.aclose() for pool in self._writers))
+        self._watchdog.stop()
+        await self._pinger.aclose(interrupt=True)
 
 
 class _SortedCopy:

@@ -3,8 +3,9 @@
 import asyncio
 import os
 import socket
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import LifoQueue
 
@@ -15,12 +16,14 @@ from psycopg.errors import LockNotAvailable, ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
 from coordinator.ledger.base import T
+from coordinator.ledger.postgres_watchdog import Watchdog
 from shardboard.errors import InvalidArgumentError, UnavailableError
 
 STALL_S = 5
 """How long a coordinator may sit on a board's lock, doing nothing, while another waits for it."""
 
-WRITE = b"BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"
+# READ WRITE is left out: it would override `default_transaction_read_only`, which fences an old primary.
+WRITE = b"BEGIN ISOLATION LEVEL READ COMMITTED"
 READ = b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 # A peer that vanishes without a word must not hold a thread, or a snapshot, for the kernel's two hours.
@@ -53,6 +56,10 @@ _FAULTS = (psycopg.OperationalError, psycopg.InterfaceError, ReadOnlySqlTransact
 
 
 def connect(url: str, purpose: str) -> Connection:
+    return _set_up(_log_in(url, purpose), purpose)
+
+
+def _log_in(url: str, purpose: str) -> Connection:
     try:
         given = conninfo_to_dict(url)
     except (psycopg.Error, ValueError):  # its message would quote the password
@@ -60,7 +67,10 @@ def connect(url: str, purpose: str) -> Connection:
             "ledger_url must look like postgresql://user:password@host/database"
         ) from None
     options = _DEFAULTS | given | {"application_name": f"shardboard {purpose}", "client_encoding": "UTF8"}
-    connection = Connection.connect(autocommit=True, **options)  # type: ignore[arg-type]
+    return Connection.connect(autocommit=True, **options)  # type: ignore[arg-type]
+
+
+def _set_up(connection: Connection, purpose: str) -> Connection:
     # A plan made while a table was tiny would go on scanning it as it grew.
     by_index = "" if purpose == "scan" else "SET enable_seqscan = off; SET enable_bitmapscan = off;"
     # A paused reader's snapshot would keep vacuum from the busiest rows.
@@ -76,29 +86,42 @@ def describe(fault: psycopg.Error) -> str:
 class Pool:
     """A fixed number of threads, each with a connection when it needs one. One thread keeps call order."""
 
-    def __init__(self, url: str, purpose: str, count: int = 1) -> None:
+    def __init__(self, url: str, purpose: str, watchdog: Watchdog, count: int = 1) -> None:
         self._url = url
         self._purpose = purpose
+        self._watchdog = watchdog
         self._threads = ThreadPoolExecutor(count, "ledger")
-        self._free: LifoQueue[Connection | None] = LifoQueue()
-        self._busy: set[Connection] = set()
-        self._closing = False
+        self._free: LifoQueue[Connection | None] = LifoQueue(count)
+        # Our own duplicate of each socket, because libpq may close its descriptor at any moment.
+        self._sockets: dict[Connection, socket.socket] = {}
+        self._sockets_lock = threading.Lock()
+        self._closing = self._interrupted = False
         for _ in range(count):
             self._free.put(None)
 
-    async def transact(self, begin: bytes, work: Callable[[Connection], T]) -> T:
+    async def transact(self, begin: bytes, work: Callable[[Connection], T], *, watched: bool = True) -> T:
         if self._closing:
             raise UnavailableError("the ledger is closed")
         try:
-            return await asyncio.wrap_future(self._threads.submit(self._transact, begin, work))
+            if not watched:
+                return await asyncio.wrap_future(self._threads.submit(self._transact, begin, work))
+            async with self._watchdog.watch() as call:
+                running = self._threads.submit(self._transact, begin, work, call.expired)
+                return await asyncio.wrap_future(running)
         except _FAULTS as fault:
             raise UnavailableError(f"the ledger: {describe(fault)}") from None
 
-    def _transact(self, begin: bytes, work: Callable[[Connection], T]) -> T:
+    def ping(self) -> Future[None]:
+        return self._threads.submit(self._transact, READ, lambda _: None)
+
+    def _transact(
+        self, begin: bytes, work: Callable[[Connection], T], given_up: Callable[[], bool] = lambda: False
+    ) -> T:
         connection = self._free.get()
         try:
-            connection = self._begun(connection, begin)
-            self._busy.add(connection)
+            if not (connection and self._begin_again(connection, begin)):
+                connection = self._begin_anew(begin, given_up)
+            self._watchdog.note_answer()
             try:
                 return self._attempt(connection, work)
             except LockNotAvailable:
@@ -106,17 +129,31 @@ class Pool:
                 connection.execute(begin)
                 return self._attempt(connection, work)
         finally:
-            self._busy.discard(connection)
             self._free.put(connection)
 
-    def _begun(self, connection: Connection | None, begin: bytes) -> Connection:
-        if connection:
-            with suppress(*_FAULTS):  # the server may have restarted while it lay idle
-                connection.execute(begin)
-                return connection
-            connection.close()
-        connection = connect(self._url, self._purpose)
-        connection.execute(begin)
+    def _begin_again(self, connection: Connection, begin: bytes) -> bool:
+        """Closes the connection if, while it lay idle, its server has restarted or has been fenced."""
+        with suppress(*_FAULTS):
+            connection.execute(begin)
+            # Reads leave a fenced server too, since it lacks what its successor has committed.
+            if connection.info.parameter_status("default_transaction_read_only") != "on":
+                return True
+        self._discard(connection)
+        return False
+
+    def _begin_anew(self, begin: bytes, given_up: Callable[[], bool]) -> Connection:
+        if self._interrupted:
+            raise UnavailableError("the ledger is closed")
+        connection = _log_in(self._url, self._purpose)
+        with self._sockets_lock:
+            self._sockets[connection] = socket.socket(fileno=os.dup(connection.fileno()))
+        try:
+            if self._interrupted or given_up():  # logging in can outlast a hang
+                raise UnavailableError("the ledger did not answer in time")
+            _set_up(connection, self._purpose).execute(begin)
+        except BaseException:
+            self._discard(connection)
+            raise
         return connection
 
     def _attempt(self, connection: Connection, work: Callable[[Connection], T]) -> T:
@@ -124,22 +161,44 @@ class Pool:
             result = work(connection)
             connection.commit()
             return result
+        except ReadOnlySqlTransaction:
+            connection.close()  # the next one goes to a host that takes writes
+            raise
         finally:
             if connection.info.transaction_status != TransactionStatus.IDLE:
                 with suppress(*_FAULTS):
                     connection.rollback()
 
-    async def aclose(self, *, interrupt: bool = False) -> None:
-        """`interrupt` cuts work in progress short, and does not wait for it."""
-        self._closing = True
-        await asyncio.to_thread(self._close, interrupt)
+    def _discard(self, connection: Connection) -> None:
+        with self._sockets_lock:
+            if duplicate := self._sockets.pop(connection, None):
+                duplicate.close()
+        connection.close()
 
-    def _close(self, interrupt: bool) -> None:
-        for connection in list(self._busy) if interrupt else ():
-            with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(connection.fileno())) as wire:
-                connection.cancel_safe(timeout=1)
-                wire.shutdown(socket.SHUT_RDWR)  # or the work would go on to its next statement
+    def disconnect(self) -> None:
+        """Breaks every connection, which wakes the threads that wait on them. It does not block."""
+        with self._sockets_lock:
+            for duplicate in self._sockets.values():
+                with suppress(OSError):
+                    duplicate.shutdown(socket.SHUT_RDWR)
+
+    async def aclose(self, *, interrupt: bool = False) -> None:
+        """Waits for the work in progress, unless `interrupt` is set or the server hangs."""
+        self._closing = True
+        if not interrupt:
+            with suppress(UnavailableError):
+                async with self._watchdog.watch():
+                    await asyncio.to_thread(self._threads.shutdown)
+        await asyncio.to_thread(self._close)
+
+    def _close(self) -> None:
+        self._interrupted = True
+        for connection in list(self._sockets):
+            with suppress(psycopg.Error):
+                if connection.info.transaction_status == TransactionStatus.ACTIVE:
+                    connection.cancel_safe(timeout=1)
+        if not self._free.full():
+            self.disconnect()  # or the work would go on to its next statement
         self._threads.shutdown()
-        while not self._free.empty():
-            if idle := self._free.get():
-                idle.close()
+        for connection in list(self._sockets):
+            self._discard(connection)
