@@ -47,7 +47,9 @@ def correct(draft: Draft, player: str, correction: Correction) -> str | None:
     if old is None:
         row.member = replace(row.member, segments=overall.member.segments)
     if window == ROLLING and key != old:
-        row.member = replace(row.member, days=((calendar.day_of(draft.now), key, rules.keep == "best"),))
+        # Among values it has to be a value, or it would be added to one that comes late for an earlier day.
+        is_value = rules.keep == "best" or any(had_value for _, _, had_value in row.member.days)
+        row.member = replace(row.member, days=((calendar.day_of(draft.now), key, is_value),))
     row.key = key
     taken_back = 0
     if window == ALL_TIME and rules.keep == "best":
@@ -68,6 +70,8 @@ def _take_back(rules: Rules, row: Row, best: int) -> bool:
         days = tuple(
             (day, best, True) if key < limit else (day, key, value) for day, key, value in row.member.days
         )
+        if (total := rolling.key_over(rules, days)) is not None and total < limit:
+            days = ((days[-1][0], best, True),)  # No one day was too good, but their deltas add up to more.
         row.key, row.member = rolling.key_over(rules, days), replace(row.member, days=days)
     return True
 

@@ -90,13 +90,13 @@ class ModelBoard:
             return OutOfRangeError
         if (player, event_id) in self.events:
             return (old and old[0], True) if self.events[player, event_id] == payload else AlreadyExistsError
-        new = self._after(old, *payload) if old else (amount, tie)
+        new = self.after(old, *payload) if old else (amount, tie)
         if abs(new[0]) > self.max_score:
             return OutOfRangeError
         self.rows[player], self.events[player, event_id] = new, payload
         return new[0], False
 
-    def _after(self, old, kind, amount, tie):
+    def after(self, old, kind, amount, tie):
         if kind == "delta" and self.ties == "earliest":
             return (old[0] + amount, max(old[1], tie)) if amount else old
         if kind == "delta":
