@@ -30,7 +30,8 @@ async def submit_each(
         try:
             outcomes.append(read(event))
         except ShardboardError as error:
-            outcomes.append(error)
+            # The traceback would keep all that was decoded of the event.
+            outcomes.append(error.with_traceback(None))
     columns = rows_to_columns([row for row in outcomes if isinstance(row, tuple)], backfill=backfill)
     results = iter((await operations.submit_columns(board, columns)).rows(columns.player_ids))
     return [next(results) if isinstance(row, tuple) else row for row in outcomes]

@@ -52,7 +52,7 @@ def route(scope: Scope | None) -> Callable[[Callable[..., Awaitable[object]]], H
             elif request.scope["query_string"]:
                 read_query(request, Strict)  # a stray `?dry_run=true` must not pass unnoticed
             if body:
-                sent = await read_body(request)
+                sent = read_body(request)
                 given["body"] = sent if is_raw else decode(sent, body)
             return await method(owner, **given)
 

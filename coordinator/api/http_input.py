@@ -6,11 +6,11 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 from msgspec import Raw, Struct
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from coordinator.api.http_items import check_item_count
 from shardboard.errors import InvalidArgumentError
-from shardboard.limits import MAX_MESSAGE_BYTES, MAX_NUMBER_CHARS
+from shardboard.limits import MAX_NUMBER_CHARS
 
 Shape = TypeVar("Shape")
 
@@ -45,21 +45,14 @@ def read_timeout_s(request: Request) -> float | None:
     return None if text is None else float(text)
 
 
-async def read_body(request: Request) -> bytes:
-    """The body of a POST or PUT. An empty one counts as `{}`."""
-    # A browser sends this type to another origin only after a preflight, which we never grant.
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise HTTPException(415, f"a {request.method} needs the header Content-Type: application/json")
-    parts, size = [], 0
-    async for part in request.stream():
-        size += len(part)
-        if size > MAX_MESSAGE_BYTES:
-            raise HTTPException(413, f"a body holds at most {MAX_MESSAGE_BYTES} bytes")
-        parts.append(part)
-    return b"".join(parts) or b"{}"
+def read_body(request: Request) -> bytes:
+    """The body of a POST or PUT, which the server received before it admitted the call."""
+    body: bytes = request.scope["body"]
+    return body
 
 
 def decode(data: bytes | Raw, shape: type[Shape]) -> Shape:
+    check_item_count(data, shape)
     try:
         return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -24,6 +24,15 @@ HTTP_STATUS = {
     "UNAVAILABLE": 503,
     "DEADLINE_EXCEEDED": 504,
 }
+REFUSAL_CODES = {
+    405: "UNIMPLEMENTED",
+    408: "DEADLINE_EXCEEDED",
+    413: "RESOURCE_EXHAUSTED",
+    414: "RESOURCE_EXHAUSTED",
+    415: "INVALID_ARGUMENT",
+    431: "RESOURCE_EXHAUSTED",
+}
+"""The codes of the refusals for which HTTP has a status of its own."""
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
 
 

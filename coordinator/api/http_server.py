@@ -6,8 +6,8 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import wraps
-from time import perf_counter
-from typing import Any, TypeAlias
+from time import monotonic, perf_counter
+from typing import Any, TypeAlias, cast
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
@@ -21,12 +21,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from coordinator import Coordinator
 from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
+from coordinator.api.http_connections import IDLE_TIMEOUT_S, BoundedProtocol
 from coordinator.api.http_input import read_timeout_s
-from coordinator.api.http_output import error_object, error_response, json_response
+from coordinator.api.http_output import REFUSAL_CODES, error_object, error_response, json_response
 from coordinator.api.http_page import page_endpoints
 from coordinator.api.http_routes import TABLE, Routes
 from coordinator.api.http_streams import Stream
+from coordinator.api.http_uploads import Uploads
 from coordinator.api.openapi.document import document_json
+from coordinator.api.ports import limit_unsent_bytes
 from coordinator.api.tls import Certificate
 from coordinator.contests.http_routes import CONTEST_TABLE, ContestRoutes
 from shardboard.errors import DeadlineExceededError, NotFoundError
@@ -36,9 +39,8 @@ Endpoint: TypeAlias = Callable[[Request], Awaitable[object]]
 METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 _TABLES: dict[type, dict[str, Any]] = {Routes: TABLE, ContestRoutes: CONTEST_TABLE}
-_UNSENT_BYTES = 65_536
 _LAST_EVENT_S = 1.0
-_CODES = {405: "UNIMPLEMENTED", 413: "RESOURCE_EXHAUSTED", 415: "INVALID_ARGUMENT"}
+_TICKS_PER_S = 10
 
 
 @asynccontextmanager
@@ -46,14 +48,13 @@ async def run_http(
     coordinator: Coordinator, gate: Gate, listener: socket.socket, *, tls: Certificate | None, drain_s: int
 ) -> AsyncIterator[None]:
     """Serves on a socket that is listening already."""
-    # Connections inherit it. The kernel would otherwise hold megabytes of old pages for a slow reader.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+    limit_unsent_bytes(listener)
     draining = asyncio.Event()
     config = uvicorn.Config(
         _application(endpoints(coordinator, gate), draining),
         ssl_certfile=tls.chain if tls else None,
         ssl_keyfile=tls.key if tls else None,
-        http="httptools",
+        http=BoundedProtocol,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -61,8 +62,7 @@ async def run_http(
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        # Longer than the minute for which load balancers keep an idle connection.
-        timeout_keep_alive=75,
+        timeout_keep_alive=IDLE_TIMEOUT_S,
         timeout_graceful_shutdown=drain_s,
     )
     server = _Uvicorn(config)
@@ -83,6 +83,14 @@ class _Uvicorn(uvicorn.Server):
         """Signals are for whoever owns the process."""
         yield
 
+    async def on_tick(self, counter: int) -> bool:
+        """One sweep each second costs less than a timer for each request."""
+        if counter % _TICKS_PER_S == 0:
+            now = monotonic()
+            for connection in list(self.server_state.connections):
+                cast("BoundedProtocol", connection).close_if_expired(now)
+        return await super().on_tick(counter)
+
     def drop_endless_streams(self) -> None:
         """A reader who has stopped reading cannot be told to go, and would hold up the whole drain."""
         for connection in list(self.server_state.connections):
@@ -100,8 +108,9 @@ def endpoints(coordinator: Coordinator, gate: Gate) -> dict[str, dict[str, Endpo
         await coordinator.check_ready()
         return {"status": "ok"}
 
+    uploads = Uploads()
     table = {
-        path: {method: _gated(gate, owner, handler) for method, handler in handlers.items()}
+        path: {method: _gated(gate, uploads, owner, handler) for method, handler in handlers.items()}
         for owner, paths in _TABLES.items()
         for path, handlers in paths.items()
     }
@@ -127,15 +136,23 @@ def _application(table: dict[str, dict[str, Endpoint]], draining: asyncio.Event)
     return application
 
 
-def _gated(gate: Gate, owner: type, handler: Callable[[Any, Request], Awaitable[object]]) -> Endpoint:
+def _gated(
+    gate: Gate, uploads: Uploads, owner: type, handler: Callable[[Any, Request], Awaitable[object]]
+) -> Endpoint:
     @wraps(handler)
     async def endpoint(request: Request) -> object:
         headers = request.headers
         gate.check_browser(headers.get("host", "localhost"), headers.get("origin"))
+        authorization = headers.get("authorization", "")
         with ExitStack() as admission:
-            operations = admission.enter_context(gate.call(headers.get("authorization", "")))
+            operations = admission.enter_context(gate.call(authorization))
             try:
                 async with asyncio.timeout(read_timeout_s(request)) as deadline:
+                    if request.method in ("POST", "PUT"):
+                        # The key is good, but the caller gives up their slot for as long as they send.
+                        admission.close()
+                        request.scope["body"] = await uploads.receive(request)
+                        operations = admission.enter_context(gate.call(authorization))
                     answer = await handler(owner(operations), request)
             except TimeoutError:
                 if deadline.expired():
@@ -175,12 +192,14 @@ class _Resource:
         handler = self._handlers.get(scope["method"])
         if handler is None:
             allowed = ", ".join(self._handlers)
-            refusal = error_object(_CODES[405], f"this route takes {allowed}, not {scope['method']}")
+            refusal = error_object(REFUSAL_CODES[405], f"this route takes {allowed}, not {scope['method']}")
             await json_response(refusal, 405, {"allow": allowed})(scope, receive, send)
             return
         started, code = perf_counter(), "CANCELLED"
         try:
             code, response = await _answer(handler, Request(scope, receive))
+            if code != "OK" and _body_may_not_come(scope, response):
+                response.headers["connection"] = "close"
             await response(scope, receive, send)
             if isinstance(response, Stream):
                 code = response.code
@@ -190,6 +209,12 @@ class _Resource:
             record_call("http", handler.__name__, code, started)
 
 
+def _body_may_not_come(scope: Scope, refusal: Response) -> bool:
+    """The next request on such a connection would be taken for the rest of the body."""
+    was_not_asked_for = "body" not in scope and any(name == b"expect" for name, _ in scope["headers"])
+    return was_not_asked_for or refusal.status_code == 408
+
+
 async def _answer(handler: Endpoint, request: Request) -> tuple[str, Response]:
     try:
         answer = await handler(request)
@@ -197,7 +222,7 @@ async def _answer(handler: Endpoint, request: Request) -> tuple[str, Response]:
     except ClientDisconnect:
         raise
     except HTTPException as refusal:
-        code = _CODES[refusal.status_code]
+        code = REFUSAL_CODES[refusal.status_code]
         return code, json_response(error_object(code, refusal.detail), refusal.status_code)
     except Exception as caught:
         error = public_error(caught, handler.__name__)

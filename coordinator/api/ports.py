@@ -1,8 +1,16 @@
-"""Binds ports, and says in one line why one cannot be had."""
+"""Binds and tunes ports, and says in one line why one cannot be had."""
 
+import resource
 import socket
+import sys
+from contextlib import suppress
 
 from shardboard.errors import FailedPreconditionError
+
+# A Python built against old system headers, as conda-forge's is, lacks the name although the kernel has it.
+_TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25
+_UNSENT_BYTES = 65_536
+_OPEN_FILES = 65_536
 
 
 def bind(host: str, port: int, protocol: str, *, shared: bool = False) -> socket.socket:
@@ -12,7 +20,8 @@ def bind(host: str, port: int, protocol: str, *, shared: bool = False) -> socket
         family, kind, proto, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         bound = socket.socket(family, kind, proto)
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+        if shared:
+            bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         bound.bind(address)
     except OSError as error:
         if bound:
@@ -27,6 +36,20 @@ def reserve(host: str, port: int, protocol: str) -> socket.socket:
     with bind(host, port, protocol) as alone:
         port = alone.getsockname()[1]
     return bind(host, port, protocol, shared=True)
+
+
+def limit_unsent_bytes(listener: socket.socket) -> None:
+    """Connections inherit it. The kernel would otherwise hold megabytes of old pages for a slow reader."""
+    with suppress(OSError):  # a sandboxed kernel may lack the option, and serving works without it
+        listener.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+
+
+def allow_many_connections() -> None:
+    """Under the usual soft limit of 1,024 open files, that many idle callers would keep out the rest."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with suppress(ValueError):  # macOS may have a lower ceiling than its hard limit says
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES), hard))
 
 
 def address_of(bound: socket.socket) -> str:

@@ -16,7 +16,7 @@ from coordinator import Coordinator, Settings
 from coordinator.access.gate import Gate, check_exposure, is_loopback
 from coordinator.api.grpc_server import run_grpc
 from coordinator.api.http_server import run_http
-from coordinator.api.ports import address_of, bind, join_address
+from coordinator.api.ports import address_of, allow_many_connections, bind, join_address
 from coordinator.api.tls import checked_certificate
 from coordinator.api.workers import OnReady, on_stop_signals, supervise
 from coordinator.logs import configure_logs
@@ -76,6 +76,7 @@ def serve(
         raise InvalidArgumentError(f"workers must be at least 1, not {workers}")
     check_exposure(settings)
     configure_logs(settings)
+    allow_many_connections()
     if settings.keys_file and not (settings.tls_cert_file or is_loopback(settings.host)):
         log.warning("TLS is off, so API keys cross the network as plain text unless a proxy adds it")
 

@@ -146,7 +146,7 @@ CONTEST_TABLE: dict[str, dict[str, Callable[[ContestRoutes, Request], Awaitable[
 async def _body(request: Request, shape: type[Shape]) -> Shape:
     """A stray `?version=7` must not pass unnoticed."""
     read_query(request, Strict)
-    return decode(await read_body(request), shape)
+    return decode(read_body(request), shape)
 
 
 async def _entries(request: Request) -> list[tuple[int, int]]:

@@ -9,6 +9,7 @@ import msgspec
 
 from coordinator.api import http_answers as answers
 from coordinator.api.http_binding import SIGNATURES, Handler
+from coordinator.api.http_connections import MAX_HEAD_BYTES, MAX_HEADERS
 from coordinator.api.http_input import Strict
 from coordinator.api.http_output import HTTP_STATUS
 from coordinator.api.http_routes import TABLE
@@ -43,8 +44,11 @@ _ERRORS = {
     status: ", ".join(f"`{code}`" for code in HTTP_STATUS if HTTP_STATUS[code] == status)
     for status in HTTP_STATUS.values()
 } | {
+    408: "`DEADLINE_EXCEEDED`: the request arrived too slowly",
     413: f"`RESOURCE_EXHAUSTED`: the body is over {MAX_MESSAGE_BYTES >> 20} MiB",
     415: "`INVALID_ARGUMENT`: the content type is not JSON",
+    414: f"`RESOURCE_EXHAUSTED`: the URL is too long to fit in {MAX_HEAD_BYTES >> 10} KiB with the headers",
+    431: f"`RESOURCE_EXHAUSTED`: over {MAX_HEADERS} headers, or over {MAX_HEAD_BYTES >> 10} KiB of them",
     500: "`INTERNAL`",
 }
 _ONLY_WITH_A_BODY = (409, 413, 415)

@@ -1,0 +1,81 @@
+"""Receives request bodies before their calls are admitted, in bounded time and memory."""
+
+import asyncio
+from io import BytesIO
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from shardboard.errors import ResourceExhaustedError
+from shardboard.limits import MAX_MESSAGE_BYTES
+
+BODY_TIMEOUT_S = 30
+"""How long a body may pause, or fall behind `MIN_BYTES_PER_S`."""
+MIN_BYTES_PER_S = 1_024
+MAX_UNFINISHED_BYTES = 16 * MAX_MESSAGE_BYTES
+"""For all the bodies that are still arriving at one worker."""
+
+
+class Uploads:
+    """When memory runs out the oldest body is dropped, so stalled callers cannot keep a new one out."""
+
+    def __init__(self) -> None:
+        self._unfinished: dict[BytesIO, asyncio.Timeout] = {}  # oldest first
+        self._unfinished_bytes = 0
+
+    async def receive(self, request: Request) -> bytes:
+        """The body of a POST or PUT. An empty one counts as `{}`."""
+        # A browser sends this type to another origin only after a preflight, which we never grant.
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            raise HTTPException(415, f"a {request.method} needs the header Content-Type: application/json")
+        # This comes before the first read, which is what sends `100 Continue`.
+        _check_size(int(request.headers.get("content-length", "").lstrip("0") or 0))
+        body = BytesIO()
+        try:
+            async with asyncio.timeout(BODY_TIMEOUT_S) as deadline:
+                await self._fill(body, request, deadline)
+            return body.getvalue() or b"{}"
+        except TimeoutError:
+            if body.closed:
+                raise _crowded_out() from None
+            raise HTTPException(408, f"the body stalled for {BODY_TIMEOUT_S} s, or came too slowly") from None
+        finally:
+            self._release(body)
+
+    async def _fill(self, body: BytesIO, request: Request, deadline: asyncio.Timeout) -> None:
+        while True:
+            message = await request.receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            if body.closed:
+                raise _crowded_out()
+            _check_size(body.tell() + len(message["body"]))
+            self._unfinished[body] = deadline
+            size = body.write(message.pop("body"))  # popped, so that no second copy waits for the next part
+            self._unfinished_bytes += size
+            if not message["more_body"]:
+                return
+            latest = asyncio.get_running_loop().time() + BODY_TIMEOUT_S
+            deadline.reschedule(min(latest, (deadline.when() or latest) + size / MIN_BYTES_PER_S))
+            self._make_room()
+
+    def _make_room(self) -> None:
+        while self._unfinished_bytes > MAX_UNFINISHED_BYTES:
+            body, deadline = next(iter(self._unfinished.items()))
+            self._release(body)
+            if not deadline.expired():
+                deadline.reschedule(0)  # wakes its task
+
+    def _release(self, body: BytesIO) -> None:
+        if self._unfinished.pop(body, None):
+            self._unfinished_bytes -= body.tell()
+        body.close()
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_MESSAGE_BYTES:
+        raise HTTPException(413, f"a body holds at most {MAX_MESSAGE_BYTES} bytes")
+
+
+def _crowded_out() -> ResourceExhaustedError:
+    return ResourceExhaustedError("too many bodies are arriving at once, and this was the oldest; retry")
