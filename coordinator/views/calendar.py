@@ -105,7 +105,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
             return ROLLING
         if kind == SEASON:
             if colon and not any(season.name == label for season in self.seasons):
-                raise NotFoundError(f"the board has had no season named {label!r:.130}")
+                raise NotFoundError(f"the board has had no season named {label!r:.130}", missing="window")
             return window if colon else f"{SEASON}:{self.seasons[-1].name}"
         if not colon:
             return _name(kind, self.day_of(now))
