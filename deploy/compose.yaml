@@ -51,24 +51,31 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password for PostgreSQL}
     healthcheck: { test: [CMD, pg_isready, --host=127.0.0.1], interval: 2s, retries: 30 }
 
-  # The nodes remember each other by address, so the addresses are fixed.
+  # The nodes remember each other by address, so the addresses are fixed. Each volume holds the node's
+  # nodes.conf, without which a new container would not know its cluster.
   redis-1:
     <<: *redis
+    volumes: ["redis-1:/data"]
     networks: { stores: { ipv4_address: 172.28.74.11 } }
   redis-2:
     <<: *redis
+    volumes: ["redis-2:/data"]
     networks: { stores: { ipv4_address: 172.28.74.12 } }
   redis-3:
     <<: *redis
+    volumes: ["redis-3:/data"]
     networks: { stores: { ipv4_address: 172.28.74.13 } }
   redis-4:
     <<: *redis
+    volumes: ["redis-4:/data"]
     networks: { stores: { ipv4_address: 172.28.74.14 } }
   redis-5:
     <<: *redis
+    volumes: ["redis-5:/data"]
     networks: { stores: { ipv4_address: 172.28.74.15 } }
   redis-6:
     <<: *redis
+    volumes: ["redis-6:/data"]
     networks: { stores: { ipv4_address: 172.28.74.16 } }
 
   redis-cluster:
@@ -110,3 +117,9 @@ volumes:
   keys:
   ledger:
   metrics:
+  redis-1:
+  redis-2:
+  redis-3:
+  redis-4:
+  redis-5:
+  redis-6:

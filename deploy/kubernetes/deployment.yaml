@@ -38,11 +38,12 @@ spec:
           resources:
             requests: { cpu: "1", memory: 1Gi }
             limits: { memory: 2Gi }
+          # No probe uses /readyz. With Redis away it would restart every new pod and take the rest out of
+          # the Service, though each can still take writes.
           startupProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /healthz, port: http }
             periodSeconds: 2
             failureThreshold: 60
-          # Not /readyz: with Redis away every pod would leave the Service, though each can still take writes.
           readinessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
