@@ -1,6 +1,7 @@
 """`Coordinator`: every operation, in this process. The gRPC and HTTP servers are built on it."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
@@ -52,7 +53,9 @@ from shardboard.types import (
 )
 from sharding.capacity import describe_nodes
 from sharding.generation import new_generation
-from sharding.link import Link
+from sharding.link import Link, RedisUnfitError
+
+log = logging.getLogger(__name__)
 
 _READY_TIMEOUT_S = 10.0
 
@@ -66,6 +69,7 @@ class Coordinator(Reads, ViewService, PlayerService):
         self._contests = Contests(self._settings, lambda: self._context.ledger)
         self._feeds = Feeds(self._settings.max_calls)
         self._readiness_checks = shared_call(self._check_stores)
+        self._unready_because: str | None = None
 
     async def __aenter__(self) -> Self:
         check_credentials_are_quoted("redis_url", self._settings.redis_url)
@@ -88,19 +92,30 @@ class Coordinator(Reads, ViewService, PlayerService):
         return self._contests
 
     async def check_ready(self) -> None:
-        """Raises `UnavailableError` unless both the ledger and Redis answer."""
+        """Raises `UnavailableError` unless the ledger answers, and Redis answers and can run the scripts."""
         await self._readiness_checks.submit(None)
 
     async def _check_stores(self) -> None:
         """Callers need no key, so they share one check and learn no address."""
         _, ledger, link = self._context
-        checks = {"the ledger": lambda: ledger.read(lambda session: session.board(0)), "Redis": link.discover}
+        checks = {
+            "the ledger": lambda: ledger.read(lambda session: session.board(0)),
+            "Redis": link.check_usable,
+        }
         for store, check in checks.items():
             try:
                 async with asyncio.timeout(_READY_TIMEOUT_S):
                     await check()
-            except (UnavailableError, TimeoutError):
-                raise UnavailableError(f"{store} does not answer") from None
+            except (UnavailableError, TimeoutError) as fault:
+                problem = fault.problem if isinstance(fault, RedisUnfitError) else "does not answer"
+                reason = f"{store} {problem}"
+                if reason != self._unready_because:
+                    log.warning("not ready", extra={"reason": reason, "cause": str(fault) or "timed out"})
+                self._unready_because = reason
+                raise UnavailableError(reason) from None
+        if self._unready_because:
+            log.info("ready again")
+        self._unready_because = None
 
     async def status(self) -> Status:
         return Status(

@@ -4,7 +4,7 @@ import re
 
 from shardboard.errors import InvalidArgumentError
 
-_PLAIN = re.compile(r"\w+://([^@/?#]*@)?[^@]*")
+_PLAIN = re.compile(r"[\w+]+://([^@/?#]*@)?[^@]*")
 
 
 def check_credentials_are_quoted(setting: str, url: str) -> None:

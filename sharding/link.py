@@ -1,4 +1,4 @@
-"""Sends scripts to whichever node owns their slot, on Redis Cluster or a standalone server.
+"""Sends scripts to whichever node owns their slot, on Redis Cluster, under Sentinel, or standalone.
 
 Every script is safe to run twice and touches one slot, so routing needs only a slot table and a
 resend. Driver errors stop here: callers see `RedisUnavailableError` or `RedisFullError`.
@@ -9,19 +9,24 @@ import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from redis.asyncio.connection import parse_url
-from redis.exceptions import AskError, MovedError, NoScriptError, OutOfMemoryError, ResponseError
+from redis.exceptions import AskError, AuthenticationError, MovedError, NoScriptError, OutOfMemoryError
 
 from shardboard.coalesce import shared_call
-from shardboard.errors import InvalidArgumentError, UnavailableError
+from shardboard.errors import UnavailableError
 from sharding.generation import SLOTS
-from sharding.node import NODE_FAULTS, Command, NodeConnections
+from sharding.node import DEMOTED, NODE_FAULTS, Command, NodeConnections, cause_of, is_refusal
+from sharding.requirements import unmet_requirement
 from sharding.scripts import Script
+from sharding.sentinel import Sentinels
+from sharding.url import parse_redis_url
 
 _MAX_SENDS = 4
 _PING_INTERVAL_S = 0.1
+_RESENT = (AskError, NoScriptError)
+_REROUTED = (MovedError, *DEMOTED)
 
 
 class RedisUnavailableError(UnavailableError):
@@ -30,6 +35,14 @@ class RedisUnavailableError(UnavailableError):
 
 class RedisFullError(RedisUnavailableError):
     """The node has reached maxmemory."""
+
+
+class RedisUnfitError(RedisUnavailableError):
+    """Redis answers, but cannot be used as it is set up. `problem` says why, and holds no address."""
+
+    def __init__(self, address: str, problem: str, cause: str = "") -> None:
+        super().__init__(f"Redis at {address} {problem}" + (f": {cause}" if cause else ""))
+        self.problem = problem
 
 
 class ScriptCall(NamedTuple):
@@ -41,15 +54,15 @@ class ScriptCall(NamedTuple):
 
 class Link:
     def __init__(self, url: str, timeout_s: float) -> None:
-        try:
-            self._options: dict[str, Any] = dict(parse_url(url))
-        except ValueError:
-            self._options = {}
-        if "host" not in self._options:
-            raise InvalidArgumentError("redis_url must look like redis://host:port or rediss://host:port")
+        self._url = parse_redis_url(url)
         self._timeout_s = timeout_s
         self._nodes: dict[tuple[str, int], NodeConnections] = {}
-        self._seed = self._node(self._options["host"], self._options.get("port", 6379))
+        self.sentinels: Sentinels | None = None
+        if service := self._url.service:
+            members = [NodeConnections(*at, self._url.sentinel_options, timeout_s) for at in self._url.seeds]
+            self.sentinels, self._seed = Sentinels(members, service, self._node), members[0]
+        else:
+            self._seed = self._node(*self._url.seeds[0])
         self._owners: list[NodeConnections | None] = []
         self.primaries: list[NodeConnections] = []
         self.replicas: list[NodeConnections] = []
@@ -63,12 +76,29 @@ class Link:
             watcher.cancel()
         await asyncio.gather(*watchers, return_exceptions=True)
         await self._discovery.aclose()
-        for node in self._nodes.values():
+        for node in [*self._nodes.values(), *(self.sentinels.members if self.sentinels else ())]:
             await node.close_idle()
 
     async def discover(self) -> None:
         """Reads the slot table again."""
         await self._discovery.submit(None)
+
+    async def check_usable(self) -> None:
+        """Raises if no node answers, or if a primary that does answer cannot run the scripts."""
+        await self.discover()
+        primaries = [node for node in self.primaries if node not in self._silent]
+        problems = await asyncio.gather(*map(self._problem_of, primaries))
+        for node, problem in zip(primaries, problems, strict=True):
+            if problem:
+                raise RedisUnfitError(node.address, problem)
+
+    async def _problem_of(self, node: NodeConnections) -> str | None:
+        try:
+            # After a demotion, the second try has a new connection, which may reach the new primary.
+            return await unmet_requirement(node) and await unmet_requirement(node)
+        except NODE_FAULTS:
+            self._watch(node)
+            return None
 
     def owner(self, slot: int) -> NodeConnections | None:
         return self._owners[slot] if self._owners else None
@@ -99,7 +129,7 @@ class Link:
         results: list[Any] = [None] * len(calls)
         pending: Sequence[int] = range(len(calls))
         for sends in range(_MAX_SENDS):
-            if not self._owners or any(isinstance(results[at], MovedError) for at in pending):
+            if not self._owners or any(isinstance(results[at], _REROUTED) for at in pending):
                 with suppress(RedisUnavailableError):
                     await self.discover()
             by_node = defaultdict(list)
@@ -108,7 +138,9 @@ class Link:
                 by_node[node if isinstance(results[at], AskError) else stand_ins.get(node, node)].append(at)
             exchanges = [self._send(node, ats, calls, results, sends > 0) for node, ats in by_node.items()]
             await (exchanges[0] if len(exchanges) == 1 else asyncio.gather(*exchanges))
-            pending = [at for at in pending if isinstance(results[at], AskError | NoScriptError)]
+            # A server that is still a replica on a new connection will not change on a third.
+            curable = _RESENT if sends else (*_RESENT, *DEMOTED)
+            pending = [at for at in pending if isinstance(results[at], curable)]
             if not pending:
                 break
         return [result if isinstance(result, bytes) else _translated(result) for result in results]
@@ -152,7 +184,7 @@ class Link:
             return await node.exchange(commands)
         except NODE_FAULTS as fault:
             self._watch(node)
-            raise RedisUnavailableError(f"Redis at {node.address}: {str(fault) or 'timed out'}") from fault
+            raise RedisUnavailableError(f"Redis at {node.address}: {cause_of(fault)}") from None
 
     def _watch(self, node: NodeConnections) -> None:
         """Calls to a silent node fail at once, while one task waits for its return or its successor."""
@@ -177,37 +209,70 @@ class Link:
                 del self._silent[node]
 
     async def _discover(self) -> None:
-        cause = "no answer"
+        try:
+            if self.sentinels:
+                self._adopt_single(*await self.sentinels.locate())
+            else:
+                await self._read_slot_table()
+        except AuthenticationError as fault:
+            problem = "refuses the user or password"
+            raise RedisUnfitError(self._seed.address, problem, cause_of(fault)) from None
+        except NODE_FAULTS as fault:
+            where = "Redis" if self.sentinels else f"Redis at {self._seed.address}"
+            raise RedisUnavailableError(f"{where}: {cause_of(fault)}") from None
+
+    async def _read_slot_table(self) -> None:
+        failure: Exception = OSError("the cluster has no slots")
         known = dict.fromkeys([*self.primaries, *self.replicas, self._seed])
         for node in sorted(known, key=self._silent.__contains__):
             try:
                 (table,) = await node.exchange([("CLUSTER", "SLOTS")])
+                if is_refusal(table):
+                    await _check_standalone(node, table)
+                    return self._adopt_single(node, [])
             except NODE_FAULTS as fault:
-                cause = str(fault) or "timed out"
+                failure = fault
                 continue
-            if isinstance(table, ResponseError) and "cluster support disabled" in str(table):
-                self._owners, self.primaries = [node] * SLOTS, [node]
-                return
-            if isinstance(table, list) and table:
-                self._adopt(table, node)
-                return
-            cause = str(table or "the cluster has no slots")
-        raise RedisUnavailableError(f"Redis at {self._seed.address}: {cause}")
+            if isinstance(table, Exception):
+                failure = table
+            elif table:
+                return self._adopt(table, node)
+        raise failure
+
+    def _adopt_single(self, primary: NodeConnections, replicas: list[NodeConnections]) -> None:
+        self._owners, self.primaries = [primary] * SLOTS, [primary]
+        self._replicas_of, self.replicas = {primary: replicas}, replicas
 
     def _adopt(self, table: list[Any], asked: NodeConnections) -> None:
         owners: list[NodeConnections | None] = [None] * SLOTS
         self._replicas_of = {}
         for first, last, *members in table:
-            primary, *others = (self._node((m[0] or b"").decode() or asked.host, m[1]) for m in members)
+            primary, *others = (self._member(member, asked) for member in members)
             owners[first : last + 1] = [primary] * (last + 1 - first)
             self._replicas_of[primary] = others
         self._owners, self.primaries = owners, list(filter(None, self._replicas_of))
         self.replicas = [replica for others in self._replicas_of.values() for replica in others]
 
+    def _member(self, entry: list[Any], asked: NodeConnections) -> NodeConnections:
+        """An entry has the endpoint, the port, the id and, from Redis 7.0, pairs of other facts."""
+        node = self._node((entry[0] or b"").decode() or asked.host, entry[1])
+        facts = entry[3] if len(entry) > 3 else []
+        node.accept_names(name.decode() for fact, name in pairwise(facts) if fact == b"hostname")
+        return node
+
     def _node(self, host: str, port: int) -> NodeConnections:
         if (host, port) not in self._nodes:
-            self._nodes[host, port] = NodeConnections(host, port, self._options, self._timeout_s)
+            self._nodes[host, port] = NodeConnections(host, port, self._url.options, self._timeout_s)
+            self._nodes[host, port].accept_names(seed for seed, _ in self._url.seeds)
         return self._nodes[host, port]
+
+
+async def _check_standalone(node: NodeConnections, refusal: Exception) -> None:
+    """A proxy that hides its shards refuses CLUSTER SLOTS too. A real cluster cannot be used without it."""
+    if "cluster support disabled" in str(refusal) or "not allowed" in str(refusal):
+        return
+    if (await node.info("cluster")).get("cluster_enabled") == "1":
+        raise RedisUnfitError(node.address, "does not let this user run CLUSTER SLOTS")
 
 
 def _translated(error: Exception) -> RedisUnavailableError:
@@ -215,4 +280,4 @@ def _translated(error: Exception) -> RedisUnavailableError:
         return error
     if isinstance(error, OutOfMemoryError):
         return RedisFullError("Redis has reached maxmemory")
-    return RedisUnavailableError(f"Redis refused a command: {type(error).__name__}: {error}")
+    return RedisUnavailableError(f"Redis refused a command: {type(error).__name__}: {cause_of(error)}")
