@@ -2,6 +2,7 @@
 
 import os
 import re
+from ipaddress import ip_address
 from pathlib import Path
 
 import grpc
@@ -11,6 +12,8 @@ from shardboard.errors import InvalidArgumentError
 DEFAULT_ADDRESS = "127.0.0.1:7400"
 
 _TLS_PREFIX = "grpcs://"
+# gRPC's targets may name a resolver first, as in dns:///host:port or ipv4:127.0.0.1:7400.
+_TARGET = re.compile(r"(?:(?:dns|ipv4|ipv6):(?://[^/]*/|/)?)?\[?(?P<host>[^\]]*?)\]?(?::\d+)?")
 
 
 class Endpoint:
@@ -19,6 +22,7 @@ class Endpoint:
     ) -> None:
         self.address = address or os.environ.get("SHARDBOARD_ADDRESS") or DEFAULT_ADDRESS
         self.target = self.address.removeprefix(_TLS_PREFIX)
+        self.is_local = _is_local(self.target)
         self.metadata = _metadata(os.environ.get("SHARDBOARD_API_KEY", "") if api_key is None else api_key)
         self.tls: grpc.ChannelCredentials | None = None
         if self.target != self.address:
@@ -27,6 +31,16 @@ class Endpoint:
             raise InvalidArgumentError(
                 f"ca_file is for TLS, which needs an address that starts {_TLS_PREFIX}"
             )
+
+
+def _is_local(target: str) -> bool:
+    """Whether the target means this machine, which a proxy would take to mean its own."""
+    host = match["host"].lower() if (match := _TARGET.fullmatch(target)) else ""
+    try:
+        address = ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def _metadata(api_key: str) -> tuple[tuple[str, str], ...]:

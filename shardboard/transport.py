@@ -161,8 +161,9 @@ class Transport(ABC):
     def _open_channels(self, api: Any) -> list[Any]:
         """`api` is `grpc` or `grpc.aio`."""
         target, tls = self._endpoint.target, self._endpoint.tls
+        options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not self._endpoint.is_local)))
         return [
-            api.secure_channel(target, tls, _OPTIONS) if tls else api.insecure_channel(target, _OPTIONS)
+            api.secure_channel(target, tls, options) if tls else api.insecure_channel(target, options)
             for _ in range(self._connections)
         ]
 

@@ -10,6 +10,9 @@ from coordinator.local.postgres import LocalPostgres
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.keys", "tests.support.views"]
 
+# Stock gRPC channels would call the tests' servers through a proxy that the machine names.
+os.environ["no_grpc_proxy"] = "127.0.0.1,localhost"  # noqa: SIM112
+
 hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
 hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)
 hypothesis.settings.load_profile("quick")
