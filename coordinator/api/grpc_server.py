@@ -3,12 +3,11 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
 from time import perf_counter
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc  # type: ignore[import-untyped]
 from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
@@ -16,10 +15,11 @@ from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
 from coordinator import Coordinator, metrics
 from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
+from coordinator.api.grpc_exchange import Exchange
 from coordinator.api.grpc_service import Leaderboards
 from coordinator.api.tls import Certificate
 from coordinator.contests.grpc_service import ContestCalls
-from shardboard.errors import DeadlineExceededError, FailedPreconditionError, InvalidArgumentError
+from shardboard.errors import FailedPreconditionError
 from shardboard.limits import MAX_MESSAGE_BYTES
 from shardboard.v1 import contests_pb2, leaderboards_pb2
 from shardboard.wire import CODE_TRAILER, SERVICE
@@ -34,6 +34,24 @@ _ENDLESS = {"WatchTop"}
 _LAST_MESSAGE_S = 1.0
 # A status travels in a header, and clients refuse headers over 8 KiB.
 _MAX_DETAIL_CHARS = 500
+_MAX_METADATA_BYTES = 16 * 2**10
+_UNLIMITED = 2**31 - 1
+_OPTIONS = {
+    "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+    # Between these two sizes gRPC refuses calls at random, so they are equal.
+    "grpc.max_metadata_size": _MAX_METADATA_BYTES,
+    "grpc.absolute_max_metadata_size": _MAX_METADATA_BYTES,
+    # Past these, gRPC cancels calls that wait for the event loop. The gate gives a reason instead.
+    "grpc.server.max_pending_requests": _UNLIMITED,
+    "grpc.server.max_pending_requests_hard_limit": _UNLIMITED,
+    "grpc.server_max_unrequested_time_in_server": _UNLIMITED,
+    # A stock client gives up its own attempt to connect after this long.
+    "grpc.server_handshake_timeout_ms": 20_000,
+    "grpc.max_connection_idle_ms": 300_000,
+    "grpc.keepalive_time_ms": 60_000,
+    "grpc.keepalive_timeout_ms": 20_000,
+    "grpc.http2.min_ping_interval_without_data_ms": 10_000,
+}
 
 
 class _Health(health.aio.HealthServicer):  # type: ignore[misc]
@@ -57,14 +75,7 @@ async def run_grpc(
     drain_s: float,
 ) -> AsyncIterator[int]:
     """Serves at `address` and yields the port."""
-    server = grpc.aio.server(
-        options=[
-            ("grpc.so_reuseport", int(share_port)),
-            ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-            ("grpc.keepalive_time_ms", 60_000),
-            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
-        ]
-    )
+    server = grpc.aio.server(options=[("grpc.so_reuseport", int(share_port)), *_OPTIONS.items()])
     draining = asyncio.Event()
     working: set[asyncio.Task[Any]] = set()
     for service, calls in _SERVICES.items():
@@ -126,55 +137,54 @@ async def _follow_readiness(coordinator: Coordinator, statuses: Any) -> None:
         await asyncio.sleep(_HEALTH_INTERVAL_S)
 
 
+def _status_of(error: Exception, operation: str) -> tuple[str, str]:
+    public = public_error(error, operation)
+    return public.code, str(public)[:_MAX_DETAIL_CHARS]
+
+
 def _handler(
     gate: Gate, draining: asyncio.Event, working: set[asyncio.Task[Any]], calls: Any, method: Any
 ) -> "grpc.RpcMethodHandler[Any, Any]":
     operation = re.sub(r"(?<=.)(?=[A-Z])", "_", method.name).lower()
     answer: Callable[[Any, Any], Any] = getattr(calls, operation)
-    request_type = GetMessageClass(method.input_type)
+    request_type, response_type = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
     ends = method.name not in _ENDLESS
 
-    # Parsed here, because gRPC would report a malformed message as its own failure.
-    def parse(data: bytes) -> Message:
-        try:
-            return request_type.FromString(data)
-        except DecodeError:
-            raise InvalidArgumentError(f"the request is not a valid {method.input_type.name}") from None
-
-    async def handle(sent: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
-        started, code = perf_counter(), "CANCELLED"
+    async def respond(exchange: Exchange) -> bytes | None:
+        request = (
+            exchange.requests(request_type, response_type)
+            if method.client_streaming
+            else await exchange.only_request(request_type)
+        )
         if ends and (task := asyncio.current_task()):  # the task goes on to send the answer
             working.add(task)
             task.add_done_callback(working.discard)
+        answering = answer(calls(exchange.operations, draining), request)
+        if not method.server_streaming:
+            response: bytes = (await answering).SerializeToString()
+            return response
+        async with aclosing(answering) as messages:
+            async for message in messages:
+                await exchange.write(message)
+        return None
+
+    async def handle(_: object, context: grpc.aio.ServicerContext[Any, Any]) -> bytes | None:
+        started, code = perf_counter(), "CANCELLED"
         try:
-            # gRPC cancels this task at the deadline, which takes the call out of any queue it is in.
-            if context.time_remaining() == 0:
-                raise DeadlineExceededError("the deadline passed before the call was begun")
-            headers: dict[str, Any] = dict(context.invocation_metadata() or ())
-            with gate.call(headers.get("authorization", "")) as operations:
-                request = (parse(data) async for data in sent) if method.client_streaming else parse(sent)
-                answering, response = answer(calls(operations, draining), request), None
-                if method.server_streaming:
-                    async with aclosing(answering) as messages:
-                        async for message in messages:
-                            await context.write(message.SerializeToString())
-                else:
-                    response = (await answering).SerializeToString()
+            with closing(Exchange(gate, context)) as exchange:
+                response = await respond(exchange)
             code = "OK"
             return response
         except grpc.aio.BaseError:
             return None  # the caller has gone
-        except Exception as caught:
-            error = public_error(caught, operation)
-            code = error.code
-            await context.abort(
-                grpc.StatusCode[code], str(error)[:_MAX_DETAIL_CHARS], ((CODE_TRAILER, code),)
-            )
+        except Exception as error:
+            code, detail = _status_of(error, operation)
         finally:
             record_call("grpc", operation, code, started)
+        # gRPC keeps its abort in a reference cycle. Raised inside `except`, it would keep the request too.
+        await context.abort(grpc.StatusCode[code], detail, ((CODE_TRAILER, code),))
 
-    if method.client_streaming:
-        return grpc.stream_stream_rpc_method_handler(handle)
+    # On the wire one request is a stream of one. Read as such, it can be refused early and timed out.
     if method.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(handle)
-    return grpc.unary_unary_rpc_method_handler(handle)
+        return grpc.stream_stream_rpc_method_handler(handle)
+    return grpc.stream_unary_rpc_method_handler(handle)
