@@ -7,7 +7,10 @@ from shardboard.columns import EventColumns, ResultColumns, StandingColumns
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.v1 import packed_pb2 as pb
 from shardboard.v1.types_pb2 import Error
-from shardboard.wire import read_error, write_error
+from shardboard.wire import read_error
+
+# A whole batch of refusals then fits the 4 MiB that gRPC clients accept by default.
+_MAX_REFUSAL_BYTES = 350
 
 
 def write_events(board: str, events: EventColumns) -> pb.SubmitPackedRequest:
@@ -101,6 +104,11 @@ def read_standings(m: pb.RankPackedResponse) -> StandingColumns:
     )
 
 
+def write_refusal(error: ShardboardError) -> Error:
+    """The error of one item in a batch. Its message may quote the item, so it is cut short."""
+    return Error(code=error.code, message=str(error).encode()[:_MAX_REFUSAL_BYTES].decode(errors="ignore"))
+
+
 def _write_ints(column: list[int]) -> bytes:
     """Fixed-width bytes take about half the time of a repeated field."""
     return struct.pack(f"<{len(column)}q", *column)
@@ -115,7 +123,7 @@ def _read_flags(data: bytes) -> list[bool]:
 
 
 def _write_errors(errors: dict[int, ShardboardError]) -> dict[int, Error]:
-    return {at: write_error(error) for at, error in errors.items()}
+    return {at: write_refusal(error) for at, error in errors.items()}
 
 
 def _read_errors(errors: Mapping[int, Error]) -> dict[int, ShardboardError]:

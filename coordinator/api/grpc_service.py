@@ -239,7 +239,7 @@ def _rank_weight(request: pb.RankRequest) -> int:
 
 def _submit_outcome(result: SubmitResult | ShardboardError) -> pb.SubmitOutcome:
     if isinstance(result, ShardboardError):
-        return pb.SubmitOutcome(error=wire.write_error(result))
+        return pb.SubmitOutcome(error=packed.write_refusal(result))
     return pb.SubmitOutcome(result=wire.write_result(result))
 
 

@@ -686,7 +686,7 @@ class ListContestsRequest(_message.Message):
     after: _builtins.int
     """Only ids above this one."""
     limit: _builtins.int
-    """100 if unset."""
+    """100 if unset. A reply of 150 always fits in 4 MiB, however long their prize tables."""
     def __init__(
         self,
         *,

@@ -32,6 +32,10 @@ class ContestsStub:
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     def __init__(self, channel):
@@ -139,6 +143,10 @@ class ContestsServicer:
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     def CreateMatch(self, request, context):
@@ -156,7 +164,7 @@ class ContestsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListMatches(self, request, context):
-        """Every match, by name.
+        """Every match, by name. A reply of 10,000 always fits in 4 MiB.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -375,6 +383,10 @@ class Contests:
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     @staticmethod

@@ -33,6 +33,10 @@ class ContestsStub:
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     @_typing.overload
@@ -44,7 +48,7 @@ class ContestsStub:
     GetMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]
     """A match's rules, state and versions."""
     ListMatches: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListMatchesRequest, _contests_pb2.ListMatchesResponse]
-    """Every match, by name."""
+    """Every match, by name. A reply of 10,000 always fits in 4 MiB."""
     DeleteMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]
     """Deletes a match with its teams, contests and results, and returns it as it was."""
     SetDeadline: _grpc.UnaryUnaryMultiCallable[_contests_pb2.SetDeadlineRequest, _contests_pb2.Match]
@@ -84,6 +88,10 @@ class ContestsAsyncStub(ContestsStub):
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -92,7 +100,7 @@ class ContestsAsyncStub(ContestsStub):
     GetMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]  # type: ignore[assignment]
     """A match's rules, state and versions."""
     ListMatches: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListMatchesRequest, _contests_pb2.ListMatchesResponse]  # type: ignore[assignment]
-    """Every match, by name."""
+    """Every match, by name. A reply of 10,000 always fits in 4 MiB."""
     DeleteMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.Match]  # type: ignore[assignment]
     """Deletes a match with its teams, contests and results, and returns it as it was."""
     SetDeadline: _aio.UnaryUnaryMultiCallable[_contests_pb2.SetDeadlineRequest, _contests_pb2.Match]  # type: ignore[assignment]
@@ -131,6 +139,10 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     @_abc_1.abstractmethod
@@ -155,7 +167,7 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         request: _contests_pb2.ListMatchesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_contests_pb2.ListMatchesResponse, _abc.Awaitable[_contests_pb2.ListMatchesResponse]]:
-        """Every match, by name."""
+        """Every match, by name. A reply of 10,000 always fits in 4 MiB."""
 
     @_abc_1.abstractmethod
     def DeleteMatch(

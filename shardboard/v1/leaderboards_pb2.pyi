@@ -315,7 +315,7 @@ class SubmitBatchRequest(_message.Message):
     """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Event]:
-        """Up to 10,000."""
+        """Up to 10,000. The reply to 8,000 always fits in 4 MiB, and to 10,000 if they miss no window."""
 
     def __init__(
         self,
@@ -454,7 +454,7 @@ class TopRequest(_message.Message):
     segment: _builtins.str
     """Such as "region=eu". Empty is everyone."""
     profiles: _builtins.bool
-    """Adds each player's profile."""
+    """Adds each player's profile. With it 3,000 entries always fit in 4 MiB, and without it any page does."""
     def __init__(
         self,
         *,
@@ -563,7 +563,7 @@ class RanksRequest(_message.Message):
     profiles: _builtins.bool
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 10,000."""
+        """Up to 10,000. With `profiles`, the reply for 3,000 always fits in 4 MiB."""
 
     def __init__(
         self,

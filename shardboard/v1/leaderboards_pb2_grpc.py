@@ -35,6 +35,10 @@ class LeaderboardsStub:
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     def __init__(self, channel):
@@ -246,6 +250,10 @@ class LeaderboardsServicer:
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     def CreateBoard(self, request, context):
@@ -263,7 +271,7 @@ class LeaderboardsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListBoards(self, request, context):
-        """Every board.
+        """Every board. A reply of 5,000 always fits in 4 MiB.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -735,6 +743,10 @@ class Leaderboards:
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     @staticmethod

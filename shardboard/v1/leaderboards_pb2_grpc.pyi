@@ -36,6 +36,10 @@ class LeaderboardsStub:
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     @_typing.overload
@@ -47,7 +51,7 @@ class LeaderboardsStub:
     GetBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]
     """A board's settings and size."""
     ListBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]
-    """Every board."""
+    """Every board. A reply of 5,000 always fits in 4 MiB."""
     DeleteBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.DeleteBoardRequest, _types_pb2.Board]
     """Deletes a board with its scores, and returns it as it was."""
     GetBoardStatus: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardStatusRequest, _types_pb2.BoardStatus]
@@ -132,6 +136,10 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -140,7 +148,7 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     GetBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """A board's settings and size."""
     ListBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]  # type: ignore[assignment]
-    """Every board."""
+    """Every board. A reply of 5,000 always fits in 4 MiB."""
     DeleteBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.DeleteBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """Deletes a board with its scores, and returns it as it was."""
     GetBoardStatus: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardStatusRequest, _types_pb2.BoardStatus]  # type: ignore[assignment]
@@ -224,6 +232,10 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
     An unknown board is NOT_FOUND. Bad input is INVALID_ARGUMENT or OUT_OF_RANGE, and changes nothing.
     After UNAVAILABLE or DEADLINE_EXCEEDED a write may have been committed: resend it with the same event id.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
+
+    Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
+    fit. For more, raise the client's limit: `grpc.max_receive_message_length` in Python and C++,
+    `MaxCallRecvMsgSize` in Go, `maxInboundMessageSize` in Java.
     """
 
     @_abc_1.abstractmethod
@@ -248,7 +260,7 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboards_pb2.ListBoardsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboards_pb2.ListBoardsResponse, _abc.Awaitable[_leaderboards_pb2.ListBoardsResponse]]:
-        """Every board."""
+        """Every board. A reply of 5,000 always fits in 4 MiB."""
 
     @_abc_1.abstractmethod
     def DeleteBoard(

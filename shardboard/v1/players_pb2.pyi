@@ -90,7 +90,7 @@ class GetProfilesRequest(_message.Message):
     board: _builtins.str
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 10,000."""
+        """Up to 10,000. The reply for 3,000 always fits in 4 MiB."""
 
     def __init__(
         self,
@@ -379,7 +379,7 @@ class GetHistoryRequest(_message.Message):
     board: _builtins.str
     player_id: _builtins.str
     limit: _builtins.int
-    """Of events, 1 to 10,000. Default 100."""
+    """Of events, 1 to 10,000. Default 100. A reply of 7,000 always fits in 4 MiB."""
     def __init__(
         self,
         *,
@@ -523,7 +523,7 @@ class ListActionsRequest(_message.Message):
     before: _builtins.int
     """Only those with a lower number."""
     limit: _builtins.int
-    """1 to 10,000. Default 100."""
+    """1 to 10,000. Default 100. A reply of 2,000 always fits in 4 MiB."""
     def __init__(
         self,
         *,

@@ -62,7 +62,9 @@ class RankFriendsRequest(_message.Message):
     profiles: _builtins.bool
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 5,000. An id that is given twice counts once."""
+        """Up to 5,000. An id that is given twice counts once.
+        With `profiles`, the reply for 3,000 always fits in 4 MiB.
+        """
 
     def __init__(
         self,
