@@ -18,6 +18,7 @@ demo: install
 test: install
 	@scripts/install-postgres
 	@scripts/install-chromium
+	@scripts/install-curl
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(ENV)
