@@ -20,6 +20,7 @@ sys.modules["tests"].__path__ = [str(HERE.parent)]
 
 from coordinator import Settings  # noqa: E402
 from coordinator.local import LocalCluster  # noqa: E402
+from tests.release import recording  # noqa: E402
 from tests.release.snapshots import SURFACES, serving  # noqa: E402
 
 
@@ -37,9 +38,11 @@ async def write_snapshots(folder, scratch):
 
 def main():
     folder = HERE / f"v{version('shardboard')}"
-    folder.mkdir(exist_ok=True)
+    folder.mkdir()
+    recording.write_keys(folder)
     with TemporaryDirectory() as scratch:
         asyncio.run(write_snapshots(folder, Path(scratch)))
+        asyncio.run(recording.write_ledgers(folder, Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ async def exercise(client, http):
         await http.post(
             "/v1/boards/metered/scores", json={"player_id": "ada", "delta": 1, "event_id": "once"}
         )
-    await http.get("/v1/boards/metered/players/ada/rank")
+    await http.get("/v1/boards/metered/players/ada")
     await http.get("/openapi.json")
     await client.rebuild("metered")
     for board in ("metered", "unknown"):
