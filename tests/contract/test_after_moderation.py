@@ -86,3 +86,19 @@ async def test_a_correction_leaves_an_earlier_window_its_own_time(coordinator, c
     assert await row_in(first_day) == await row_in("rolling") == (50, first_time)
     await coordinator.correct("b", "a", 40, window=first_day)
     assert await row_in(first_day) == (40, first_time)
+
+
+async def test_days_leave_the_rolling_window_during_a_ban(coordinator, create, clock):
+    await create(rolling_days=2)
+    for player in ("a", "gone", "witness"):
+        await coordinator.submit("b", player, delta=100, segments={"region": "eu"})
+    await coordinator.ban("b", "a")
+    await coordinator.ban("b", "gone")
+    clock.advance(days=1)
+    await coordinator.submit("b", "a", delta=1)
+    clock.advance(days=1)
+    await until_rolling_is(coordinator, {})
+    await coordinator.unban("b", "a")
+    await coordinator.unban("b", "gone")
+    await until_rolling_is(coordinator, {"a": 1})
+    assert await scores_in(coordinator, "rolling", "region=eu") == {"a": 1}
