@@ -34,21 +34,22 @@ def host_zones(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("time", "day"),
+    ("time", "midnight"),
     [
-        ("2025-12-26T07:30:00Z", "2025-12-25"),
+        ("2025-12-26T07:30:00Z", "2025-12-25T08:00:00Z"),
         # Vancouver stays on summer time from 2026, which files from before that year do not know.
-        ("2026-12-26T06:30:00Z", "2026-12-25"),
-        ("2026-12-26T07:30:00Z", "2026-12-26"),
+        ("2026-12-26T06:30:00Z", "2026-12-25T07:00:00Z"),
+        ("2026-12-26T07:30:00Z", "2026-12-26T07:00:00Z"),
     ],
 )
-async def test_an_event_falls_in_the_day_that_the_package_gives(host_zones, coordinator, clock, time, day):
+async def test_an_event_falls_in_the_day_that_the_package_gives(
+    host_zones, coordinator, clock, time, midnight
+):
     clock.set(time)
     await coordinator.create_board("b", shards=1, windows=["daily"], timezone="America/Vancouver")
     await coordinator.submit("b", "ada", delta=1)
     (window,) = await coordinator.list_windows("b")
-    assert window.name == f"daily:{day}"
-    assert window.starts_at <= clock.time < window.ends_at
+    assert (window.name, window.starts_at) == (f"daily:{midnight[:10]}", at(midnight))
     # A program that embeds the coordinator still gets the host's zones.
     assert clock.time.astimezone(zoneinfo.ZoneInfo("America/Vancouver")).tzname() == "JST"
 
@@ -77,7 +78,9 @@ def test_every_name_that_a_board_can_take_opens():
 
 
 def test_the_commands_read_and_show_local_times_by_the_package(host_zones, tmp_path):
-    (log := tmp_path / "log.csv").write_text("player,score,at\nada,5,2025-12-25 00:30\n")
+    (log := tmp_path / "log.csv").write_text(
+        "player,score,at\nada,5,2025-12-25 00:30\nbob,1,2025-12-26T07:30:00Z\n"
+    )
     zone = ("--timezone", "America/Vancouver")
     with Dev(tmp_path / "data", PYTHONTZPATH=str(host_zones)) as dev:
         for command in (
@@ -88,4 +91,4 @@ def test_the_commands_read_and_show_local_times_by_the_package(host_zones, tmp_p
             done = shardboard(*command, SHARDBOARD_ADDRESS=dev.address, PYTHONTZPATH=str(host_zones))
             assert done.returncode == 0, done.stderr
     rows = [" ".join(line.split()) for line in done.stdout.splitlines()]
-    assert "daily:2025-12-25 archived 1 2025-12-25 00:00 2025-12-26 00:00" in rows
+    assert "daily:2025-12-25 archived 2 2025-12-25 00:00 2025-12-26 00:00" in rows

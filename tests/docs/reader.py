@@ -24,10 +24,11 @@ shardboard() {
     esac
 }
 curl() { command curl --fail-with-body --silent --show-error --noproxy '*' "$@"; }
-source "$1/state"
-trap '{ export -p; declare -f; printf "cd %q\\n" "$PWD"; } > "$1/state"' EXIT
+_scratch=$1
+source "$_scratch/state"
+trap '{ export -p; declare -f; printf "cd %q\\n" "$PWD"; } > "$_scratch/state"' EXIT
 trap 'echo "Failed: $BASH_COMMAND" >&2' ERR
-source "$1/block"
+source "$_scratch/block"
 """
 
 
