@@ -8,7 +8,9 @@ from coordinator import admin
 from coordinator.builder import needs_building
 from coordinator.context import Context
 from coordinator.registry import OpenBoard, Registry
+from coordinator.state import BoardState
 from coordinator.verifier import EXAMPLES, Verifier
+from coordinator.views import small
 from coordinator.views.listing import live_views
 from coordinator.views.records import views_prefix
 from shardboard.errors import UnavailableError
@@ -20,16 +22,26 @@ T = TypeVar("T")
 _SMALL_AT_ONCE = 16
 
 
-async def _on_views(
-    context: Context, boards: Registry, root: OpenBoard, job: Callable[[OpenBoard], Awaitable[T]]
-) -> AsyncIterator[T]:
-    """Large views take turns, since each may need memory for a second copy."""
+async def _batches_of_views(context: Context, root: OpenBoard) -> AsyncIterator[list[BoardState]]:
+    """Small views come many at a time. A large one comes alone, as it may need memory for a second copy."""
     async for views in live_views(context.ledger, views_prefix(root.projection.state.id)):
-        small = [view for view in views if view.storage == "small"]
-        groups = [small[at : at + _SMALL_AT_ONCE] for at in range(0, len(small), _SMALL_AT_ONCE)]
-        for group in [*groups, *([view] for view in views if view.storage != "small")]:
-            for result in await asyncio.gather(*(job(boards.open_view(view)) for view in group)):
-                yield result
+        for batch in small.in_batches(view for view in views if view.storage == "small"):
+            yield batch
+        for view in views:
+            if view.storage != "small":
+                yield [view]
+
+
+async def _on_unsound(
+    context: Context, boards: Registry, views: list[BoardState], job: Callable[[OpenBoard], Awaitable[T]]
+) -> tuple[int, list[T]]:
+    """Runs a job on each view, except small ones that equal the ledger. Also returns their total size."""
+    sound = await small.find_sound(context, [view for view in views if view.storage == "small"])
+    rest = [view for view in views if view.id not in sound]
+    results: list[T] = []
+    for at in range(0, len(rest), _SMALL_AT_ONCE):
+        results += await asyncio.gather(*(job(boards.open_view(v)) for v in rest[at : at + _SMALL_AT_ONCE]))
+    return sum(sound.values()), results
 
 
 async def _belongs_in_redis(view: OpenBoard) -> bool:
@@ -53,11 +65,13 @@ async def verify(
         return Verification(checked=0, differences=0, examples=())
 
     whole = await Verifier(context, root.projection).run(on_progress)
-    async for part in _on_views(context, boards, root, verify_view):
+    async for views in _batches_of_views(context, root):
+        sound_players, parts = await _on_unsound(context, boards, views, verify_view)
+        parts.insert(0, whole)
         whole = Verification(
-            checked=whole.checked + part.checked,
-            differences=whole.differences + part.differences,
-            examples=(whole.examples + part.examples)[:EXAMPLES],
+            checked=sound_players + sum(part.checked for part in parts),
+            differences=sum(part.differences for part in parts),
+            examples=tuple(example for part in parts for example in part.examples)[:EXAMPLES],
         )
     return whole
 
@@ -75,8 +89,9 @@ async def rebuild(
         return await admin.regenerate(context, board, *wanted.shape, on_progress)
 
     rebuilt = await rebuild_one(root, on_progress)
-    async for _ in _on_views(context, boards, root, rebuild_one):
-        pass
+    async for views in _batches_of_views(context, root):
+        await small.rebuild(context, [view for view in views if view.storage == "small"])
+        await _on_unsound(context, boards, views, rebuild_one)
     return rebuilt
 
 

@@ -131,8 +131,12 @@ class Projection:
     async def read(self, question: Callable[[Layout], Awaitable[T]]) -> T:
         """Asks the shards, repairing what can be repaired in the time that a reader will wait."""
         started, pause_s = monotonic(), 0.0
-        if started - self._checked_at > _MAX_UNCHECKED_S:
+        unchecked_s = started - self._checked_at
+        if unchecked_s > _MAX_UNCHECKED_S:
             await self.refresh()
+        elif unchecked_s > _MAX_UNCHECKED_S / 2 and self._refreshes.idle:
+            # Refreshing early means that a steady stream of readers never waits for the ledger.
+            self._refreshes.submit(None).add_done_callback(asyncio.Future.exception)
         deadline = started + self._context.settings.read_patience_s
         while True:
             existing(self.state)

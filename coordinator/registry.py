@@ -12,6 +12,7 @@ from coordinator.context import Context
 from coordinator.estimator import Estimator
 from coordinator.ledger import Session
 from coordinator.pager import Pager
+from coordinator.patrol import Patrol
 from coordinator.projection import Projection
 from coordinator.ranker import Ranker
 from coordinator.rules import check_name
@@ -36,7 +37,11 @@ log = logging.getLogger(__name__)
 
 class OpenBoard:
     def __init__(
-        self, context: Context, state: BoardState, open_view: Callable[[BoardState], Projection]
+        self,
+        context: Context,
+        state: BoardState,
+        open_view: Callable[[BoardState], Projection],
+        patrol: Patrol,
     ) -> None:
         self.rules = state.rules
         self.projection = Projection(context, state)
@@ -44,7 +49,7 @@ class OpenBoard:
         self.writer = Writer(context, self.projection, Publisher(context, open_view))
         self.ranker = Ranker(context, self.projection, self.estimator)
         self.pager = Pager(context, self.projection, self.estimator)
-        self.upkeep = Upkeep(context, self.projection, self.estimator)
+        self.upkeep = Upkeep(context, self.projection, self.estimator, patrol)
 
     async def aclose(self) -> None:
         for part in (self.upkeep, self.writer, self.ranker, self.pager, self.estimator, self.projection):
@@ -57,11 +62,17 @@ class Registry:
         self._by_id: dict[int, OpenBoard] = {}
         self._by_name: dict[str, OpenBoard] = {}
         self._keeper = Keeper(context, lambda root: self._open(root).writer)
-        self._sweeper = asyncio.create_task(self._sweep_for_ever())
+        self._patrol = Patrol(context)
+        self._loops = [
+            asyncio.create_task(self._repeat("sweep", self._sweep, _SWEEP_EVERY_CHECKS)),
+            asyncio.create_task(self._repeat("patrol", self._patrol.look_at_ledger)),
+            asyncio.create_task(self._repeat("patrol", self._patrol.look_at_redis)),
+        ]
 
     async def aclose(self) -> None:
-        self._sweeper.cancel()
-        await asyncio.gather(self._sweeper, return_exceptions=True)
+        for loop in self._loops:
+            loop.cancel()
+        await asyncio.gather(*self._loops, return_exceptions=True)
         await self._keeper.aclose()
         for board in list(self._by_id.values()):
             await board.aclose()
@@ -131,16 +142,16 @@ class Registry:
         return self._by_id[state.id]
 
     def _board(self, state: BoardState) -> OpenBoard:
-        return OpenBoard(self._context, state, lambda view: self.open_view(view).projection)
+        return OpenBoard(self._context, state, lambda view: self.open_view(view).projection, self._patrol)
 
-    async def _sweep_for_ever(self) -> None:
+    async def _repeat(self, name: str, work: Callable[[], Awaitable[None]], every_checks: int = 1) -> None:
         while True:
             try:
-                await self._sweep()
+                await work()
             except Exception as fault:
                 trace = None if isinstance(fault, ShardboardError) else fault
-                log.warning("sweep failed", extra={"cause": str(fault)}, exc_info=trace)
-            await asyncio.sleep(_SWEEP_EVERY_CHECKS * self._context.settings.check_interval_s)
+                log.warning(f"{name} failed", extra={"cause": str(fault)}, exc_info=trace)
+            await asyncio.sleep(every_checks * self._context.settings.check_interval_s)
 
     async def _sweep(self) -> None:
         ledger, retention_s = self._context.ledger, self._context.settings.event_retention_s

@@ -19,6 +19,14 @@ class BoardGoneError(NotFoundError):
     """The board was deleted. Its name may belong to a new one by now."""
 
 
+class Revision(Struct, frozen=True, gc=False):
+    """The fields of a `BoardState` that tell whether it has changed."""
+
+    id: int
+    restores: int = 0
+    revision: int = 0
+
+
 class BoardState(Struct, frozen=True, kw_only=True):
     id: int
     name: str

@@ -12,8 +12,9 @@ from coordinator.context import Context
 from coordinator.estimator import Estimator
 from coordinator.leases import Lease, run_leased
 from coordinator.ledger import Session
+from coordinator.patrol import Check, Patrol
 from coordinator.projection import Projection
-from coordinator.state import BoardGoneError, BoardState
+from coordinator.state import BoardGoneError, BoardState, Revision
 from coordinator.views.freeing import purge_views
 from coordinator.vitals import Vitals
 from shardboard.errors import ShardboardError
@@ -35,10 +36,13 @@ log = logging.getLogger(__name__)
 
 
 class Upkeep:
-    def __init__(self, context: Context, projection: Projection, estimator: Estimator) -> None:
+    def __init__(
+        self, context: Context, projection: Projection, estimator: Estimator, patrol: Patrol
+    ) -> None:
         self._context = context
         self._projection = projection
         self._estimator = estimator
+        self._patrol = patrol
         self._board_id = projection.state.id
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._last_fault = ""
@@ -76,45 +80,57 @@ class Upkeep:
 
     async def _run(self) -> None:
         """Ends when a board has been deleted and nothing of it is left, or when a view needs nothing more."""
-        attention, settings = self._projection.attention, self._context.settings
         try:
             while True:
-                attention.clear()
-                healthy = False
+                self._projection.attention.clear()
+                check = None
                 try:
                     if self._projection.state.view and not _is_live(self._projection.state):
                         return
                     if self._projection.state.deleted:
                         return await self._purge()
-                    healthy = await self._check()
+                    check = await self._check()
                     self._last_fault = ""
                 except BoardGoneError:
                     continue
                 except Exception as fault:
                     self._log_fault("check", fault)
-                idle = healthy and not self._in_use and not self._jobs
+                idle = check and check.is_level and not self._in_use and not self._jobs
                 if idle and not self._projection.state.is_tended:
                     return
-                # Each read of a view checks it, and a board may have hundreds.
-                checks = _VIEW_CHECK_EVERY if healthy and self._projection.state.view else 1
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(
-                        _IDLE_INTERVAL_S if idle else checks * settings.check_interval_s
-                    ):
-                        await asyncio.sleep(_MIN_INTERVAL_S)
-                        await attention.wait()
+                await self._wait(check)
         finally:
             self.vitals = Vitals()
             await self._stop_jobs()
 
-    async def _check(self) -> bool:
-        """Starts whatever the board needs, and returns whether every shard is up to date."""
-        context, projection = self._context, self._projection
-        active = (await projection.refresh()).active
-        outcomes = await projection.sync()
+    async def _wait(self, check: Check | None) -> None:
+        attention, checked_at = self._projection.attention, monotonic()
+        await asyncio.sleep(_MIN_INTERVAL_S)
+        # A trim that found nothing old enough is tried again at one of the patrol's routine checks.
+        if check and self._jobs.keys() <= {"trim"}:
+            await self._patrol.rest(check, attention, lambda: checked_at + self._least_rest_s(check))
+        else:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._context.settings.check_interval_s):
+                    await attention.wait()
+
+    def _least_rest_s(self, check: Check) -> float:
+        state = self._projection.state
+        if not check.is_level:
+            return 0
+        if not self._in_use and state.head == state.log_start:
+            return _IDLE_INTERVAL_S
+        # Each read of a view checks it, and a board may have hundreds.
+        return (_VIEW_CHECK_EVERY - 1) * self._context.settings.check_interval_s if state.view else 0
+
+    async def _check(self) -> Check | None:
+        """Starts whatever the board needs. Returns None if it has work that needs following."""
+        context, projection, suspicions = self._context, self._projection, self._patrol.losses.suspicions
+        checked = await projection.refresh()
+        active, outcomes = checked.active, await projection.sync()
         state = projection.state
         if not _is_live(state):
-            return False
+            return None
         healthy = all(map(is_ok, outcomes))
         self.vitals.note(projection.layout, outcomes)
         if any(map(builder.needs_building, outcomes)):
@@ -131,7 +147,10 @@ class Upkeep:
             self._start_leased("recount", "recount", lambda _: self._estimator.recount())
         if state.head > state.log_start:
             self._start("trim", partial(trimming.trim, context, projection, self._estimator))
-        return healthy and not (state.building or state.retired or state.rebalancing)
+        refuses = any(isinstance(outcome, Reply) and not is_ok(outcome) for outcome in outcomes)
+        if refuses or state.building or state.retired or state.rebalancing:
+            return None
+        return Check(Revision(checked.id, checked.restores, checked.revision), suspicions, is_level=healthy)
 
     async def _tend(self, state: BoardState, shards: list[Reply]) -> None:
         if state.view and not state.building:

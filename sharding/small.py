@@ -8,7 +8,7 @@ from sharding import scripts
 from sharding.changes import Changes
 from sharding.generation import SLOTS, Generation, new_generation
 from sharding.link import Link
-from sharding.shards import Outcome, Request, Shards, decoded, unconditional
+from sharding.shards import Condition, Outcome, Reply, Request, Shards, decoded, unconditional
 
 MAX_PLAYERS = 2_000
 """So few that one script can load them all."""
@@ -38,6 +38,25 @@ async def put(link: Link, contents: Iterable[tuple[Generation, int, list[str], l
         for generation, position, players, keys in contents
     )
     return await _run(link, requests)
+
+
+async def contents(link: Link, generations: Iterable[Generation]) -> list[dict[str, int] | None]:
+    """Each one's players and their keys. Empty if Redis does not have it, and None if it cannot be read."""
+    fields = unconditional(index=0, before=0, after=MAX_PLAYERS + 1)
+    outcomes = await _run(link, ((g, Request(0, scripts.WINDOW, fields)) for g in generations))
+    return list(map(_listed, outcomes))
+
+
+def _listed(outcome: Outcome) -> dict[str, int] | None:
+    if not isinstance(outcome, Reply) or outcome.condition not in (Condition.OK, Condition.MISSING):
+        return None
+    keys, players = outcome.payload[3:] or ((), ())
+    return dict(zip(players, keys, strict=True))
+
+
+async def discard(link: Link, generations: Iterable[Generation]) -> None:
+    """Makes each count as missing, so that the next `put` replaces it."""
+    await _run(link, ((g, Request(0, scripts.DISOWN, unconditional())) for g in generations))
 
 
 async def retire(link: Link, generations: Iterable[Generation]) -> list[Outcome]:

@@ -9,6 +9,7 @@ from bench.measure import run_benchmark
 from bench.options import JsonFile, Players, Seconds, checked_players
 from bench.population import Population
 from bench.stack import Stack
+from bench.views.idle import measure_idle_boards
 from bench.views.rolling import measure_expiry
 from bench.views.segments import measure_small_views
 from bench.views.windows import measure_rollover, measure_writes
@@ -30,6 +31,8 @@ def views_command(
         async with Stack() as stack:
             journal.describe(stack.machine())
             await measure_small_views(stack, population, seconds, journal)
+        async with Stack() as stack:
+            await measure_idle_boards(stack, max(1, population.size // 1_000), seconds, journal)
         async with Stack() as stack:
             await measure_rollover(stack, population, seconds, rate, journal)
         async with Stack() as stack:

@@ -1,6 +1,6 @@
-"""Segments of 100 players each: their memory, and what they cost while nobody uses them."""
+"""Segments of 100 players each: their memory, and what they cost to verify and while nobody uses them."""
 
-import asyncio
+from time import perf_counter
 
 from redis.cluster import RedisCluster
 
@@ -9,6 +9,7 @@ from bench.load import load
 from bench.population import Population, player_ids
 from bench.ratios import Comparison, Target
 from bench.stack import Stack
+from bench.views.idle import idle_cost, shown
 from coordinator.cli.common import CommandError
 
 _VIEW_PLAYERS = 100
@@ -17,7 +18,7 @@ _VIEW_PLAYERS = 100
 async def measure_small_views(stack: Stack, population: Population, seconds: float, journal: Journal) -> None:
     board, views = await stack.create_board(), -(-population.size // _VIEW_PLAYERS)
     await load(stack.client, board, population)
-    idle_before, empty = await _idle(stack, seconds), _data_bytes(stack)
+    idle_before, empty = await idle_cost(stack, seconds), _data_bytes(stack)
     load_s = await load(
         stack.client,
         board,
@@ -27,7 +28,7 @@ async def measure_small_views(stack: Stack, population: Population, seconds: flo
     last = await stack.client.top(board, _VIEW_PLAYERS, segment=f"guild={views - 1}")
     if len(last.entries) != population.size - (views - 1) * _VIEW_PLAYERS:
         raise CommandError("the last segment does not have its players")
-    idle_after, with_views = await _idle(stack, seconds), _data_bytes(stack)
+    idle_after, with_views = await idle_cost(stack, seconds), _data_bytes(stack)
     with RedisCluster.from_url(stack.redis_url) as cluster:
         for guild, indexes in enumerate(population.chunks(_VIEW_PLAYERS)):
             cluster.zadd(
@@ -40,28 +41,16 @@ async def measure_small_views(stack: Stack, population: Population, seconds: flo
     memory = Comparison.of(work, [ours], "bare sorted sets", [bare], "bytes each", Target("at most", 2))
     journal.add("small views", memory, *memory.lines())
     journal.add("filling them", {"seconds": load_s}, f"{load_s:.1f} s")
-    lines = f"{_shown(idle_after)}: with {work}", f"{_shown(idle_before)}: the same board without"
+    lines = f"{shown(idle_after)}: with {work}", f"{shown(idle_before)}: the same board without"
     journal.add("idle", {"with": idle_after, "without": idle_before}, *lines)
 
-
-def _shown(idle: dict[str, float]) -> str:
-    return f"{idle['redis_commands_per_s']:,.0f} Redis commands/s, {idle['coordinator_cores']:.1%} of a core"
+    started = perf_counter()
+    verification = await stack.client.verify(board)
+    verify_s = perf_counter() - started
+    if not verification.ok:
+        raise CommandError(f"verify found {verification.differences:,} differences")
+    journal.add("verify", {"seconds": verify_s}, f"{verify_s:.1f} s for {verification.checked:,} rows")
 
 
 def _data_bytes(stack: Stack) -> int:
     return sum(info["used_memory"] - info["mem_clients_normal"] for info in stack.redis_info("memory"))
-
-
-async def _idle(stack: Stack, seconds: float) -> dict[str, float]:
-    def spent() -> tuple[int, float]:
-        commands = sum(info["total_commands_processed"] for info in stack.redis_info("stats"))
-        return commands, stack.usage().coordinator_cpu_s
-
-    await asyncio.sleep(seconds / 2)
-    commands, cpu_s = spent()
-    await asyncio.sleep(2 * seconds)
-    commands_after, cpu_after_s = spent()
-    return {
-        "redis_commands_per_s": (commands_after - commands) / (2 * seconds),
-        "coordinator_cores": (cpu_after_s - cpu_s) / (2 * seconds),
-    }

@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 from coordinator.ledger.batches import Batches
 from coordinator.ledger.contests import ContestSession
 from coordinator.ledger.players import PlayerRows
+from coordinator.ledger.records import decode_revisions, to_json
 from coordinator.ledger.views import ViewRows
-from coordinator.state import BoardState
+from coordinator.state import BoardState, Revision
 from shardboard.errors import FailedPreconditionError
 from sharding.changes import Changes
 from sharding.keys import Point
@@ -81,6 +82,13 @@ class Session(ABC):
     @abstractmethod
     def boards(self) -> list[BoardState]:
         """The tended ones: every board, also if deleted but not yet purged, and some views."""
+
+    def revisions(self, board_ids: Iterable[int]) -> set[Revision]:
+        """The records come as one text, of which only three fields are decoded, so thousands cost little."""
+        state = "(SELECT state FROM boards WHERE boards.id = given.id)"
+        sql = f"SELECT string_agg({state}, ',') FROM {self._batches.each({'id': 'integer'})}"
+        ((states,),) = self._batches.rows(sql, to_json([(board_id,) for board_id in board_ids]))
+        return decode_revisions(f"[{states or ''}]")
 
     @abstractmethod
     def reserve_board(self, name: str) -> int | None:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 import msgspec
 
-from coordinator.state import BoardState
+from coordinator.state import BoardState, Revision
 from sharding.changes import Changes
 
 _decode_keys = msgspec.msgpack.Decoder(tuple[list[int | None], list[int | None]]).decode
 _decode_players = msgspec.msgpack.Decoder(list[str]).decode
+decode_revisions = msgspec.json.Decoder(set[Revision]).decode
 _decode_state = msgspec.json.Decoder(BoardState).decode
 
 
