@@ -17,6 +17,7 @@ demo: install
 
 test: install
 	@scripts/install-postgres
+	@scripts/install-pgbouncer
 	@scripts/install-chromium
 	@scripts/install-curl
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from coordinator.context import Context
+from coordinator.ledger import Ledger
 from coordinator.redis_checks import examine_nodes
 from coordinator.state import BoardState
 from coordinator.vitals import LEVEL_STATES, shard_state, skew
@@ -28,13 +29,23 @@ async def examine(context: Context) -> list[Finding]:
     """Errors come first. Lag is what is still missing, a moment later, of what was written by now."""
     link = context.link
     boards = [state for state in await context.ledger.read(lambda s: s.boards()) if not state.deleted]
+    findings = await _ledger_findings(context.ledger)
     try:
-        findings = await examine_nodes(link)
+        findings += await examine_nodes(link)
     except RedisUnavailableError as fault:
-        return [_error("reachable", str(fault))]
+        return [_error("reachable", str(fault)), *findings]
     for state in boards:
         findings += await _board_findings(link, state)
     return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+async def _ledger_findings(ledger: Ledger) -> list[Finding]:
+    findings = []
+    if not await ledger.disk.has_room():
+        findings.append(_error("disk", "the ledger's disk is full, so writes fail: free or add space"))
+    if snapshot := await ledger.old_snapshot():
+        findings.append(_warning("snapshot", f"{snapshot}: commits get slower until it ends"))
+    return findings
 
 
 async def _board_findings(link: Link, state: BoardState) -> list[Finding]:

@@ -28,6 +28,7 @@ def _worst_of_workers(name: str, description: str, *labels: str) -> Gauge:
 
 
 READY = Gauge("shardboard_ready", "1 if the ledger and Redis answer.", multiprocess_mode="livemin")
+LEDGER_FULL = _worst_of_workers("ledger_full", "1 while the ledger's disk has no room for writes.")
 PROJECTION_LAG = _worst_of_workers(
     "projection_lag_seconds", "How long the worst board has lagged the ledger."
 )

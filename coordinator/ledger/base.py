@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from coordinator.ledger.batches import Batches
 from coordinator.ledger.contests import ContestSession
+from coordinator.ledger.disk import Disk
 from coordinator.ledger.players import PlayerRows
 from coordinator.ledger.records import decode_revisions, to_json
 from coordinator.ledger.views import ViewRows
@@ -178,6 +179,7 @@ class SortedCopy(Protocol):
 
 class Ledger(ABC):
     kind: str
+    disk: Disk
 
     @abstractmethod
     async def write(self, work: Callable[[Session], T], lane: int | None = None) -> T:
@@ -196,6 +198,10 @@ class Ledger(ABC):
     @abstractmethod
     def sorted_copy(self, board_id: int) -> AbstractAsyncContextManager[SortedCopy]:
         """The board's standings as of now, to be read at any pace."""
+
+    @abstractmethod
+    async def old_snapshot(self) -> str | None:
+        """Describes a transaction that has been open for long enough to slow every commit."""
 
     @abstractmethod
     async def aclose(self) -> None: ...

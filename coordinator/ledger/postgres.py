@@ -9,9 +9,18 @@ import psycopg
 from psycopg import Connection
 
 from coordinator.ledger.base import RENEWALS, Ledger, Session, SortedCopy, T
-from coordinator.ledger.postgres_pool import READ, WRITE, Pool, describe
+from coordinator.ledger.disk import Disk
+from coordinator.ledger.postgres_board_rows import AddressedSession
+from coordinator.ledger.postgres_checks import old_snapshot, take_disk_space
+from coordinator.ledger.postgres_pool import (
+    READ,
+    WRITE,
+    Pool,
+    describe,
+    refuse_transaction_pooling,
+    unavailable,
+)
 from coordinator.ledger.postgres_schema import migrate
-from coordinator.ledger.postgres_session import PostgresSession
 from coordinator.ledger.postgres_watchdog import Watchdog
 from shardboard.errors import FailedPreconditionError
 from sharding.keys import Point
@@ -31,16 +40,21 @@ class PostgresLedger(Ledger):
         self._writers = [Pool(url, "writer", watchdog) for _ in range(2 + _COMMIT_LANES)]
         self._writer, self._renewer, *self._lanes = self._writers
         self._scans: set[Pool] = set()
+        self._addresses: dict[int, str] = {}
+        self.disk = Disk(lambda: self._readers.transact(READ, take_disk_space))
 
     @classmethod
     async def open(cls, url: str) -> Self:
         ledger = cls(url)
         try:
+            await asyncio.to_thread(refuse_transaction_pooling, url)
             # Connected ahead of need, so that a slow login is not taken for a hang.
             await ledger._pinger.transact(READ, lambda _: None, watched=False)
             await ledger._writer.transact(WRITE, migrate)
         except BaseException as fault:
             await ledger.aclose()
+            if isinstance(fault, psycopg.OperationalError):
+                raise unavailable(fault) from None
             if isinstance(fault, psycopg.Error):
                 raise FailedPreconditionError(f"cannot open the ledger: {describe(fault)}") from None
             raise
@@ -50,14 +64,14 @@ class PostgresLedger(Ledger):
         pool = (
             self._renewer if lane == RENEWALS else self._lanes[lane % _COMMIT_LANES] if lane else self._writer
         )
-        return await pool.transact(WRITE, lambda connection: work(PostgresSession(connection, writing=True)))
+        return await self.disk.watch(pool.transact(WRITE, self._in_session(work, writing=True)))
 
     async def read(self, work: Callable[[Session], T]) -> T:
-        return await self._readers.transact(READ, _reading(work))
+        return await self._readers.transact(READ, self._in_session(work))
 
     async def scan(self, work: Callable[[Session], T]) -> T:
         async with self._own_connection() as connection:
-            return await connection.transact(READ, _reading(work))
+            return await connection.transact(READ, self._in_session(work))
 
     @asynccontextmanager
     async def sorted_copy(self, board_id: int) -> AsyncIterator[SortedCopy]:
@@ -78,11 +92,18 @@ class PostgresLedger(Ledger):
             self._scans.remove(connection)
             await connection.aclose(interrupt=True)
 
+    async def old_snapshot(self) -> str | None:
+        return await self._readers.transact(READ, old_snapshot)
+
+    def _in_session(self, work: Callable[[Session], T], writing: bool = False) -> Callable[[Connection], T]:
+        return lambda connection: work(AddressedSession(connection, self._addresses, writing=writing))
+
     def _disconnect(self) -> None:
         for pool in (self._pinger, self._readers, *self._writers, *self._scans):
             pool.disconnect()
 
     async def aclose(self) -> None:
+        await self.disk.aclose()
         await asyncio.gather(self._readers.aclose(interrupt=True), *(pool.aclose() for pool in self._writers))
         self._watchdog.stop()
         await self._pinger.aclose(interrupt=True)
@@ -95,7 +116,3 @@ class _SortedCopy:
     async def next_points(self, limit: int) -> list[Point]:
         sql = f"FETCH {limit:d} FROM standings".encode()
         return await self._connection.transact(READ, lambda c: c.execute(sql, prepare=False).fetchall())
-
-
-def _reading(work: Callable[[Session], T]) -> Callable[[Connection], T]:
-    return lambda connection: work(PostgresSession(connection, writing=False))

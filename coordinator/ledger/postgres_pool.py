@@ -12,12 +12,13 @@ from queue import LifoQueue
 import psycopg
 from psycopg import Connection
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import LockNotAvailable, ReadOnlySqlTransaction
+from psycopg.errors import DiskFull, LockNotAvailable, ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
 from coordinator.ledger.base import T
+from coordinator.ledger.disk import DiskFullError
 from coordinator.ledger.postgres_watchdog import Watchdog
-from shardboard.errors import InvalidArgumentError, UnavailableError
+from shardboard.errors import FailedPreconditionError, InvalidArgumentError, UnavailableError
 
 STALL_S = 5
 """How long a coordinator may sit on a board's lock, doing nothing, while another waits for it."""
@@ -36,10 +37,12 @@ _DEFAULTS = {
     "target_session_attrs": "read-write",
 }
 
+# The idle timeout ends a paused coordinator's transaction, which would keep vacuum from the busiest rows.
 _SET_UP = f"""
     SET search_path = shardboard;
     SET jit = off;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET idle_in_transaction_session_timeout = '60s';
     SET lock_timeout = '{STALL_S}s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 """
@@ -56,6 +59,7 @@ _FAULTS = (psycopg.OperationalError, psycopg.InterfaceError, ReadOnlySqlTransact
 
 
 def connect(url: str, purpose: str) -> Connection:
+    refuse_transaction_pooling(url)
     return _set_up(_log_in(url, purpose), purpose)
 
 
@@ -73,14 +77,41 @@ def _log_in(url: str, purpose: str) -> Connection:
 def _set_up(connection: Connection, purpose: str) -> Connection:
     # A plan made while a table was tiny would go on scanning it as it grew.
     by_index = "" if purpose == "scan" else "SET enable_seqscan = off; SET enable_bitmapscan = off;"
-    # A paused reader's snapshot would keep vacuum from the busiest rows.
-    impatient = "SET idle_in_transaction_session_timeout = '60s';" if purpose == "reader" else ""
-    connection.execute((_SET_UP + by_index + impatient).encode())
+    connection.execute((_SET_UP + by_index).encode())
     return connection
+
+
+def refuse_transaction_pooling(url: str) -> None:
+    """A pooler in transaction mode would hand our settings, cursors and prepared statements to others.
+
+    It shows by serving one connection from two processes, or two connections from one.
+    """
+
+    def server_process(connection: Connection) -> int:
+        return int(next(connection.execute("SELECT pg_backend_pid()", prepare=False))[0])
+
+    with _log_in(url, "check") as first:
+        if server_process(first) == first.info.backend_pid:  # a pooler makes up the id that it announces
+            return
+        with _log_in(url, "check") as second:
+            ours, theirs = set(), set()
+            for _ in range(5):
+                ours |= {server_process(first), server_process(first)}
+                theirs.add(server_process(second))
+    if len(ours) > 1 or len(theirs) > 1 or ours == theirs:
+        raise FailedPreconditionError(
+            "ledger_url leads to a connection pooler in transaction or statement mode: "
+            "connect to PostgreSQL itself, or set PgBouncer's pool_mode to session"
+        )
 
 
 def describe(fault: psycopg.Error) -> str:
     return str(fault).partition("\n")[0]
+
+
+def unavailable(fault: psycopg.Error) -> UnavailableError:
+    kind = DiskFullError if isinstance(fault, DiskFull) else UnavailableError
+    return kind(f"the ledger: {describe(fault)}")
 
 
 class Pool:
@@ -109,7 +140,7 @@ class Pool:
                 running = self._threads.submit(self._transact, begin, work, call.expired)
                 return await asyncio.wrap_future(running)
         except _FAULTS as fault:
-            raise UnavailableError(f"the ledger: {describe(fault)}") from None
+            raise unavailable(fault) from None
 
     def ping(self) -> Future[None]:
         return self._threads.submit(self._transact, READ, lambda _: None)

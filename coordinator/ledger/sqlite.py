@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
+from pathlib import Path
 from queue import SimpleQueue
 from time import monotonic, sleep
 from typing import Self
@@ -12,8 +13,9 @@ import apsw
 import msgspec
 
 from coordinator.ledger.base import Ledger, Session, SortedCopy, T, check_format_is_known
+from coordinator.ledger.disk import PROBE_BYTES, Disk, DiskFullError
 from coordinator.ledger.sqlite_checkpoints import Checkpoints
-from coordinator.ledger.sqlite_schema import FORMAT, check_format, migrate
+from coordinator.ledger.sqlite_schema import FORMAT, check_format, connect, migrate
 from coordinator.ledger.sqlite_session import SqliteSession
 from shardboard.errors import FailedPreconditionError, UnavailableError
 from sharding.keys import Point
@@ -26,13 +28,15 @@ _PAGE_BYTES = 2_048
 _WAL_LIMIT_BYTES = 128 * 2**20
 
 _DATABASE_FAULTS = (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError)
+# SQLite reports a quota, or no room for the index of the WAL, as an I/O error.
+_NO_ROOM = (apsw.SQLITE_FULL, apsw.SQLITE_IOERR_WRITE, apsw.SQLITE_IOERR_SHMSIZE)
 
 
 class _Connections:
     """A fixed number of connections, and as many threads."""
 
     def __init__(self, path: str, count: int, pragmas: dict[str, int | str]) -> None:
-        self._all = [apsw.Connection(path) for _ in range(count)]
+        self._all = [connect(path) for _ in range(count)]
         self._free: SimpleQueue[apsw.Connection] = SimpleQueue()
         self._threads = ThreadPoolExecutor(count, "ledger")
         self._closing = False
@@ -48,7 +52,8 @@ class _Connections:
         try:
             return await asyncio.wrap_future(self._threads.submit(self._transact, begin, work))
         except _DATABASE_FAULTS as fault:
-            raise UnavailableError(f"the ledger: {fault}") from fault
+            kind = DiskFullError if getattr(fault, "extendedresult", None) in _NO_ROOM else UnavailableError
+            raise kind(f"the ledger: {fault}") from fault
 
     def _transact(self, begin: str, work: Callable[[apsw.Connection], T]) -> T:
         connection = self._free.get()
@@ -98,6 +103,7 @@ class SqliteLedger(Ledger):
         self._checkpoints = Checkpoints(path)
         self._writer.after_commit(self._checkpoints.note_commit)
         self._readers = _Connections(path, _READERS, {"query_only": 1})
+        self.disk = Disk(lambda: self._writer.transact("BEGIN IMMEDIATE", _take_disk_space))
 
     @classmethod
     async def open(cls, path: str) -> Self:
@@ -114,7 +120,7 @@ class SqliteLedger(Ledger):
             check_format_is_known("the ledger", connection.execute("PRAGMA user_version").get, FORMAT)
             return work(SqliteSession(connection))
 
-        return await self._writer.transact("BEGIN IMMEDIATE", unless_migrated)
+        return await self.disk.watch(self._writer.transact("BEGIN IMMEDIATE", unless_migrated))
 
     async def read(self, work: Callable[[Session], T]) -> T:
         return await self._readers.transact("BEGIN", _in_session(work))
@@ -141,7 +147,11 @@ class SqliteLedger(Ledger):
         finally:
             await connection.aclose()
 
+    async def old_snapshot(self) -> str | None:
+        return await self._readers.transact("BEGIN", _overgrown_wal)
+
     async def aclose(self) -> None:
+        await self.disk.aclose()
         await self._readers.aclose()
         await self._writer.aclose()
         await asyncio.to_thread(self._checkpoints.close)
@@ -164,10 +174,25 @@ def _in_session(work: Callable[[Session], T]) -> Callable[[apsw.Connection], T]:
     return lambda connection: work(SqliteSession(connection))
 
 
+def _overgrown_wal(connection: apsw.Connection) -> str | None:
+    """SQLite does not say who is reading, but the WAL cannot start over until the oldest reader is done."""
+    wal = Path(connection.filename_wal)
+    if (size := wal.stat().st_size) > 2 * _WAL_LIMIT_BYTES:
+        return f"a long read, such as a backup, has let {wal.name} grow to {size // 2**20:,} MiB"
+    return None
+
+
+def _take_disk_space(connection: apsw.Connection) -> None:
+    """Writes a large row as far as the WAL, and takes it back. No board has the id 0."""
+    connection.execute("INSERT INTO histograms VALUES (0, 0, 0, zeroblob(?))", (PROBE_BYTES,))
+    connection.cache_flush()
+    connection.execute("ROLLBACK; BEGIN")
+
+
 def _prepare(path: str) -> None:
     """Refuses a foreign or newer file before anything, even its journal mode, is changed."""
     deadline = monotonic() + _BUSY_TIMEOUT_MS / 1000
-    with closing(apsw.Connection(path)) as connection:
+    with closing(connect(path)) as connection:
         connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
         with connection:
             check_format(connection)

@@ -9,13 +9,15 @@ from contextlib import suppress
 
 import apsw
 
+from coordinator.ledger.sqlite_schema import connect
+
 _PASS_PAGES = 512
 _RESTART_PAGES = 16_384
 
 
 class Checkpoints:
     def __init__(self, path: str) -> None:
-        self._connection = apsw.Connection(path)
+        self._connection = connect(path)
         # Through SQLite, since closing a descriptor of our own would drop this process's locks on the file.
         self._file = apsw.VFSFile("", path, [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE, 0])
         self._thread = ThreadPoolExecutor(1, "checkpoint")
@@ -40,7 +42,7 @@ class Checkpoints:
     def _copy_and_sync(self) -> None:
         """SQLite leaves the sync of an overtaken checkpoint, its slower half, to the last one."""
         self._connection.pragma("wal_checkpoint", "passive")
-        self._file.xSync(apsw.SQLITE_SYNC_NORMAL)
+        self._file.xSync(apsw.SQLITE_SYNC_FULL)
 
 
 def _checkpoint(connection: apsw.Connection) -> None:

@@ -67,6 +67,15 @@ _APPLICATION_ID = int.from_bytes(b"ShBd")
 _MOVED_ID = int.from_bytes(b"ShBm")
 
 
+def connect(path: str, *, create: bool = True) -> apsw.Connection:
+    flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
+    connection = apsw.Connection(path, flags=flags)
+    # On macOS a plain fsync leaves the data in the drive's cache. This covers commits and checkpoints, and
+    # every connection needs it, because the last one to close runs a checkpoint.
+    connection.pragma("fullfsync", 1)
+    return connection
+
+
 def check_format(connection: apsw.Connection) -> int:
     """The file's format, 0 if it is empty. Raises if this version must not touch it."""
     found: int = connection.pragma("user_version")

@@ -45,7 +45,7 @@ def move_to_postgres(path: Path, url: str, report: Callable[[int, int], None]) -
 
 def _alone_with(path: Path) -> apsw.Connection:
     """The exclusive lock cannot be had while any coordinator has the file open, even an idle one."""
-    source = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
+    source = sqlite_schema.connect(str(path), create=False)
     try:
         source.pragma("locking_mode", "exclusive")
         source.execute("BEGIN EXCLUSIVE")

@@ -14,6 +14,12 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "A coordinator cannot reach the ledger or Redis." }
 
+      # On a nearly full disk the gauge can go up and down, as each failed write gives its space back.
+      - alert: ShardboardLedgerFull
+        expr: max(max_over_time(shardboard_ledger_full[1m])) == 1
+        labels: { severity: critical }
+        annotations: { summary: "The ledger's disk is full, and writes fail." }
+
       - alert: ShardboardProjectionLag
         expr: shardboard_projection_lag_seconds > 30
         for: 1m

@@ -6,6 +6,7 @@ tests:
     input_series:
       - { series: 'up{job="shardboard"}', values: 0x60 }
       - { series: 'shardboard_ready', values: 0x60 }
+      - { series: 'shardboard_ledger_full', values: 1x60 }
       - { series: 'shardboard_projection_lag_seconds', values: 0+60x60 }
       - { series: 'shardboard_requests_total{operation="rank", code="UNAVAILABLE"}', values: 0+60x60 }
       - { series: 'shardboard_requests_total{operation="rank", code="RESOURCE_EXHAUSTED"}', values: 0+60x60 }
@@ -28,6 +29,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="ShardboardDown"}', value: 1 }
           - { labels: '{alertname="ShardboardNotReady"}', value: 1 }
+          - { labels: '{alertname="ShardboardLedgerFull"}', value: 1 }
           - { labels: '{alertname="ShardboardProjectionLag"}', value: 1 }
           - { labels: '{alertname="ShardboardErrors"}', value: 1 }
           - { labels: '{alertname="ShardboardOverloaded"}', value: 1 }
@@ -43,6 +45,7 @@ tests:
     input_series:
       - { series: 'up{job="shardboard"}', values: 1x60 }
       - { series: 'shardboard_ready', values: 1x60 }
+      - { series: 'shardboard_ledger_full', values: 0x60 }
       - { series: 'shardboard_projection_lag_seconds', values: 2x60 }
       - { series: 'shardboard_requests_total{operation="rank", code="OK"}', values: 0+6000x60 }
       - { series: 'shardboard_requests_total{operation="rank", code="UNAVAILABLE"}', values: 0+1x60 }
@@ -57,3 +60,16 @@ tests:
       - { series: 'shardboard_migration_done_players{kind="rebuild"}', values: 0+1x60 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 45m, exp_samples: [] }
+
+  - name: a full ledger is one alert, which outlasts a dip and ends when there is room
+    interval: 15s
+    input_series:
+      - { series: 'shardboard_ledger_full{instance="a"}', values: 0 1 1 0 0x20 }
+      - { series: 'shardboard_ledger_full{instance="b"}', values: 0 1 0x23 }
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: ShardboardLedgerFull
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "The ledger's disk is full, and writes fail." }
+      - { eval_time: 3m, alertname: ShardboardLedgerFull, exp_alerts: [] }
