@@ -42,6 +42,8 @@ class Exchange:
         if self._context.time_remaining() == 0:
             raise DeadlineExceededError("the deadline passed before the call was begun")
         if data is grpc.aio.EOF:
+            # A call that was cancelled reads the same way, but on that one this fails.
+            await self._context.send_initial_metadata(())
             raise InvalidArgumentError("the call ended with no request")
         self._take_place()
         return decode(request_type, data)

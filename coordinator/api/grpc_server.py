@@ -176,13 +176,16 @@ def _handler(
             code = "OK"
             return response
         except grpc.aio.BaseError:
-            return None  # the caller has gone
+            raise asyncio.CancelledError from None  # the caller has gone
         except Exception as error:
             code, detail = _status_of(error, operation)
         finally:
             record_call("grpc", operation, code, started)
         # gRPC keeps its abort in a reference cycle. Raised inside `except`, it would keep the request too.
-        await context.abort(grpc.StatusCode[code], detail, ((CODE_TRAILER, code),))
+        try:
+            await context.abort(grpc.StatusCode[code], detail, ((CODE_TRAILER, code),))
+        except grpc.aio.InternalError:
+            raise asyncio.CancelledError from None  # gRPC would log the caller's going as a fault
 
     # On the wire one request is a stream of one. Read as such, it can be refused early and timed out.
     if method.server_streaming:

@@ -12,7 +12,7 @@ from coordinator.api.server import Server
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1 import views_pb2
 from shardboard.v1.leaderboards_pb2_grpc import LeaderboardsStub
-from tests.support.server import port_of, until
+from tests.support.server import calls_answered, port_of, until
 
 RANK = pb.RankRequest(board="b", player_id="ann")
 RANK_PATH = "/shardboard.v1.Leaderboards/Rank"
@@ -106,6 +106,23 @@ async def test_a_request_that_never_completes_is_timed_out(serve, monkeypatch):
     ):
         while b"did not arrive" not in await read_until(*stalled, HEADERS):
             pass
+
+
+async def test_callers_who_give_up_halfway_count_as_cancelled_and_log_no_fault(server, caplog):
+    def ended():
+        return [calls_answered("grpc", "rank", code) for code in ("CANCELLED", "INVALID_ARGUMENT")]
+
+    cancelled, invalid = ended()
+    for gone in range(1, 21):
+        sent = PREFACE + frame(SETTINGS) + half_a_call(1) + frame(PING, payload=bytes(8))
+        async with connected(server.grpc_address, sent) as stalled:
+            await read_until(*stalled, PING)
+            async with grpc.aio.insecure_channel(server.grpc_address) as channel:
+                # Calls are taken in order, so the stalled one has begun once this one is answered.
+                assert await is_answered(LeaderboardsStub(channel))
+        await until(lambda gone=gone: sum(ended()) == cancelled + invalid + gone)
+    assert ended() == [cancelled + 20, invalid]
+    assert [record for record in caplog.records if record.name.startswith("grpc")] == []
 
 
 async def test_a_call_that_ends_with_no_request_is_told_so(channel):
