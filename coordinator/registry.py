@@ -88,7 +88,7 @@ class Registry:
                 return await operation(board)
             except BoardGoneError:
                 self._by_name.pop(name, None)
-        raise NotFoundError(f"board {name!r} has been deleted")
+        raise NotFoundError(f"board {name!r} has been deleted", missing="board")
 
     async def read(self, name: str, view: View, operation: Callable[[OpenBoard], Awaitable[T]]) -> T:
         """Runs an operation on one of a board's views."""
@@ -127,7 +127,7 @@ class Registry:
         check_name(name)
         state = await self._context.ledger.read(lambda session: session.board_named(name))
         if state is None:
-            raise NotFoundError(f"there is no board named {name!r}")
+            raise NotFoundError(f"there is no board named {name!r}", missing="board")
         board = self._open(state)
         # Before any write: shards that are ahead of a restored ledger would take it for a repeat.
         with suppress(TimeoutError, UnavailableError, BoardGoneError):
