@@ -18,7 +18,7 @@ from bench.machine import Machine, describe_machine, peak_rss_bytes, redis_name
 from bench.serving import ServeProcess
 from coordinator.ledger import open_ledger
 from coordinator.local import LocalCluster
-from coordinator.state import BoardState
+from coordinator.model.state import BoardState
 from shardboard import AsyncClient, DeadlineExceededError, NotFoundError
 from shardboard.types import Layout
 from sharding.generation import Generation

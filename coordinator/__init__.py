@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from coordinator.service import Coordinator
-    from coordinator.settings import Settings
+    from coordinator.base.settings import Settings
+    from coordinator.service.coordinator import Coordinator
 
 __all__ = ["Coordinator", "Settings"]
 
-_MODULES = {"Coordinator": "coordinator.service", "Settings": "coordinator.settings"}
+_MODULES = {"Coordinator": "coordinator.service.coordinator", "Settings": "coordinator.base.settings"}
 
 
 def __getattr__(name: str) -> object:

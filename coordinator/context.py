@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from coordinator.base.settings import Settings
 from coordinator.ledger import Ledger
-from coordinator.settings import Settings
 from sharding.link import Link
 
 

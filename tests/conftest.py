@@ -8,7 +8,12 @@ import pytest
 from coordinator.local import LocalCluster
 from coordinator.local.postgres import LocalPostgres
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.keys", "tests.support.views"]
+pytest_plugins = [
+    "tests.support.breakable",
+    "tests.support.fixtures",
+    "tests.support.keys",
+    "tests.support.views",
+]
 
 # Stock gRPC channels would call the tests' servers through a proxy that the machine names.
 os.environ["no_grpc_proxy"] = "127.0.0.1,localhost"  # noqa: SIM112

@@ -19,7 +19,7 @@ from coordinator.ledger.base import LeaseRecord
 from coordinator.local.node import Node
 from coordinator.local.programs import find_redis_cli
 from coordinator.local.topology import is_serving
-from coordinator.state import existing
+from coordinator.model.state import existing
 
 _PATIENCE_S = 60.0
 _POLL_S = 0.02

@@ -8,7 +8,8 @@ from bench.journal import Journal
 from bench.load import load
 from bench.population import Population
 from bench.stack import Stack
-from coordinator import Coordinator, Settings, clock
+from coordinator import Coordinator, Settings
+from coordinator.base import clock
 from coordinator.cli.common import CommandError
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from coordinator.access.guarded import Guarded
 from coordinator.access.keyring import Keyring
 from coordinator.access.keys import digest_of
-from coordinator.settings import Settings
+from coordinator.base.settings import Settings
 from shardboard.errors import (
     FailedPreconditionError,
     PermissionDeniedError,

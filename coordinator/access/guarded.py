@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from coordinator.access.keyring import Keyring
 from coordinator.access.keys import ApiKey, Scope
-from coordinator.audit import ACTOR
+from coordinator.base.actor import ACTOR
 from coordinator.contests.guarded import GuardedContests
 from shardboard.columns import ALL_TIME, EventColumns, ResultColumns, StandingColumns, View
 from shardboard.errors import PermissionDeniedError

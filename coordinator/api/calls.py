@@ -6,7 +6,7 @@ from time import perf_counter
 import structlog
 from prometheus_client import Counter, Histogram
 
-from coordinator import metrics
+from coordinator.base import metrics
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.limits import MAX_BATCH
 

@@ -12,12 +12,13 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc  # type: ignore[import-untyped]
 from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
 
-from coordinator import Coordinator, metrics
+from coordinator import Coordinator
 from coordinator.access.gate import Gate
 from coordinator.api.calls import public_error, record_call
 from coordinator.api.grpc_exchange import Exchange
 from coordinator.api.grpc_service import Leaderboards
 from coordinator.api.tls import Certificate
+from coordinator.base import metrics
 from coordinator.contests.grpc_service import ContestCalls
 from shardboard.errors import FailedPreconditionError
 from shardboard.limits import MAX_MESSAGE_BYTES

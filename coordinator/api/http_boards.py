@@ -6,7 +6,7 @@ from coordinator.api import http_answers as answers
 from coordinator.api import http_shapes as shapes
 from coordinator.api.http_binding import Handlers, route
 from coordinator.api.http_input import Strict, number
-from coordinator.numbers import parse_time
+from coordinator.model.numbers import parse_time
 from shardboard.types import Board, BoardStatus, Rebalance, Status
 
 

@@ -7,7 +7,7 @@ from coordinator.api import http_shapes as shapes
 from coordinator.api.calls import check_batch_size
 from coordinator.api.http_binding import Handlers, route
 from coordinator.api.http_input import number
-from coordinator.numbers import parse_time
+from coordinator.model.numbers import parse_time
 from shardboard.errors import InvalidArgumentError, NotFoundError
 from shardboard.player_types import History
 from shardboard.types import Board, Profile

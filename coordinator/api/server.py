@@ -19,7 +19,7 @@ from coordinator.api.http_server import run_http
 from coordinator.api.ports import address_of, allow_many_connections, bind, join_address
 from coordinator.api.tls import checked_certificate
 from coordinator.api.workers import OnReady, on_stop_signals, supervise
-from coordinator.logs import configure_logs
+from coordinator.base.logs import configure_logs
 from shardboard.errors import InvalidArgumentError
 
 DRAIN_S = 10

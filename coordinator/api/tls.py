@@ -4,7 +4,7 @@ import ssl
 from pathlib import Path
 from typing import NamedTuple
 
-from coordinator.settings import Settings
+from coordinator.base.settings import Settings
 from shardboard.errors import FailedPreconditionError
 
 

@@ -16,7 +16,7 @@ from prometheus_client.multiprocess import mark_process_dead
 
 from coordinator.api.http_server import METRICS_DIR_VARIABLE
 from coordinator.api.ports import address_of, reserve
-from coordinator.settings import Settings
+from coordinator.base.settings import Settings
 from shardboard.errors import ShardboardError
 
 OnReady: TypeAlias = Callable[[str, str], None]

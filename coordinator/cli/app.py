@@ -24,7 +24,7 @@ from coordinator.cli import (
     watch,
 )
 from coordinator.cli.common import CommandError, say, warn
-from coordinator.contests.cli import contests, matches
+from coordinator.cli.contests import contests, matches
 from shardboard.errors import ShardboardError
 
 PANELS: dict[str, dict[str, Callable[..., None]]] = {

@@ -20,7 +20,7 @@ from coordinator.cli.common import (
     say,
 )
 from coordinator.files.options import has_windows
-from coordinator.numbers import parse_time
+from coordinator.model.numbers import parse_time
 from shardboard.types import Board, Bounds, Keep, Layout, Order, Period, ShardStatus, Ties
 
 app = group("Create, list, show and delete boards, and set their bounds.")

@@ -18,8 +18,8 @@ from coordinator.cli.servers import load_settings, local_settings
 
 if TYPE_CHECKING:
     from coordinator.api.server import Server
+    from coordinator.base.settings import Settings
     from coordinator.cli.arena import Arena
-    from coordinator.settings import Settings
 
 # The tour shares a busy core with its own server, and a slow machine should only make it longer.
 _TIMEOUT_S = 120
@@ -48,8 +48,8 @@ def demo(
         signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 
+    from coordinator.base.logs import configure_logs
     from coordinator.local import LocalCluster
-    from coordinator.logs import configure_logs
 
     with tempfile.TemporaryDirectory(prefix="shardboard-demo-") as folder, ExitStack() as stack:
         with progress("Starting a Redis Cluster"):

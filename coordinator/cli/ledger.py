@@ -30,7 +30,7 @@ def move(
 @app.command("after-restore")
 def after_restore() -> None:
     """Give every board new shards, since Redis may be ahead of a ledger restored from a backup."""
-    from coordinator.restores import renew_all_shards
+    from coordinator.projection.restores import renew_all_shards
 
     boards = asyncio.run(renew_all_shards(load_settings().ledger_url))
     say(f"{counted(boards, 'board')} will be rebuilt when a coordinator starts.")

@@ -20,7 +20,7 @@ from coordinator.cli.common import (
     say,
 )
 from coordinator.cli.views import WindowOption, in_view, print_view_json, read_view
-from coordinator.numbers import parse_time
+from coordinator.model.numbers import parse_time
 from shardboard.columns import View
 from shardboard.operations import Operations
 from shardboard.player_types import Action, RetainedEvent

@@ -17,7 +17,7 @@ from coordinator.cli.views import (
     print_view_json,
     read_view,
 )
-from coordinator.zones import zone
+from coordinator.model.zones import zone
 from shardboard.columns import View
 from shardboard.limits import MAX_PAGE
 from shardboard.operations import Operations

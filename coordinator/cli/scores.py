@@ -19,7 +19,7 @@ from coordinator.cli.common import (
     run,
     say,
 )
-from coordinator.numbers import parse_time
+from coordinator.model.numbers import parse_time
 from shardboard.errors import ShardboardError
 from shardboard.types import Event, SubmitResult
 

@@ -16,7 +16,7 @@ from coordinator.cli.common import (
     run,
     say,
 )
-from coordinator.rules import check_name
+from coordinator.model.rules import check_name
 
 app = group("End a season and start the next.")
 

@@ -11,7 +11,7 @@ from coordinator.cli import tables
 from coordinator.cli.common import DEFAULT_ADDRESS, CommandError, say
 
 if TYPE_CHECKING:
-    from coordinator.settings import Settings
+    from coordinator.base.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 
@@ -59,7 +59,7 @@ def dev(
 def load_settings(**overrides: Any) -> "Settings":
     from pydantic import ValidationError
 
-    from coordinator.settings import Settings
+    from coordinator.base.settings import Settings
 
     try:
         return Settings(**overrides)

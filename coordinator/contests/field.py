@@ -12,8 +12,8 @@ import numpy as np
 from coordinator.contests import lineups
 from coordinator.contests.arrays import Groups, Indexes, paired, positions, run_heads, stable_order, steps
 from coordinator.contests.journal import Journal, Records, replay
-from coordinator.contests.state import MatchState
 from coordinator.ledger import Ledger
+from coordinator.model.match import MatchState
 from shardboard.contests.columns import Bytes, Ints
 
 _VOID = np.iinfo(np.int64).max

@@ -9,10 +9,10 @@ from coordinator.contests.arrays import position
 from coordinator.contests.blobs import Blob
 from coordinator.contests.lineups import Scorer, lineup_bytes
 from coordinator.contests.settlement import CONTESTS, ROWS, TEAMS
-from coordinator.contests.state import MatchState, existing
 from coordinator.contests.transitions import points_of
 from coordinator.contests.views import Standings, TeamView
 from coordinator.ledger import Ledger, Session
+from coordinator.model.match import MatchState, existing
 from shardboard.contests.columns import INT64, RESULT_COLUMNS, Bytes, Ints, placings
 from shardboard.contests.types import ContestRank, Placing
 from shardboard.errors import NotFoundError, ShardboardError

@@ -7,15 +7,15 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
+from coordinator.base.settings import Settings
 from coordinator.contests import metrics, transitions
 from coordinator.contests.field import load_field
 from coordinator.contests.intake import Intake
 from coordinator.contests.live import Rankings
 from coordinator.contests.settlement import settle
-from coordinator.contests.state import MatchState
 from coordinator.contests.tasks import Tasks
 from coordinator.ledger import Ledger, Session
-from coordinator.settings import Settings
+from coordinator.model.match import MatchState
 from shardboard.coalesce import shared_call
 from shardboard.contests.types import Settlement
 from shardboard.errors import NotFoundError, ShardboardError

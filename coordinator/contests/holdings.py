@@ -6,11 +6,11 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, TypeVar
 
+from coordinator.base.settings import Settings
 from coordinator.contests.held import HeldMatch
-from coordinator.contests.state import MatchState
 from coordinator.contests.tasks import Tasks
 from coordinator.ledger import Ledger, Session
-from coordinator.settings import Settings
+from coordinator.model.match import MatchState
 from shardboard.errors import ShardboardError
 
 T = TypeVar("T")

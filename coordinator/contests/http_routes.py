@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from coordinator.api.http_input import Shape, Strict, decode, number, read_body, read_path, read_query
 from coordinator.contests import http_shapes as shapes
-from coordinator.numbers import parse_time
+from coordinator.model.numbers import parse_time
 from shardboard.contests.types import (
     Contest,
     ContestLeaderboard,

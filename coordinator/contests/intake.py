@@ -9,9 +9,9 @@ import numpy as np
 from coordinator.contests import journal, lineups
 from coordinator.contests.arrays import contains, distinct
 from coordinator.contests.journal import Journal, Records
-from coordinator.contests.state import MatchState
 from coordinator.contests.transitions import current
 from coordinator.ledger import Ledger, Session
+from coordinator.model.match import MatchState
 from shardboard.coalesce import Coalescer
 from shardboard.contests.columns import Ints, TeamArrays
 from shardboard.contests.limits import MAX_WRITE_ROWS

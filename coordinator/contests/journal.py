@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from coordinator.contests.lineups import lineup_bytes
-from coordinator.contests.state import MatchRules, MatchState, existing
 from coordinator.ledger import Ledger, Session
+from coordinator.model.match import MatchRules, MatchState, existing
 from shardboard.contests.columns import INT64
 from shardboard.contests.limits import MAX_RECORDS
 from shardboard.errors import FailedPreconditionError, UnavailableError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coordinator.contests.arrays import Flags, Indexes, run_numbers, steps
-from coordinator.contests.state import MatchRules
+from coordinator.model.match import MatchRules
 from shardboard.contests.columns import INT64, Bytes, Ints, TeamArrays
 from shardboard.contests.limits import MULTIPLIER_DECIMALS
 from shardboard.contests.types import Team

@@ -10,9 +10,9 @@ from coordinator.contests.arrays import position
 from coordinator.contests.field import Field
 from coordinator.contests.lineups import Scorer
 from coordinator.contests.ranking import Ranking, rank_contests
-from coordinator.contests.state import MatchRules
 from coordinator.contests.tasks import Tasks
 from coordinator.contests.views import Standings, TeamView
+from coordinator.model.match import MatchRules
 from shardboard.contests.columns import Bytes, placings
 from shardboard.contests.types import ContestRank, Placing
 from shardboard.errors import NotFoundError

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from coordinator.contests.arrays import paired
-from coordinator.rules import check_count
+from coordinator.model.rules import check_count
 from shardboard.contests.columns import INT64, Ints
 from shardboard.contests.limits import MAX_PRIZE_BANDS, MAX_PRIZE_TOTAL, MAX_RECORDS
 from shardboard.contests.types import Prize

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from coordinator.contests import lineups
-from coordinator.contests.state import MatchState
 from coordinator.contests.views import View
-from coordinator.cursors import decode_cursor, encode_cursor
+from coordinator.model.cursors import decode_cursor, encode_cursor
+from coordinator.model.match import MatchState
 from shardboard.contests.columns import exact
 from shardboard.contests.types import ContestLeaderboard, TeamContests, TeamRank
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from coordinator.contests.state import MatchRules
-from coordinator.numbers import parse_units
-from coordinator.rules import check_count, check_name
+from coordinator.model.match import MatchRules
+from coordinator.model.numbers import parse_units
+from coordinator.model.rules import check_count, check_name
 from shardboard.contests import limits
 from shardboard.contests.columns import INT64
 from shardboard.errors import InvalidArgumentError, OutOfRangeError

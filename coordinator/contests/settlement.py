@@ -31,8 +31,8 @@ from coordinator.contests.field import Field, load_field
 from coordinator.contests.lineups import Scorer
 from coordinator.contests.prizes import PrizeBook, shares
 from coordinator.contests.ranking import team_scorer
-from coordinator.contests.state import MatchState
 from coordinator.ledger import Ledger, Session
+from coordinator.model.match import MatchState
 from shardboard.contests.columns import INT64, RESULT_COLUMNS, Ints
 from shardboard.contests.types import Prize, Settlement
 from shardboard.errors import FailedPreconditionError

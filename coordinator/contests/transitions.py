@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from coordinator.contests import journal
 from coordinator.contests.arrays import distinct
 from coordinator.contests.prizes import digest_of, total_of
-from coordinator.contests.state import MatchState, existing
 from coordinator.ledger import Session
+from coordinator.model.match import MatchState, existing
 from shardboard.contests.columns import Ints
 from shardboard.contests.limits import MAX_PRIZE_TOTAL
 from shardboard.contests.types import PointsOutcome, Prize, Settlement

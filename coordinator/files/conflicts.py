@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from coordinator.files.rows import Problem, Rows, shown
 from coordinator.files.sorter import Sorter
-from coordinator.numbers import parse_time, unix_seconds
+from coordinator.model.numbers import parse_time, unix_seconds
 
 _PAYLOAD: dict[str, Callable[[str], object]] = {
     "score": Decimal,

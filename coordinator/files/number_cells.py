@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from coordinator.files.cells import rewrite
 from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Source, shown
-from coordinator.numbers import parse_units
+from coordinator.model.numbers import parse_units
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
 from shardboard.types import Number, Score
 

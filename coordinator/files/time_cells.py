@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfoNotFoundError
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coordinator import clock
+from coordinator.base import clock
 from coordinator.files.cells import rewrite
 from coordinator.files.options import ImportOptions, has_windows
 from coordinator.files.rows import shown
-from coordinator.numbers import parse_units, unix_seconds
-from coordinator.views.calendar import MAX_AHEAD_S
-from coordinator.zones import zone
+from coordinator.model.calendar import MAX_AHEAD_S
+from coordinator.model.numbers import parse_units, unix_seconds
+from coordinator.model.zones import zone
 from shardboard.columns import UNIX_EPOCH, time_from_unix
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
 from shardboard.types import Board

@@ -1,8 +1,8 @@
 """The ledger: the one durable copy of every board. All SQL is in this package."""
 
+from coordinator.base.urls import check_credentials_are_quoted
 from coordinator.ledger.base import Ledger, Session
 from coordinator.ledger.sqlite import SqliteLedger
-from coordinator.urls import check_credentials_are_quoted
 from shardboard.errors import InvalidArgumentError
 
 __all__ = ["Ledger", "Session", "open_ledger"]

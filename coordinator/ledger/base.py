@@ -11,7 +11,7 @@ from coordinator.ledger.disk import Disk
 from coordinator.ledger.players import PlayerRows
 from coordinator.ledger.records import decode_revisions, to_json
 from coordinator.ledger.views import ViewRows
-from coordinator.state import BoardState, Revision
+from coordinator.model.state import BoardState, Revision
 from shardboard.errors import FailedPreconditionError
 from sharding.changes import Changes
 from sharding.keys import Point

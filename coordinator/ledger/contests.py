@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from coordinator.contests.state import MatchState, decode_match
 from coordinator.ledger.batches import Batches
 from coordinator.ledger.records import to_json
+from coordinator.model.match import MatchState, decode_match
 from shardboard.contests.types import Prize
 
 _PURGE_STEPS = (

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from coordinator import metrics
+from coordinator.base import metrics
 from shardboard.errors import ShardboardError, UnavailableError
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from psycopg import Connection
 from coordinator.ledger.postgres_schema import check_version
 from coordinator.ledger.postgres_session import PostgresSession
 from coordinator.ledger.records import decode_state, to_json
-from coordinator.state import BoardState
+from coordinator.model.state import BoardState
 
 _NOWHERE = "(0,0)"
 _MAX_ADDRESSES = 10_000

@@ -1,8 +1,8 @@
 """What is particular to PostgreSQL in the contests' SQL."""
 
-from coordinator.contests.state import MatchState, decode_match
 from coordinator.ledger.contests import ContestSession
 from coordinator.ledger.postgres_schema import check_version
+from coordinator.model.match import MatchState, decode_match
 
 
 class PostgresContests(ContestSession):

@@ -16,7 +16,7 @@ from coordinator.ledger.postgres_batches import PostgresBatches
 from coordinator.ledger.postgres_contests import PostgresContests
 from coordinator.ledger.postgres_schema import check_version
 from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
-from coordinator.state import BoardState
+from coordinator.model.state import BoardState
 from sharding.changes import Changes
 from sharding.keys import Point
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from coordinator.state import BoardState, Revision
+from coordinator.model.state import BoardState, Revision
 from sharding.changes import Changes
 
 _decode_keys = msgspec.msgpack.Decoder(tuple[list[int | None], list[int | None]]).decode

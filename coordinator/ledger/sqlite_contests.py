@@ -2,8 +2,8 @@
 
 from time import time
 
-from coordinator.contests.state import MatchState, decode_match
 from coordinator.ledger.contests import ContestSession
+from coordinator.model.match import MatchState, decode_match
 
 
 class SqliteContests(ContestSession):

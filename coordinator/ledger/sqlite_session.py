@@ -16,7 +16,7 @@ from coordinator.ledger.base import Checkpoint, EventKey, LeaseRecord, Payload, 
 from coordinator.ledger.records import decode_changes, decode_state, encode_changes, to_json
 from coordinator.ledger.sqlite_batches import SqliteBatches
 from coordinator.ledger.sqlite_contests import SqliteContests
-from coordinator.state import BoardState
+from coordinator.model.state import BoardState
 from sharding.changes import Changes
 from sharding.keys import Point
 

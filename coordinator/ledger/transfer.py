@@ -7,11 +7,11 @@ from pathlib import Path
 import apsw
 import psycopg
 
+from coordinator.base.urls import check_credentials_are_quoted
 from coordinator.ledger import POSTGRES_SCHEMES, postgres_schema, sqlite_schema
 from coordinator.ledger.contest_schema import CONTEST_TABLES
 from coordinator.ledger.postgres_pool import connect, describe
 from coordinator.ledger.view_schema import VIEW_TABLES
-from coordinator.urls import check_credentials_are_quoted
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError
 
 # Leases are left behind: their holders have stopped.

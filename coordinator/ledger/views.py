@@ -11,8 +11,8 @@ import msgspec
 
 from coordinator.ledger.batches import BY_PLAYER, Batches
 from coordinator.ledger.records import decode_state, to_json
-from coordinator.state import BoardState
-from coordinator.views.records import NOBODY, Member, view_name
+from coordinator.model.state import BoardState
+from coordinator.model.views import NOBODY, Member, view_name
 from sharding.keys import Point
 
 Place: TypeAlias = tuple[int, str]

@@ -8,8 +8,9 @@ import pytest
 import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
-from coordinator import Settings, metrics
+from coordinator import Settings
 from coordinator.api.grpc_service import Leaderboards
+from coordinator.base import metrics
 
 ROOT = Path(__file__).parents[2]
 RULES = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())["groups"][0]["rules"]

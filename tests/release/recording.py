@@ -63,7 +63,7 @@ async def write_ledgers(release, scratch):
 async def _record(folder, scratch, ledger_url, save_ledger):
     folder.mkdir()
     api = Recorder()
-    with mock.patch("coordinator.clock.now", api.now), LocalCluster(scratch, primaries=0) as redis:
+    with mock.patch("coordinator.base.clock.now", api.now), LocalCluster(scratch, primaries=0) as redis:
         # A log that is trimmed at once leaves checkpoints of the histograms in the ledger.
         async with transcript.connected(folder.parent, redis.url, ledger_url, log_retention_s=0) as api.send:
             await story.play_days(api)

@@ -9,18 +9,10 @@ from shardboard import InvalidArgumentError
 from sharding.generation import slot_of
 from sharding.link import Link, RedisFullError, RedisUnavailableError, ScriptCall
 from sharding.scripts import Script
-from tests.recovery.boards import (
-    BOARD,
-    Traffic,
-    add_points,
-    assert_sound,
-    filled,
-    recorded,
-    until_idle,
-)
-from tests.recovery.faults import tuned
-from tests.recovery.nodes import command, errors_sent, everywhere, info, mark_shards, rebuilt_shards
+from tests.support.boards import BOARD, Traffic, add_points, assert_sound, filled, recorded, until_idle
+from tests.support.faults import tuned
 from tests.support.model import eventually
+from tests.support.nodes import command, errors_sent, everywhere, info, mark_shards, rebuilt_shards
 
 SOURCE = b"#!lua\nredis.call('APPEND', KEYS[1], ARGV[1]) return redis.call('GET', KEYS[1])"
 APPEND = Script(SOURCE, sha1(SOURCE).hexdigest())

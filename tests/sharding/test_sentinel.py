@@ -9,14 +9,14 @@ import pytest
 import redis
 import trustme
 
-from coordinator import redis_checks
 from coordinator.local.group import ProcessGroup
 from coordinator.local.ports import free_ports
 from coordinator.local.programs import find_redis_server
+from coordinator.upkeep import redis_checks
 from shardboard import UnavailableError
-from tests.recovery.boards import BOARD, add_points, filled
-from tests.recovery.faults import tuned
 from tests.sharding.test_secured_redis import documented_rules
+from tests.support.boards import BOARD, add_points, filled
+from tests.support.faults import tuned
 from tests.support.model import assert_agrees, eventually
 
 # A busy machine can put a sentinel in its TILT mode, in which it does nothing for 30 s.

@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 
 import sharding
-from coordinator import redis_checks
 from coordinator.local import LocalCluster
+from coordinator.upkeep import redis_checks
 from shardboard import UnavailableError
 from sharding.link import Link
 from sharding.requirements import EXAMPLES
-from tests.recovery.boards import BOARD, add_points, filled
-from tests.recovery.faults import tuned
-from tests.recovery.nodes import command, info
 from tests.sharding.proxy import Proxy
 from tests.sharding.test_link import append
+from tests.support.boards import BOARD, add_points, filled
+from tests.support.faults import tuned
 from tests.support.model import assert_agrees
+from tests.support.nodes import command, info
 from tests.support.server import until
 
 

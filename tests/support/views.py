@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from coordinator.views import chunks, closing
-from coordinator.zones import zone
+from coordinator.commit import chunks
+from coordinator.model.zones import zone
+from coordinator.upkeep import closing
 from shardboard import Event
 from sharding import small
 from tests.support.model import assert_agrees, eventually, standings, triples
@@ -30,7 +31,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     moved = Clock()
-    monkeypatch.setattr("coordinator.clock.now", lambda: int(moved.time.timestamp()))
+    monkeypatch.setattr("coordinator.base.clock.now", lambda: int(moved.time.timestamp()))
     return moved
 
 

@@ -6,10 +6,10 @@ from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
-from coordinator import service
 from coordinator.api.grpc_streams import WINDOW, answer_in_order
 from coordinator.api.server import Server
-from coordinator.turns import Turns
+from coordinator.base.limiter import Turns
+from coordinator.service import coordinator as service
 from shardboard import AsyncClient, DeadlineExceededError, Event, ResourceExhaustedError
 from shardboard.limits import MAX_BATCH
 from tests.support.server import calls_answered, until

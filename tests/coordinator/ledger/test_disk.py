@@ -11,9 +11,10 @@ import apsw
 import pytest
 from prometheus_client import REGISTRY
 
-from coordinator import Coordinator, redis_checks
+from coordinator import Coordinator
 from coordinator.ledger import disk, open_ledger
 from coordinator.ledger.base import Checkpoint
+from coordinator.upkeep import redis_checks
 from shardboard import Event, UnavailableError
 from tests.support.model import eventually
 

@@ -7,9 +7,10 @@ import apsw
 import psycopg
 import pytest
 
-from coordinator import Coordinator, redis_checks
+from coordinator import Coordinator
 from coordinator.ledger import open_ledger, sqlite
 from coordinator.ledger.base import Checkpoint
+from coordinator.upkeep import redis_checks
 
 SPEND_TRANSACTIONS = (
     """DO $$ BEGIN FOR n IN 1..10000 LOOP PERFORM txid_current(); ROLLBACK; END LOOP; END $$"""

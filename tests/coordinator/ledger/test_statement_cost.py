@@ -7,7 +7,7 @@ import pytest
 
 from coordinator.ledger.sqlite_schema import migrate
 from coordinator.ledger.sqlite_session import SqliteSession
-from coordinator.views.records import Member
+from coordinator.model.views import Member
 from sharding.changes import Changes
 
 ROWS = 5_000

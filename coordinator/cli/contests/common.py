@@ -1,0 +1,103 @@
+"""What the commands of matches and contests share."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from coordinator.cli.common import Report, UsageError, counted, print_json, progress, run, say
+from coordinator.files.options import Format, ImportOptions
+from shardboard.contests.types import Prize
+from shardboard.types import Progress
+
+if TYPE_CHECKING:
+    from coordinator.files.contest_importer import FileImport
+
+PATIENCE_S = 300
+"""A coordinator's first call for a large match waits while it is loaded."""
+
+MatchName: TypeAlias = Annotated[str, typer.Argument(metavar="MATCH", help="The match's name.")]
+ContestId: TypeAlias = Annotated[int, typer.Argument(metavar="CONTEST", help="The contest's id.")]
+TeamId: TypeAlias = Annotated[int, typer.Argument(metavar="TEAM", help="The team's id.")]
+Cursor: TypeAlias = Annotated[str | None, typer.Option(help="Continue from an earlier page, on its version.")]
+Prizes: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--prize",
+        metavar="RANKS=AMOUNT",
+        help="Such as 1=5000 or 2-10=100 for each, in minor units. Repeat it.",
+    ),
+]
+Encoding: TypeAlias = Annotated[str, typer.Option(metavar="NAME", help="Such as cp1252 or utf-16.")]
+Delimiter: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="One character, or `tab`. Default: as in the header.")
+]
+TeamColumn: TypeAlias = Annotated[str | None, typer.Option(metavar="COL", help="Default: team_id or team.")]
+ContestColumn: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="COL", help="Default: contest_id or contest.")
+]
+
+_PHASES = {
+    "check": "Checking",
+    "import": "Importing",
+    "export": "Exporting",
+    "load": "Loading",
+    "settle": "Settling",
+}
+
+
+def parse_prizes(texts: list[str] | None) -> list[Prize]:
+    prizes = []
+    for text in texts or ():
+        if not (found := re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?=([0-9]{1,18})", text)):
+            raise UsageError(f"--prize {text!r} must look like 1=5000 or 2-10=100, in whole minor units")
+        prizes.append(Prize(int(found[1]), int(found[2] or found[1]), int(found[3])))
+    return prizes
+
+
+def version_text(version: int, final: bool) -> str:
+    return f"version {version}{', final' if final else ''}"
+
+
+@contextmanager
+def bars(subject: str) -> Iterator[Callable[[Progress], None]]:
+    """A progress bar for each phase in turn."""
+    reports: dict[str, Report] = {}
+    with ExitStack() as bar:
+
+        def show(step: Progress) -> None:
+            if step.job not in reports:
+                bar.close()
+                reports[step.job] = bar.enter_context(progress(f"{_PHASES[step.job]} {subject}"))
+            reports[step.job](step.done, step.total)
+
+        yield show
+
+
+def reading(file_format: Format | None, encoding: str, delimiter: str | None) -> ImportOptions:
+    return ImportOptions(
+        format=file_format, encoding=encoding, delimiter="\t" if delimiter in ("tab", r"\t") else delimiter
+    )
+
+
+def run_import(
+    address: str,
+    match: str,
+    file: Path,
+    options: ImportOptions,
+    work: Callable[["FileImport"], Awaitable[int]],
+    *,
+    as_json: bool,
+) -> None:
+    from coordinator.files.contest_importer import FileImport  # pyarrow is slow to load
+
+    with bars(file.name) as show:
+        rows = run(
+            address, lambda c: work(FileImport(c.contests, match, file, options, show)), timeout_s=PATIENCE_S
+        )
+    if as_json:
+        return print_json({"rows": rows})
+    say(f"Imported {counted(rows, 'row')} into {match}.")

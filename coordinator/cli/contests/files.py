@@ -1,0 +1,113 @@
+"""The commands of `shardboard match` that read and write files."""
+
+from typing import Annotated
+
+import typer
+
+from coordinator.cli.common import DEFAULT_ADDRESS, Address, Json, counted, print_json, run, say
+from coordinator.cli.contests.common import (
+    PATIENCE_S,
+    ContestColumn,
+    Delimiter,
+    Encoding,
+    MatchName,
+    Prizes,
+    TeamColumn,
+    bars,
+    parse_prizes,
+    reading,
+    run_import,
+)
+from coordinator.cli.files import File, FormatOption
+
+
+def import_teams(
+    match: MatchName,
+    file: File,
+    team: TeamColumn = None,
+    captain: Annotated[str, typer.Option(metavar="COL", help="Captains.")] = "captain",
+    vice_captain: Annotated[
+        str | None, typer.Option(metavar="COL", help="Default: vice_captain or vice.")
+    ] = None,
+    athletes: Annotated[
+        str, typer.Option(metavar="PREFIX", help="The athletes' columns are named this, and 1, 2, 3...")
+    ] = "athlete_",
+    file_format: FormatOption = None,
+    encoding: Encoding = "utf-8",
+    delimiter: Delimiter = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Load teams from a file. Every row is checked first, and running it again is safe."""
+    run_import(
+        address,
+        match,
+        file,
+        reading(file_format, encoding, delimiter),
+        lambda job: job.teams(team=team, captain=captain, vice_captain=vice_captain, athletes=athletes),
+        as_json=as_json,
+    )
+
+
+def import_contests(
+    match: MatchName,
+    file: File,
+    prize: Prizes = None,
+    contest: ContestColumn = None,
+    file_format: FormatOption = None,
+    encoding: Encoding = "utf-8",
+    delimiter: Delimiter = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Create every contest that a file names, all with the same prizes. An id may come more than once."""
+    prizes, options = parse_prizes(prize), reading(file_format, encoding, delimiter)
+    run_import(
+        address,
+        match,
+        file,
+        options,
+        lambda job: job.contests(contest=contest, prizes=prizes),
+        as_json=as_json,
+    )
+
+
+def import_entries(
+    match: MatchName,
+    file: File,
+    contest: ContestColumn = None,
+    team: TeamColumn = None,
+    file_format: FormatOption = None,
+    encoding: Encoding = "utf-8",
+    delimiter: Delimiter = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Enter teams in contests from a file. Both must exist, and running it again is safe."""
+    options = reading(file_format, encoding, delimiter)
+    run_import(
+        address, match, file, options, lambda job: job.entries(contest=contest, team=team), as_json=as_json
+    )
+
+
+def export(
+    match: MatchName,
+    file: File,
+    file_format: FormatOption = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Write a settled match's ranks and prizes to a file, and check them against its checksum."""
+    from coordinator.files.contest_exporter import export_results  # pyarrow is slow to load
+
+    with bars(file.name) as show:
+        settlement = run(
+            address,
+            lambda c: export_results(c.contests, match, file, file_format, show),
+            timeout_s=PATIENCE_S,
+        )
+    if as_json:
+        return print_json(settlement)
+    say(
+        f"Exported {counted(settlement.entries, 'row')} to {file}. They match checksum {settlement.checksum}."
+    )

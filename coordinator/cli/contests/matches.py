@@ -1,0 +1,212 @@
+"""`shardboard match`: a match from its creation to its settlement."""
+
+import re
+import sys
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from coordinator.cli import tables
+from coordinator.cli.common import (
+    DEFAULT_ADDRESS,
+    Address,
+    CommandError,
+    Json,
+    UsageError,
+    counted,
+    group,
+    literal,
+    print_json,
+    run,
+    say,
+)
+from coordinator.cli.contests import files, teams
+from coordinator.cli.contests.common import PATIENCE_S, MatchName, bars
+from coordinator.model.numbers import parse_time
+from shardboard.contests.types import Match, PointsReceipt, Settlement
+from shardboard.operations import Operations
+
+app = group("Run fantasy matches: their teams, points and settlement.")
+
+
+@app.command()
+def create(
+    match: MatchName,
+    athletes: Annotated[int, typer.Option(help="How many there are. They are numbered from 0.")] = 22,
+    team_size: Annotated[int, typer.Option(help="Athletes in a team.")] = 11,
+    captain_multiplier: Annotated[
+        str, typer.Option(metavar="NUMBER", help="For the captain's points.")
+    ] = "2",
+    vice_multiplier: Annotated[str, typer.Option(metavar="NUMBER", help="For the vice-captain's.")] = "1.5",
+    deadline: Annotated[
+        str | None, typer.Option(metavar="RFC3339", help="When it freezes by itself.")
+    ] = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Create a match. Only its deadline can change later."""
+    created = run(
+        address,
+        lambda client: client.contests.create_match(
+            match,
+            athletes=athletes,
+            team_size=team_size,
+            captain_multiplier=captain_multiplier,
+            vice_multiplier=vice_multiplier,
+            deadline=_time(deadline),
+        ),
+    )
+    _print_match(created, as_json)
+
+
+@app.command("list")
+def list_matches(address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
+    """List the matches."""
+    matches = run(address, lambda client: client.contests.list_matches())
+    if as_json:
+        return print_json({"matches": matches})
+    if not matches:
+        return say("There are no matches. Make one with: shardboard match create NAME")
+    tables.print_table(list(map(_overview, matches)), left=["Match", "State", "Deadline"])
+
+
+@app.command()
+def show(match: MatchName, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
+    """Show a match's rules, size and version."""
+    _print_match(run(address, lambda client: client.contests.get_match(match)), as_json)
+
+
+@app.command()
+def deadline(
+    match: MatchName,
+    time: Annotated[str, typer.Argument(metavar="RFC3339", help="The new deadline, or `none`.")],
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Move the deadline of a match that is still open."""
+    moved = None if time == "none" else _time(time)
+    _print_match(run(address, lambda client: client.contests.set_deadline(match, moved)), as_json)
+
+
+@app.command()
+def freeze(match: MatchName, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
+    """End changes to contests, teams and entries now, for good."""
+    with bars(match) as on_progress:
+        frozen = run(address, lambda client: client.contests.freeze(match, on_progress=on_progress))
+    _print_match(frozen, as_json)
+
+
+@app.command()
+def points(
+    match: MatchName,
+    version: Annotated[int, typer.Argument(metavar="VERSION", help="Higher than the one before.")],
+    totals: Annotated[
+        list[str],
+        typer.Argument(metavar="ATHLETE=POINTS...", help="Totals so far. An athlete who is left out has 0."),
+    ],
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Post a version of the athletes' points, and wait until it is served."""
+    given: dict[int, str] = {}
+    for total in totals:
+        if not (found := re.fullmatch(r"([0-9]{1,9})=(.+)", total)):
+            raise UsageError(f"{total!r} must look like 12=76.5: an athlete's number, then the points")
+        if int(found[1]) in given:
+            raise UsageError(f"athlete {found[1]} is given twice")
+        given[int(found[1])] = found[2]
+
+    async def post(client: Operations) -> PointsReceipt:
+        athletes = (await client.contests.get_match(match)).athletes
+        if max(given) >= athletes:
+            raise CommandError(f"athlete {max(given)} is not among 0 to {athletes - 1}")
+        return await client.contests.post_points(match, version, [given.get(n, 0) for n in range(athletes)])
+
+    receipt = run(address, post, timeout_s=PATIENCE_S)
+    if as_json:
+        return print_json(receipt)
+    outcome = {
+        "accepted": "is stored",
+        "duplicate": "was stored already",
+        "stale": "came too late and is ignored",
+    }
+    say(f"Version {version} {outcome[receipt.outcome]}. Reads get version {receipt.served_version}.")
+
+
+@app.command()
+def settle(
+    match: MatchName,
+    version: Annotated[int | None, typer.Option(help="Refuse unless this is the newest version.")] = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Write the final ranks and prizes, for good. Running it again gives the same answer."""
+    with bars(match) as on_progress:
+        settled = run(address, lambda c: c.contests.settle(match, version=version, on_progress=on_progress))
+    if as_json:
+        return print_json(settled)
+    tables.print_fields(
+        {"Version": str(settled.version), "Entries": f"{settled.entries:,}"} | _payout(settled)
+    )
+
+
+@app.command()
+def delete(
+    match: MatchName,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Needed away from a terminal.")] = False,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Delete a match with its teams, contests and results, for good."""
+    if not yes and not sys.stdin.isatty():
+        raise UsageError(f"Deleting match {match!r} cannot be undone, so it needs --yes.")
+    if not yes and not typer.confirm(
+        f"Delete {literal(match)} with its teams, contests and results?", err=True
+    ):
+        raise CommandError(f"match {match!r} was not deleted")
+    deleted = run(address, lambda client: client.contests.delete_match(match))
+    if as_json:
+        return print_json(deleted)
+    say(f"Deleted {deleted.name} and its {counted(deleted.contests, 'contest')}.")
+
+
+app.command("put-team")(teams.put_team)
+app.command("team")(teams.team)
+app.command("import-teams")(files.import_teams)
+app.command("import-contests")(files.import_contests)
+app.command("import-entries")(files.import_entries)
+app.command("export")(files.export)
+
+
+def _time(text: str | None) -> datetime | None:
+    return None if text is None else parse_time(text, "deadline")
+
+
+def _overview(match: Match) -> dict[str, str | None]:
+    return {
+        "Match": match.name,
+        "State": match.state,
+        "Deadline": tables.time_text(match.deadline),
+        "Contests": f"{match.contests:,}",
+        "Teams": tables.count_text(match.teams),
+        "Entries": tables.count_text(match.entries),
+        "Version": None if match.state == "open" else str(match.version),
+    }
+
+
+def _payout(settlement: Settlement | None) -> dict[str, str | None]:
+    return {"Paid": f"{settlement.paid:,}", "Checksum": settlement.checksum} if settlement else {}
+
+
+def _print_match(match: Match, as_json: bool) -> None:
+    if as_json:
+        return print_json(match)
+    rules = {
+        "Posted version": str(match.posted_version) if match.posted_version > match.version else None,
+        "Athletes": f"{match.athletes}, numbered 0 to {match.athletes - 1}",
+        "Team size": str(match.team_size),
+        "Captain": f"x{match.captain_multiplier}",
+        "Vice-captain": f"x{match.vice_multiplier}",
+    }
+    tables.print_fields(_overview(match) | rules | _payout(match.settlement))

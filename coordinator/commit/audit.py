@@ -1,0 +1,33 @@
+"""The record of what admins do."""
+
+from typing import NamedTuple
+
+from coordinator.base import clock
+from coordinator.base.actor import ACTOR
+from coordinator.ledger import Session
+from shardboard.events import check_id, check_text
+from shardboard.limits import MAX_REASON_BYTES
+
+
+class Entry(NamedTuple):
+    action: str
+    actor: str | None
+    player: str | None = None
+    reason: str = ""
+
+    def record(self, session: Session, board: str, detail: str = "") -> None:
+        """Call it in the action's own transaction, with the board locked."""
+        session.players.add_action(
+            board, clock.now(), self.action, self.actor, self.player, detail, self.reason
+        )
+
+
+def entry(action: str) -> Entry:
+    """Make it in the caller's task: the ledger's thread does not know the actor."""
+    return Entry(action, ACTOR.get())
+
+
+def entry_about(player: str, action: str, reason: str) -> Entry:
+    check_id(player)
+    check_text(reason, "reason", 0, MAX_REASON_BYTES)
+    return Entry(action, ACTOR.get(), player, reason)

@@ -1,0 +1,212 @@
+"""One transaction's changes to players in any of a board's windows. It runs in the ledger's thread.
+
+Callers change a player's row in a window. What the segments hold, and what a ban hides, follows from that.
+"""
+
+import hmac
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from coordinator.commit import chunks
+from coordinator.commit.log import commit_changes
+from coordinator.ledger import Session
+from coordinator.model.calendar import ROLLING
+from coordinator.model.commits import Commits
+from coordinator.model.state import UNWRITTEN, BoardState, existing
+from coordinator.model.views import NOBODY, Member, Storage, ViewRecord, view_name, windows_prefix
+from sharding import small
+from sharding.changes import Changes
+from sharding.generation import renewed
+
+ALL_TIME = ""
+
+_View: TypeAlias = tuple[str, str]
+"""(window, segment)."""
+_Edit: TypeAlias = tuple[str, int | None, int | None]
+"""(player, the key shown before, the key to show)."""
+
+
+class Row(Struct, gc=False):
+    key: int | None
+    """The player's key, hidden or not."""
+    member: Member
+    shown: int | None
+    """This and `stored` are as the ledger has them."""
+    stored: Member
+
+
+def new_view(
+    root: BoardState, window: str, segment: str, storage: Storage, view_id: int = UNWRITTEN
+) -> BoardState:
+    return BoardState(
+        id=view_id,
+        name=root.name,
+        rules=root.rules,
+        cursor_secret=hmac.digest(root.cursor_secret, f"{window}/{segment}".encode(), "sha256")[:16],
+        active=small.small_generation(root.rules.exact_top),
+        heads=(0,),
+        view=ViewRecord(root=root.id, window=window, segment=segment, storage=storage),
+    )
+
+
+class Draft:
+    def __init__(self, session: Session, root: BoardState, now: int) -> None:
+        self.root = root
+        self.now = now
+        self.rows: dict[str, dict[str, Row]] = {}
+        """By window, then by player."""
+        self._session = session
+        self._states: dict[_View, BoardState | None] = {(ALL_TIME, ""): root}
+        self._closed: dict[str, bool] = {}
+
+    def load(self, players: Mapping[str, Collection[str]]) -> None:
+        """Reads the rows of these players in these windows. All of them must be listed for all-time too."""
+        self._find([(window, "") for window in players])
+        ids = {window: state.id for window in players if (state := self._states[window, ""])}
+        places = [(ids[window], player) for window in ids for player in players[window]]
+        keys = iter(self._session.views.keys(places))
+        members = iter(self._session.views.members(places) if self.root.has_members else ())
+        for window, its_players in players.items():
+            rows = self.rows[window] = {}
+            for player in its_players:
+                shown, member = (next(keys), next(members, NOBODY)) if window in ids else (None, NOBODY)
+                rows[player] = Row(member.held if shown is None else shown, member, shown, member)
+
+    def load_everywhere(self, player: str) -> dict[str, Row]:
+        """The player's row in every window that the board has ever had."""
+        for state in self._session.views.under(windows_prefix(self.root.id)):
+            assert state.view
+            self._states[state.view.window, ""] = existing(state)
+        self.load({window: [player] for window, _ in self._states})
+        return {window: rows[player] for window, rows in self.rows.items()}
+
+    def is_closed(self, window: str) -> bool:
+        """The record counts as well as the clock, which may be behind that of whoever closed the window."""
+        if window not in self._closed:
+            state, closes_at = self._states[window, ""], self.root.calendar.closes_at(window)
+            recorded = bool(state and state.view and state.view.closed)
+            self._closed[window] = recorded or (closes_at is not None and closes_at <= self.now)
+        return self._closed[window]
+
+    def first_rolling_day(self) -> int:
+        """As in `is_closed`, the record counts as well as the clock."""
+        state = self._states.get((ROLLING, ""))
+        recorded = state.view.open_from_day if state and state.view else None
+        return max(self.root.calendar.first_rolling_day(self.now), recorded or 0)
+
+    def commit(self, *, erasing: bool = False) -> Commits:
+        edits, members = self._differences()
+        self._find(edits)
+        needed = [view for view, its_edits in edits.items() if its_edits]
+        started = self._create([*needed, *((window, "") for window, _, _ in members)])
+        views = self._session.views
+        views.store_members((self._existing(window, "").id, player, m) for window, player, m in members)
+
+        commits = self._commit_root(edits.pop((ALL_TIME, ""), []), [m for _, _, m in members], bool(needed))
+        commits.started = [state for state in started if state.storage != "archived"]
+        unsaved, keys = {state.id: state for state in started}, []
+        for view, its_edits in edits.items():
+            if not (state := self._states[view]):
+                continue
+            changes = _changes(state, its_edits)
+            players = state.players + changes.old_keys.count(None) - changes.new_keys.count(None)
+            if state.storage == "small" and players > small.MAX_PLAYERS:
+                state = state.view_revised(storage="logged")
+            if state.storage == "logged":
+                unsaved.pop(state.id, None)
+                commits.logged.append(commit_changes(self._session, state, changes))
+                continue
+            if its_edits:
+                state = state.revised(
+                    players=players, head=changes.end, heads=(changes.end,), log_start=changes.end
+                )
+                keys += [(state.id, player, new) for player, _, new in its_edits]
+                if state.storage == "archived":
+                    chunks.edit(self._session, state.id, changes)
+                elif erasing or not players:  # retired keys are freed even if Redis is away now
+                    state = replace(
+                        state, active=renewed(state.active), retired=state.generations, fenced=False
+                    )
+                unsaved[state.id] = state
+            commits.unlogged.append((state, changes))
+        views.store_keys(keys)
+        views.save(unsaved.values())
+        return commits
+
+    def _commit_root(self, edits: list[_Edit], members: list[Member], views_change: bool) -> Commits:
+        root = replace(
+            self.root,
+            has_members=self.root.has_members or bool(members),
+            most_segments=max([self.root.most_segments, *(len(member.segments) for member in members)]),
+        )
+        # Only the root's cursors are compared with a ledger that may have gone back, so one has to move.
+        if only_views := not edits and (views_change or bool(members)):
+            player, row = next(iter(self.rows[ALL_TIME].items()))
+            edits = [(player, row.shown, row.shown)]
+        return Commits(commit_changes(self._session, root, _changes(root, edits)), only_views=only_views)
+
+    def _differences(self) -> tuple[dict[_View, list[_Edit]], list[tuple[str, str, Member]]]:
+        """A view that lists a player unchanged gets no edit, but is named, so that it is checked in Redis."""
+        edits: dict[_View, list[_Edit]] = defaultdict(list)
+        members = []
+        banned = {player for player, row in self.rows[ALL_TIME].items() if row.member.banned}
+        for window, rows in self.rows.items():
+            for player, row in rows.items():
+                member, old = row.member, row.shown
+                new, held = (None, row.key) if player in banned else (row.key, None)
+                if member.held != held:
+                    member = replace(member, held=held)
+                if member != row.stored:
+                    members.append((window, player, member))
+                left = row.stored.segments
+                for segment in ("", *member.segments):
+                    before = old if not segment or segment in left else None
+                    if before != new:
+                        edits[window, segment].append((player, before, new))
+                    elif new is not None:
+                        edits.setdefault((window, segment), [])
+                for segment in left if old is not None else ():
+                    if segment not in member.segments:
+                        edits[window, segment].append((player, old, None))
+                for segment in member.left if old == new else ():
+                    edits.setdefault((window, segment), [])
+        return edits, members
+
+    def _find(self, views: Collection[_View]) -> None:
+        unknown = [view for view in views if view not in self._states]
+        found = self._session.views.named([view_name(self.root.id, *view) for view in unknown])
+        self._states.update(
+            (view, state and existing(state)) for view, state in zip(unknown, found, strict=True)
+        )
+
+    def _existing(self, window: str, segment: str) -> BoardState:
+        return existing(self._states[window, segment])
+
+    def _create(self, views: list[_View]) -> list[BoardState]:
+        """Those that do not exist yet. A backfill's closed windows never enter Redis."""
+        calendar, missing = (
+            self.root.calendar,
+            [view for view in dict.fromkeys(views) if not self._states[view]],
+        )
+        ids = self._session.views.reserve([view_name(self.root.id, *view) for view in missing])
+        for (window, segment), view_id in zip(missing, ids, strict=True):
+            closed = self.is_closed(window)
+            state = new_view(self.root, window, segment, "archived" if closed else "small", view_id)
+            if not segment and window == ROLLING:
+                midnight = calendar.start_of(calendar.day_of(self.now) + 1)
+                state = state.view_revised(due_at=midnight, first_day=calendar.first_rolling_day(self.now))
+            elif not segment:
+                state = state.view_revised(
+                    closed=closed, due_at=None if closed else calendar.closes_at(window)
+                )
+            self._states[window, segment] = state
+        return [self._existing(*view) for view in missing]
+
+
+def _changes(state: BoardState, edits: list[_Edit]) -> Changes:
+    players, old_keys, new_keys = map(list, zip(*edits, strict=True)) if edits else ([], [], [])
+    return Changes(state.head, players, old_keys, new_keys)

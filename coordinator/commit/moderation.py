@@ -1,0 +1,102 @@
+"""What a moderator does to a player's rows. Each returns what to record, or None if nothing changed."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from coordinator.commit.draft import ALL_TIME, Draft, Row
+from coordinator.ledger import Session
+from coordinator.model import rolling
+from coordinator.model.calendar import ROLLING, check_event_time
+from coordinator.model.rules import Rules
+from coordinator.model.views import NOBODY
+from shardboard.errors import InvalidArgumentError, NotFoundError
+from shardboard.types import Profile
+
+
+class Correction(NamedTuple):
+    window: str | None
+    units: int
+    tie: int | None
+
+
+def set_banned(draft: Draft, player: str, *, banned: bool) -> str | None:
+    row = draft.load_everywhere(player)[ALL_TIME]
+    if row.member.banned == banned:
+        return None
+    row.member = replace(row.member, banned=banned)
+    return f"score {_shown(draft.root.rules, row.key)}"
+
+
+def correct(draft: Draft, player: str, correction: Correction) -> str | None:
+    rules, calendar, codec = draft.root.rules, draft.root.calendar, draft.root.rules.codec
+    if correction.window is None:
+        window, rows = ALL_TIME, draft.load_everywhere(player)
+    else:
+        window = calendar.resolve(correction.window, draft.now)
+        check_event_time(calendar.span(window)[0] or 0, draft.now)
+        draft.load({ALL_TIME: [player], window: [player]})
+        rows = {name: by_player[player] for name, by_player in draft.rows.items()}
+    row, overall = rows[window], rows[ALL_TIME]
+    old = row.key
+    if (known := overall.key if old is None else old) is None:
+        raise NotFoundError(f"player {player!r} is not on the board", missing="player")
+    key = codec.pack(correction.units, codec.unpack(known)[1] if correction.tie is None else correction.tie)
+
+    if old is None:
+        row.member = replace(row.member, segments=overall.member.segments)
+    if window == ROLLING and key != old:
+        # Among values it has to be a value, or it would be added to one that comes late for an earlier day.
+        is_value = rules.keep == "best" or any(had_value for _, _, had_value in row.member.days)
+        row.member = replace(row.member, days=((calendar.day_of(draft.now), key, is_value),))
+    row.key = key
+    taken_back = 0
+    if window == ALL_TIME and rules.keep == "best":
+        taken_back = sum(_take_back(rules, other, key) for other in rows.values())
+    if key == old and not taken_back:
+        return None
+    also = f", and in {taken_back} windows" if taken_back else ""
+    return f"{window or 'all-time'}: {_shown(rules, old)} to {_shown(rules, key)}{also}"
+
+
+def _take_back(rules: Rules, row: Row, best: int) -> bool:
+    """No window's best can beat the best of all time. An equal score that came earlier is not better."""
+    limit = best - best % rules.codec.span if rules.ties == "earliest" else best
+    if row.key is None or row.key >= limit:
+        return False
+    row.key = best
+    if row.member.days:
+        days = tuple(
+            (day, best, True) if key < limit else (day, key, value) for day, key, value in row.member.days
+        )
+        if (total := rolling.key_over(rules, days)) is not None and total < limit:
+            days = ((days[-1][0], best, True),)  # No one day was too good, but their deltas add up to more.
+        row.key, row.member = rolling.key_over(rules, days), replace(row.member, days=days)
+    return True
+
+
+def erase(session: Session, draft: Draft, player: str, event_seconds: set[int]) -> str | None:
+    board, found = draft.root, 0
+    for row in draft.load_everywhere(player).values():
+        found += row.key is not None or row.member != NOBODY
+        row.key, row.member = None, NOBODY
+    found += len(session.players.profiles(board.id, [player]))
+    session.players.store_profiles(board.id, {player: Profile()})
+    found += sum(session.players.delete_events(board.id, player, second) for second in event_seconds)
+    found += session.players.anonymise_actions(board.name, player)
+    return "" if found else None
+
+
+def tie_of_correction(rules: Rules, subscore: int | None, unix_time: int | None) -> int | None:
+    if subscore is not None and (rules.ties != "subscore" or not isinstance(subscore, int)):
+        raise InvalidArgumentError("a subscore is a whole number, and needs a board whose ties are subscore")
+    if unix_time is not None and rules.ties != "earliest":
+        raise InvalidArgumentError("a correction's time needs a board whose ties are earliest")
+    if subscore is not None:
+        return rules.tie_of_subscore(subscore)
+    return None if unix_time is None else rules.tie_of_time(unix_time)
+
+
+def _shown(rules: Rules, key: int | None) -> str:
+    return "none" if key is None else f"{Decimal(rules.score(rules.codec.unpack(key)[0])):f}"

@@ -1,0 +1,143 @@
+"""Plays a group of events, in order, over the ledger's rows. It runs in the ledger's thread."""
+
+from abc import ABC, abstractmethod
+from itertools import chain, compress, count
+from operator import ne, neg
+from typing import cast
+
+from coordinator.commit.log import commit_changes
+from coordinator.commit.submissions import Submission
+from coordinator.ledger.base import EventKey, Payload, Session
+from coordinator.model.commits import Commits
+from coordinator.model.state import BoardState
+from shardboard.columns import ResultColumns
+from shardboard.errors import AlreadyExistsError, ShardboardError
+from sharding.changes import Changes
+
+
+class Scoring(ABC):
+    """Counts each event once. Subclasses say what an event does."""
+
+    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
+        self._session = session
+        self._state = state
+        self._rules, self._codec = state.rules, state.rules.codec
+        self._submissions = submissions
+        event_keys = [
+            event
+            for submission in submissions
+            if any(submission.event_ids)
+            for event in zip(submission.event_ids, submission.players, strict=True)
+            if event[0]
+        ]
+        self._seen = session.seen_events(state.id, event_keys) if event_keys else {}
+        self._new_events: dict[EventKey, Payload] = {}
+        self._made_up: dict[EventKey, str | None] = {}
+
+    def run(self) -> tuple[Commits, list[ResultColumns]]:
+        results = [self._score(submission) for submission in self._submissions]
+        if self._new_events:
+            self._session.remember_events(self._state.id, self._new_events.items())
+        for event, missed in self._made_up.items():
+            self._session.players.set_missed(self._state.id, *event, missed)
+        return self._commit(), results
+
+    @abstractmethod
+    def _key(self, player: str) -> int | None:
+        """Their all-time key, after the events so far."""
+
+    @abstractmethod
+    def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
+        """The new all-time key, and the windows missed. If it raises, nothing has changed."""
+
+    @abstractmethod
+    def _move_or_remove(self, s: Submission, at: int, player: str) -> None: ...
+
+    def _make_up(self, s: Submission, at: int, player: str, units: int, missed: str) -> str | None:
+        """Counts a repeated event in the windows that it missed. Returns those that it still misses."""
+        return missed
+
+    @abstractmethod
+    def _commit(self) -> Commits: ...
+
+    def _score(self, s: Submission) -> ResultColumns:
+        errors, reached = dict(s.errors), [0] * len(s.players)
+        result = ResultColumns(decimals=self._rules.decimals, score_units=[], visible=False, errors=errors)
+        for at, player, units, event_id in zip(count(), s.players, s.units, s.event_ids):
+            if not player:
+                continue
+            key: int | None
+            missed = None
+            try:
+                if units is None:
+                    key = self._key(player)
+                    self._move_or_remove(s, at, player)
+                elif not event_id:
+                    key, missed = self._play(s, at, player, units)
+                else:
+                    event, sent = (
+                        (event_id, player),
+                        (int(s.is_delta[at]), units, s.times[at], s.subscores[at]),
+                    )
+                    earlier = self._seen.get(event) or self._new_events.get(event)
+                    if earlier is None:
+                        key, missed = self._play(s, at, player, units)
+                        self._new_events[event] = (*sent, missed)
+                    elif earlier[:4] != sent:
+                        raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
+                    else:
+                        key, missed = self._key(player), earlier[4]
+                        if missed and s.backfill and key is not None:
+                            missed = self._make_up(s, at, player, units, missed)
+                            self._seen[event] = (*sent, missed)
+                            self._made_up[event] = missed
+                        result.duplicates.append(at)
+            except ShardboardError as error:
+                errors[at] = error.with_traceback(None)
+                continue
+            if missed:
+                result.missed[at] = tuple(missed.split())
+            if key is None:
+                result.scoreless.append(at)
+            else:
+                reached[at] = key
+        result.score_units = self._rules.columns(reached)[0]
+        return result
+
+
+class PlainScoring(Scoring):
+    """For events that change one score each, and nothing else."""
+
+    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
+        super().__init__(session, state, submissions)
+        self._old = session.keys(state.id, list(chain.from_iterable(s.players for s in submissions)))
+        self._keys: dict[str, int | None] = dict(self._old)
+
+    def _score(self, s: Submission) -> ResultColumns:
+        rules = self._rules
+        if (rules.keep, rules.ties) != ("latest", "shared") or not s.has_only_values:
+            return super()._score(s)
+        # What a plain import sends: each value is the new score, whatever the old one was.
+        units = cast(list[int], s.units)
+        self._keys.update(zip(s.players, map(neg, units) if rules.codec.sign < 0 else units, strict=True))
+        return ResultColumns(decimals=rules.decimals, score_units=units, visible=False)
+
+    def _key(self, player: str) -> int | None:
+        return self._keys.get(player)
+
+    def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, None]:
+        old = self._keys.get(player)
+        key = self._keys[player] = self._rules.next_key(self._codec, old, s.is_delta[at], units, s.ties[at])
+        return key, None
+
+    def _move_or_remove(self, s: Submission, at: int, player: str) -> None:
+        self._keys[player] = None
+
+    def _commit(self) -> Commits:
+        players, new_keys = list(self._keys), list(self._keys.values())
+        old_keys = list(map(self._old.get, players))
+        if not all(changed := list(map(ne, old_keys, new_keys))):
+            players = list(compress(players, changed))
+            old_keys, new_keys = list(compress(old_keys, changed)), list(compress(new_keys, changed))
+        changes = Changes(self._state.head, players, old_keys, new_keys)
+        return Commits(commit_changes(self._session, self._state, changes))

@@ -1,0 +1,134 @@
+"""The write path of one board: group, commit, apply, acknowledge."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from time import perf_counter
+from typing import TypeAlias, TypeVar
+
+from coordinator.base import metrics
+from coordinator.commit.submissions import Submission
+from coordinator.commit.view_scoring import commit_submissions
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.model.commits import Commits
+from coordinator.model.state import BoardState
+from coordinator.projection.board import Projection
+from coordinator.projection.publisher import Publisher
+from shardboard.coalesce import Coalescer
+from shardboard.columns import ResultColumns
+from shardboard.errors import UnavailableError
+from shardboard.limits import MAX_BATCH
+
+T = TypeVar("T")
+_Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
+
+_VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
+_BATCH_SIZE = metrics.BATCH_SIZE.labels("commit")
+_ACCEPTED, _DUPLICATE, _REFUSED = map(metrics.EVENTS.labels, ("accepted", "duplicate", "refused"))
+
+
+class _NewConnectionError(Exception):
+    def __init__(self, connection: object) -> None:
+        self.connection = connection
+
+
+class Writer:
+    def __init__(self, context: Context, projection: Projection, views: Publisher) -> None:
+        self._ledger = context.ledger
+        self._projection = projection
+        self._views = views
+        self._trusted_connection: object = None
+        self._vetting = asyncio.Lock()
+        # Two in flight: the ledger commits one group while Redis applies the one before.
+        self._groups = Coalescer(
+            self._write,
+            max_batch=_VIEW_CHANGES_PER_COMMIT,
+            max_queued=context.settings.max_queued,
+            max_wait_s=context.settings.max_queue_wait_s,
+            max_in_flight=2,
+        )
+
+    async def aclose(self) -> None:
+        await self._groups.aclose()
+
+    async def submit(self, submission: Submission) -> ResultColumns:
+        """A batch that may reach very many views is committed in parts, so no transaction is long."""
+        size, step = len(submission.players), self._events_per_commit(submission)
+        self._groups.max_batch = step
+        if size <= step:
+            return await self._groups.submit(submission, size or 1)
+        result = await self._groups.submit(submission.part(0, step), step)
+        for first in range(step, size, step):
+            part = submission.part(first, first + step)
+            result.extend(await self._groups.submit(part, len(part.players), admitted=True))
+        return result
+
+    def _events_per_commit(self, submission: Submission) -> int:
+        state = self._projection.state
+        named = max(map(len, filter(None, submission.segments)), default=0)
+        return _VIEW_CHANGES_PER_COMMIT // (
+            (1 + len(state.calendar.kinds)) * (1 + max(state.most_segments, named))
+        )
+
+    async def _write(self, submissions: list[Submission]) -> list[ResultColumns]:
+        started = perf_counter()
+        known, commits, results = await self._commit(
+            partial(commit_submissions, board_id=self._projection.state.id, submissions=submissions)
+        )
+        metrics.COMMIT_SECONDS.observe(perf_counter() - started)
+
+        events = sum(len(submission.players) for submission in submissions)
+        refused = sum(len(result.errors) for result in results)
+        duplicates = sum(len(result.duplicates) for result in results)
+        _BATCH_SIZE.observe(events)
+        _ACCEPTED.inc(events - refused - duplicates)
+        _DUPLICATE.inc(duplicates)
+        _REFUSED.inc(refused)
+
+        some_changed_nothing = events - refused > commits.root.after.head - commits.root.before.head
+        if await self._show(known, commits, and_earlier=some_changed_nothing or commits.only_views):
+            for result in results:
+                result.visible = True
+        return results
+
+    async def change(self, work: _Work[T]) -> T:
+        """Commits and shows a change that is not an event."""
+        known, commits, result = await self._commit(work)
+        await self._show(known, commits, and_earlier=True)
+        return result
+
+    async def _show(self, known: BoardState, commits: Commits, *, and_earlier: bool) -> bool:
+        shown = False
+        if commits.root.before.is_before(known):
+            with suppress(UnavailableError):
+                await self._projection.start_over(known)
+        elif commits.started or commits.logged or commits.unlogged:
+            root = self._projection.show(commits.root, and_earlier=and_earlier)
+            shown = all(await asyncio.gather(root, self._views.show(commits, and_earlier=and_earlier)))
+        else:
+            shown = await self._projection.show(commits.root, and_earlier=and_earlier)
+        if not shown:
+            metrics.INVISIBLE_COMMITS.inc()
+        return shown
+
+    async def _commit(self, work: _Work[T]) -> tuple[BoardState, Commits, T]:
+        """A ledger that has gone back shows only until new commits reach Redis's cursors, so look first."""
+
+        def if_trusted(trusted: object, session: Session) -> tuple[Commits, T]:
+            if session.connection is not trusted:
+                raise _NewConnectionError(session.connection)
+            return work(session)
+
+        known = self._projection.state
+        while True:
+            try:
+                return known, *await self._ledger.write(
+                    partial(if_trusted, self._trusted_connection), known.id
+                )
+            except _NewConnectionError as new:
+                async with self._vetting:  # first come, first served, so groups keep their order
+                    if new.connection is not self._trusted_connection:
+                        await self._projection.look_for_restore()
+                        self._trusted_connection = new.connection

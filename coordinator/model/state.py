@@ -1,0 +1,136 @@
+"""A board, or one of its views, as the ledger records it."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from coordinator.model.bounds import NO_BOUNDS, UnitBounds
+from coordinator.model.calendar import Calendar
+from coordinator.model.rules import Rules
+from coordinator.model.views import Storage, ViewRecord
+from shardboard.columns import time_from_unix
+from shardboard.errors import NotFoundError
+from shardboard.types import Board
+from sharding.generation import Generation
+
+UNWRITTEN = 0
+"""The id of a view that has had no event. It reads as an empty archive."""
+
+
+class BoardGoneError(NotFoundError):
+    """The board was deleted. Its name may belong to a new one by now."""
+
+
+class Revision(Struct, frozen=True, gc=False):
+    """The fields of a `BoardState` that tell whether it has changed."""
+
+    id: int
+    restores: int = 0
+    revision: int = 0
+
+
+class BoardState(Struct, frozen=True, kw_only=True):
+    id: int
+    name: str
+    rules: Rules
+    cursor_secret: bytes
+    revision: int = 0
+    """Goes up with every change to this record."""
+    restores: int = 0
+    """How often the ledger has been found to have gone back in time, and `revision` with it."""
+    players: int = 0
+    head: int = 0
+    """The log position of the latest change."""
+    log_start: int = 0
+    """The log holds the changes after this position."""
+    active: Generation
+    heads: tuple[int, ...]
+    """For each active shard, the position that its cursor must reach to be up to date."""
+    building: Generation | None = None
+    retired: tuple[Generation, ...] = ()
+    """Generations whose keys have yet to be freed."""
+    fenced: bool = True
+    """Whether the retired generations are known to refuse readers."""
+    rebalancing: bool = False
+    deleted: bool = False
+    calendar: Calendar = Calendar()
+    bounds: UnitBounds = NO_BOUNDS
+    has_members: bool = False
+    """Whether any player has ever had a `Member` record, in any window."""
+    most_segments: int = 0
+    """The most that any one player has been in."""
+    view: ViewRecord | None = None
+    """Set on a view, which has its root's name and rules."""
+
+    def revised(self, **changes: Any) -> "BoardState":
+        return replace(self, revision=self.revision + 1, **changes)
+
+    def view_revised(self, **changes: Any) -> "BoardState":
+        assert self.view
+        return self.revised(view=replace(self.view, **changes))
+
+    @property
+    def storage(self) -> Storage:
+        return self.view.storage if self.view else "logged"
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether a view has outgrown its one shard."""
+        return self.active.shape != ("hash", 1) or self.building is not None
+
+    @property
+    def is_tended(self) -> bool:
+        """Whether coordinators look after it even while nobody uses it."""
+        return not self.view or (not self.deleted and (self.is_spread or self.head > self.log_start))
+
+    @property
+    def generations(self) -> tuple[Generation, ...]:
+        """All that may have keys in Redis."""
+        return *self.retired, self.active, *filter(None, [self.building])
+
+    def marked_deleted(self) -> "BoardState":
+        return self.revised(deleted=True, building=None, retired=self.generations, fenced=False)
+
+    def is_before(self, other: "BoardState") -> bool:
+        return (self.restores, self.revision) < (other.restores, other.revision)
+
+    @property
+    def building_job(self) -> str:
+        new, old = self.building, self.active
+        return "rebuild" if new and new.shape == old.shape else "reshard"
+
+    def describe(self) -> Board:
+        rules, calendar = self.rules, self.calendar
+        return Board(
+            name=self.name,
+            layout=self.active.layout,
+            shards=self.active.shards,
+            order=rules.order,
+            keep=rules.keep,
+            ties=rules.ties,
+            decimals=rules.decimals,
+            max_score=rules.score(rules.max_units),
+            exact_top=rules.exact_top,
+            players=self.players,
+            subscore_order=rules.subscore_order,
+            max_subscore=rules.codec.span - 1 if rules.ties == "subscore" else None,
+            epoch=None if rules.epoch is None else time_from_unix(rules.epoch),
+            max_time=None if rules.max_time is None else time_from_unix(rules.max_time),
+            windows=calendar.periods,
+            timezone=calendar.timezone,
+            grace_s=calendar.grace_s,
+            rolling_days=calendar.rolling_days,
+            season=calendar.seasons[-1].name if calendar.seasons else None,
+            bounds=self.bounds.describe(rules),
+        )
+
+
+def existing(state: BoardState | None) -> BoardState:
+    """Every transaction starts here, so none changes a board that a newer version has taken over."""
+    if state is None or state.deleted:
+        raise BoardGoneError("the board has been deleted", missing="board")
+    state.active.check_format()
+    if state.building:
+        state.building.check_format()
+    return state

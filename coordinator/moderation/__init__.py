@@ -1,1 +1,0 @@
-"""Bounds, bans, corrections and erasure."""

@@ -1,0 +1,132 @@
+"""Builds shards from the scores table: lost ones in place, or a whole generation beside the active one.
+
+The scan takes no snapshot. Whatever changes under it is put right by replaying the log from the
+position at which it began.
+"""
+
+from contextlib import suppress
+from functools import partial
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.model.state import BoardState
+from coordinator.projection.board import Projection, replay
+from coordinator.projection.leases import Lease
+from coordinator.projection.loading import load_scores
+from shardboard.errors import UnavailableError
+from shardboard.types import Layout
+from sharding import lifecycle
+from sharding.bands import quantile_bounds
+from sharding.capacity import check_room
+from sharding.generation import Generation, new_generation
+from sharding.link import RedisFullError
+from sharding.shards import Condition, Reply, accepted
+
+_SMALL_GAP = 5_000
+_MAX_REPLAY_ROUNDS = 20
+_SAMPLE_PER_BAND = 2_000
+_MAX_SAMPLE = 500_000
+
+
+async def plan(context: Context, projection: Projection, layout: Layout, shards: int) -> BoardState:
+    """Records a generation to build, if Redis has room for it and no other is being built."""
+    state = projection.state
+    new = new_generation(layout, shards, state.rules.exact_top, await context.link.slots_by_primary())
+    first_rows, _ = await context.ledger.read(lambda s: s.keys_after(state.id, "", 1_000))
+    id_bytes = fmean([len(player.encode()) for player in first_rows] or [0])
+    await check_room(context.link, new, state.players, id_bytes)
+    if layout == "range":
+        one_in = max(1, state.players // min(_SAMPLE_PER_BAND * shards, _MAX_SAMPLE))
+        sample = await context.ledger.scan(lambda session: session.sample(state.id, one_in))
+        new = replace(new, bounds=quantile_bounds(sample, shards))
+    planned = await projection.update(
+        lambda _, s: s if s.building or s.storage != "logged" else s.revised(building=new)
+    )
+    projection.attention.set()
+    return planned
+
+
+async def repair(context: Context, projection: Projection, lease: Lease, generation_id: str) -> None:
+    """Builds the active shards that are missing, or that a dead builder left unfinished."""
+    state = await projection.refresh()
+    outcomes = await projection.layout.probe()
+    broken = [shard for shard, outcome in enumerate(outcomes) if needs_building(outcome)]
+    if broken and state.active.id == generation_id:
+        await _build(context, projection, lease, state.active, broken)
+
+
+def needs_building(outcome: object) -> bool:
+    return isinstance(outcome, Reply) and outcome.condition in (Condition.MISSING, Condition.BUILDING)
+
+
+async def build_and_switch(context: Context, projection: Projection, lease: Lease, new: Generation) -> None:
+    if (await projection.refresh()).building != new:
+        return
+    try:
+        everything = list(range(new.shards))
+        await lifecycle.discard(projection.shards(new), dict.fromkeys(everything))
+        await _build(context, projection, lease, new, everything)
+    except RedisFullError:
+        # Trying again would only starve the generation in use.
+        await projection.update(partial(_abandon, new=new, lease=lease))
+        raise
+    await projection.update(partial(_switch, new=new, lease=lease))
+    await projection.fence()
+    await projection.sync()  # while the lease still keeps the log
+
+
+def _switch(session: Session, state: BoardState, new: Generation, lease: Lease) -> BoardState:
+    """The new shards lag a little. They catch up as any lagging shard does, before they are read."""
+    lease.confirm(session)
+    if state.building != new:
+        return state
+    return state.revised(
+        active=new,
+        heads=(state.head,) * new.shards,
+        building=None,
+        retired=(*state.retired, state.active),
+        fenced=False,
+        rebalancing=False,
+    )
+
+
+def _abandon(session: Session, state: BoardState, new: Generation, lease: Lease) -> BoardState:
+    lease.confirm(session)
+    return state.revised(building=None, retired=(*state.retired, new)) if state.building == new else state
+
+
+async def _build(
+    context: Context, projection: Projection, lease: Lease, generation: Generation, shards: list[int]
+) -> None:
+    state, token = projection.state, lease.record.holder
+    layout = projection.open(generation, builder=token)
+    try:
+        await lifecycle.begin(layout, shards)
+        loaded = await load_scores(context.ledger, state, layout, shards, lease)
+        position = state.head
+        accepted((await layout.apply({}, dict.fromkeys(shards, loaded), position)).items())
+        for _ in range(_MAX_REPLAY_ROUNDS):
+            state = await projection.refresh()
+            # Bands may have moved since the scan began.
+            current = state.active if state.active.id == generation.id else generation
+            layout = projection.open(current, builder=token)
+            accepted((await replay(context.ledger, state, layout, dict.fromkeys(shards, position))).items())
+            gap, position = state.head - position, state.head
+            lease.pin(position)
+            if gap <= _SMALL_GAP:
+                break
+        await lifecycle.publish(layout, shards, position)
+    finally:
+        await _free_if_unwanted(context, projection, generation)
+
+
+async def _free_if_unwanted(context: Context, projection: Projection, generation: Generation) -> None:
+    """A builder that was paused may have begun a generation that has been freed since."""
+    with suppress(UnavailableError):
+        state = await context.ledger.read(lambda session: session.board(projection.state.id))
+        known = [state.active, state.building, *state.retired] if state else []
+        if not any(other and other.id == generation.id for other in known):
+            await lifecycle.free(projection.shards(generation))

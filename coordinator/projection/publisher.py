@@ -1,0 +1,44 @@
+"""Takes what a transaction did to a board's views into Redis."""
+
+import asyncio
+from collections.abc import Callable
+
+from coordinator.context import Context
+from coordinator.model.commits import Commits
+from coordinator.model.state import BoardState
+from coordinator.projection.board import Projection
+from coordinator.projection.small import reload
+from shardboard.errors import UnavailableError
+from sharding import small
+from sharding.shards import Reply, is_ok
+
+
+class Publisher:
+    def __init__(self, context: Context, open_view: Callable[[BoardState], Projection]) -> None:
+        self._context = context
+        self._open_view = open_view
+        self._in_order = asyncio.Lock()
+
+    async def show(self, commits: Commits, *, and_earlier: bool) -> bool:
+        """As `Projection.show`. Small views need no `Projection`, so thousands of them cost one trip."""
+        link = self._context.link
+        live = [(s, changes) for s, changes in commits.unlogged if s.storage == "small" and s.players]
+        async with self._in_order:
+            await small.put(link, ((state.active, 0, [], []) for state in commits.started))
+            logged = asyncio.gather(
+                *(self._open_view(c.after).show(c, and_earlier=and_earlier) for c in commits.logged),
+                return_exceptions=True,
+            )
+            outcomes = await small.apply(link, [(state.active, changes) for state, changes in live])
+        shown = all(result is True for result in await logged)
+        refused = [
+            s.id for (s, _), o in zip(live, outcomes, strict=True) if isinstance(o, Reply) and not is_ok(o)
+        ]
+        # Until they refuse, a reader with an old record could miss this change. The keeper frees them.
+        unfenced = (old for state, _ in commits.unlogged if not state.fenced for old in state.retired)
+        outcomes += await small.retire(link, unfenced)
+        try:
+            shown &= await reload(self._context, refused)
+        except UnavailableError:
+            return False
+        return shown and all(isinstance(outcome, Reply) for outcome in outcomes)

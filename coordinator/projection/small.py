@@ -1,0 +1,89 @@
+"""Keeps small views in Redis. They have no log: one that is missing or behind is loaded whole."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.model.state import BoardState
+from sharding import lifecycle, small
+from sharding.generation import Generation
+from sharding.shards import Shards, is_ok
+
+_RELOAD_VIEWS = 50
+_BATCH_PLAYERS = 20_000
+
+_Content = tuple[Generation, int, list[str], list[int]]
+
+
+async def reload(context: Context, view_ids: Sequence[int]) -> bool:
+    """Returns whether every one is in Redis now, at least as the ledger had it when this was called."""
+    loaded = 0
+    for at in range(0, len(view_ids), _RELOAD_VIEWS):
+        contents = await context.ledger.read(partial(_contents, ids=view_ids[at : at + _RELOAD_VIEWS]))
+        loaded += sum(map(is_ok, await small.put(context.link, contents.values())))
+        await _free_unwanted(context, {view_id: content[0] for view_id, content in contents.items()})
+    return loaded == len(view_ids)
+
+
+def _contents(session: Session, ids: Sequence[int]) -> dict[int, _Content]:
+    states = [s for s in map(session.board, ids) if s and s.storage == "small" and not s.deleted]
+    return {s.id: (s.active, s.head, *session.keys_after(s.id, "", s.players)) for s in states}
+
+
+def in_batches(views: Iterable[BoardState]) -> Iterator[list[BoardState]]:
+    """As many at a time as one trip to Redis can carry without holding it up."""
+    batch: list[BoardState] = []
+    players = 0
+    for view in views:
+        if batch and players + view.players > _BATCH_PLAYERS:
+            yield batch
+            batch, players = [], 0
+        batch.append(view)
+        players += view.players
+    if batch:
+        yield batch
+
+
+async def rebuild(context: Context, views: Sequence[BoardState]) -> None:
+    """An emptied view is left alone, since it needs no keys until it is next used."""
+    filled = [view for view in views if view.players]
+    await small.discard(context.link, (view.active for view in filled))
+    await reload(context, [view.id for view in filled])
+
+
+async def find_sound(context: Context, views: Sequence[BoardState]) -> dict[int, int]:
+    """The views that Redis holds exactly as the ledger does, each with its number of players.
+
+    The others may be damaged, or may only have a write in flight.
+    """
+
+    def read(session: Session) -> list[dict[str, int]]:
+        rows = (session.keys_after(view.id, "", small.MAX_PLAYERS + 2) for view in views)
+        return [dict(zip(players, keys, strict=True)) for players, keys in rows]
+
+    expected = await context.ledger.read(read)
+    stored = await small.contents(context.link, (view.active for view in views))
+    pairs = zip(views, expected, stored, strict=True)
+    return {view.id: len(rows) for view, rows, in_redis in pairs if rows == in_redis}
+
+
+async def _free_unwanted(context: Context, generations: dict[int, Generation]) -> None:
+    """A view may have been archived and freed between the reading of its players and their loading."""
+
+    def unwanted(session: Session) -> list[Generation]:
+        states = zip(map(session.board, generations), generations.values(), strict=True)
+        return [loaded for state, loaded in states if not _knows(state, loaded)]
+
+    await free(context, await context.ledger.read(unwanted))
+
+
+def _knows(state: BoardState | None, generation: Generation) -> bool:
+    return state is not None and not state.deleted and state.active.id == generation.id
+
+
+async def free(context: Context, generations: Iterable[Generation]) -> None:
+    freeing = (lifecycle.free(Shards(context.link, generation)) for generation in generations)
+    for fault in filter(None, await asyncio.gather(*freeing, return_exceptions=True)):
+        raise fault

@@ -1,0 +1,1 @@
+"""The read path: ranks, pages and estimates, from Redis or from an archive."""

@@ -1,0 +1,94 @@
+"""Reads an archived view from the ledger, as a layout reads shards. Any rank costs one chunk."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import accumulate, chain
+from typing import ClassVar, NamedTuple, TypeVar
+
+from coordinator.ledger import Ledger, Session
+from coordinator.model.state import UNWRITTEN, existing
+from sharding.keys import END, START, Point
+from sharding.layout import Counts, Guess
+from sharding.merge import Window
+
+T = TypeVar("T")
+
+
+_CHUNKS_AT_ONCE = 200
+
+
+class _Directory(NamedTuple):
+    version: tuple[int, int] | None
+    bounds: list[Point]
+    starts: list[int]
+    """How many players come before each chunk, and then the total."""
+
+    def holding(self, position: int) -> int:
+        return bisect_right(self.starts, position) - 1
+
+
+class Archive:
+    is_tiered: ClassVar[bool] = False
+
+    def __init__(self, ledger: Ledger, view_id: int) -> None:
+        self._ledger = ledger
+        self._id = view_id
+        self._directory = _Directory(None, [START], [0, 0])
+
+    async def lookup(self, players: list[str]) -> list[int | None]:
+        found = await self._ledger.read(lambda session: session.keys(self._id, players))
+        return list(map(found.get, players))
+
+    async def count_better(self, keys: list[int]) -> Counts:
+        return await self._read(lambda session, d: Counts(self._better(session, d, keys), d.starts[-1]))
+
+    async def window(self, anchor: Point, before: int, after: int) -> Window:
+        def read(session: Session, directory: _Directory) -> Window:
+            _, bounds, starts = directory
+            at = bisect_right(bounds, anchor) - 1
+            index = starts[at] + bisect_left(session.views.chunks(self._id, [bounds[at]])[0], anchor)
+            start, end = max(0, index - before), min(starts[-1], index + after)
+            if start >= end:
+                return Window([], 0, start, start + 1, starts[-1])
+            first, last = directory.holding(start), directory.holding(end - 1)
+            listed = list(chain.from_iterable(session.views.chunks(self._id, bounds[first : last + 1])))
+            points = listed[start - starts[first] : end - starts[first]]
+            (better,) = self._better(session, directory, [points[0][0]])
+            return Window(points, index - start, start, better + 1, starts[-1])
+
+        return await self._read(read)
+
+    async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
+        directory = await self._read(lambda _, directory: directory)
+        if position >= directory.starts[-1]:
+            return END, 0
+        at = directory.holding(position)
+        return directory.bounds[at], position - directory.starts[at]
+
+    def _better(self, session: Session, directory: _Directory, keys: list[int]) -> list[int]:
+        """`keys` must be ascending."""
+        asked = defaultdict(list)
+        for key in keys:
+            asked[max(0, bisect_left(directory.bounds, (key, "")) - 1)].append(key)
+        better, indexes = [], list(asked)
+        for first in range(0, len(indexes), _CHUNKS_AT_ONCE):
+            some = indexes[first : first + _CHUNKS_AT_ONCE]
+            chunks = session.views.chunk_keys(self._id, [directory.bounds[at] for at in some])
+            for at, chunk in zip(some, chunks, strict=True):
+                better += [directory.starts[at] + bisect_left(chunk, key) for key in asked[at]]
+        return better
+
+    async def _read(self, work: Callable[[Session, _Directory], T]) -> T:
+        def with_directory(session: Session) -> T:
+            directory = self._directory
+            if self._id != UNWRITTEN:
+                state = existing(session.board(self._id))
+                if directory.version != (version := (state.restores, state.head)):
+                    bounds, sizes = session.views.chunk_sizes(self._id)
+                    if bounds[:1] != [START]:  # an empty chunk is not stored
+                        bounds, sizes = [START, *bounds], [0, *sizes]
+                    directory = self._directory = _Directory(version, bounds, [0, *accumulate(sizes)])
+            return work(session, directory)
+
+        return await self._ledger.read(with_directory)

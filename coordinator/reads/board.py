@@ -1,0 +1,23 @@
+"""Everything that reading one board or view takes."""
+
+from coordinator.context import Context
+from coordinator.model.state import BoardState
+from coordinator.projection.board import Projection
+from coordinator.reads.estimator import Estimator
+from coordinator.reads.pager import Pager
+from coordinator.reads.ranker import Ranker
+from coordinator.reads.source import Source
+
+
+class ReadableBoard:
+    def __init__(self, context: Context, state: BoardState) -> None:
+        self.rules = state.rules
+        self.projection = Projection(context, state)
+        self.source = Source(context, self.projection)
+        self.estimator = Estimator(context, self.projection)
+        self.ranker = Ranker(context, self.source, self.estimator)
+        self.pager = Pager(context, self.source, self.estimator)
+
+    async def aclose(self) -> None:
+        for part in (self.ranker, self.pager, self.estimator, self.projection):
+            await part.aclose()

@@ -1,0 +1,150 @@
+"""Standings of players and of scores, exact or estimated. Concurrent callers share each trip to Redis."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coordinator.base import metrics
+from coordinator.context import Context
+from coordinator.reads.estimator import Estimator
+from coordinator.reads.source import Source
+from histogram.estimate import Keys
+from shardboard.coalesce import Coalescer
+from shardboard.columns import StandingColumns
+from shardboard.errors import FailedPreconditionError
+from shardboard.types import Mode
+from sharding.layout import Standings
+
+_BATCH_SIZE = metrics.BATCH_SIZE.labels("rank")
+_MAX_BATCH = 1_000
+_MAX_IN_FLIGHT = 3
+
+
+class Ranks(NamedTuple):
+    """One item for each key."""
+
+    ranks: Keys
+    lows: Keys
+    highs: Keys
+    exact: NDArray[np.bool_]
+    refused: NDArray[np.bool_]
+    """An exact rank was asked for, below the top of a tiered board."""
+    total: int
+
+
+def below_the_top(exact_top: int) -> FailedPreconditionError:
+    return FailedPreconditionError(
+        f"a tiered board has exact ranks only in its top {exact_top:,}, and pages and neighbours only in "
+        "that many rows: ask for an estimate, or reshard it to hash or range"
+    )
+
+
+class Ranker:
+    def __init__(self, context: Context, source: Source, estimator: Estimator) -> None:
+        self._source = source
+        self._estimator = estimator
+        self._rules = source.projection.state.rules
+        modes: Iterable[Mode] = ("auto", "exact", "approx")
+        self._batches = {
+            mode: Coalescer(
+                partial(self._rank_together, mode=mode),
+                max_batch=_MAX_BATCH,
+                max_queued=context.settings.max_queued,
+                max_wait_s=context.settings.max_queue_wait_s,
+                max_in_flight=_MAX_IN_FLIGHT,
+            )
+            for mode in modes
+        }
+
+    async def aclose(self) -> None:
+        for batches in self._batches.values():
+            await batches.aclose()
+
+    async def rank_players(self, players: list[str], mode: Mode) -> StandingColumns:
+        return await self._batches[mode].submit(players, len(players) or 1)
+
+    async def _rank_together(self, requests: list[list[str]], mode: Mode) -> list[StandingColumns]:
+        players = list(chain.from_iterable(requests))
+        _BATCH_SIZE.observe(len(players))
+
+        async def ask(layout: Standings) -> tuple[list[int | None], list[int], Ranks]:
+            found = await layout.lookup(players)
+            filler = next((key for key in found if key is not None), 0)
+            keys = [filler if key is None else key for key in found]
+            return found, keys, await self.rank_keys(layout, np.array(keys, np.int64), mode)
+
+        found, keys, ranks = await self._source.query(ask)
+        units, subscores, times = self._rules.columns(keys)
+        estimates, lows, highs, exact, refused = (column.tolist() for column in ranks[:5])
+        answers = []
+        for first, end in pairwise([0, *accumulate(map(len, requests))]):
+            answer = StandingColumns(
+                decimals=self._rules.decimals,
+                total=ranks.total,
+                score_units=units[first:end],
+                ranks=estimates[first:end],
+                exact=exact[first:end],
+                rank_lows=lows[first:end],
+                rank_highs=highs[first:end],
+                subscores=subscores[first:end],
+                unix_times=times[first:end],
+            )
+            if None in found[first:end] or any(refused[first:end]):
+                for at in range(first, end):
+                    if found[at] is None:
+                        answer.absent.append(at - first)
+                    elif refused[at]:
+                        answer.errors[at - first] = below_the_top(self._rules.exact_top)
+            answers.append(answer)
+        return answers
+
+    async def rank_keys(self, layout: Standings, keys: Keys, mode: Mode) -> Ranks:
+        if self._source.projection.state.storage != "logged":  # it has no histogram, and counting is cheap
+            mode = "exact"
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        ranks, lows, highs, exact, refused, total = await self._rank_ascending(layout, distinct, mode)
+        return Ranks(ranks[inverse], lows[inverse], highs[inverse], exact[inverse], refused[inverse], total)
+
+    async def _rank_ascending(self, layout: Standings, keys: Keys, mode: Mode) -> Ranks:
+        """The exact answers are always a prefix: a better key is never harder to prove."""
+        top, tiered = self._rules.exact_top, layout.is_tiered
+        estimated, wanted = None, len(keys)
+        if mode == "approx" or (mode == "auto" and self._source.projection.state.players > top):
+            estimated, unseen = await self._estimate(keys)
+            wanted = 0 if mode == "approx" else int(np.searchsorted(estimated.lows, top + unseen, "right"))
+            if not wanted:
+                return estimated
+
+        counts = await layout.count_better(keys[:wanted].tolist())
+        counted = np.array(counts.better, np.int64) + 1
+        proven = inside = wanted
+        if tiered:
+            inside = int(np.searchsorted(counted, top, "right"))
+            proven = min(inside, int(np.searchsorted(keys, counts.proven_to, "right")))
+        exact = np.arange(len(keys)) < proven
+        if proven == len(keys):
+            return Ranks(counted, counted, counted, exact, ~exact, counts.total)
+
+        if mode == "exact" and proven < inside:
+            await (
+                self._source.projection.refresh()
+            )  # the leaders may have fallen since the histogram's snapshot
+        if not estimated:
+            estimated, unseen = await self._estimate(keys)
+        for column in estimated[:3]:
+            column[:proven] = counted[:proven]
+        # While a shard refills, a player who may well be in the top gets an estimate, not a refusal.
+        refused = (counted > top) | (estimated.lows > top + unseen) if mode == "exact" else estimated.refused
+        return estimated._replace(exact=exact, refused=refused, total=counts.total)
+
+    async def _estimate(self, keys: Keys) -> tuple[Ranks, int]:
+        """Estimates, and how many changes are known to have followed their snapshot."""
+        histogram, position, _ = await self._estimator.snapshot()
+        ranks, lows, highs = histogram.ranks(keys)
+        none = np.zeros(len(keys), np.bool_)
+        unseen = max(0, self._source.projection.state.head - position)
+        return Ranks(ranks, lows, highs, none, none, histogram.total), unseen

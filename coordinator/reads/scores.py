@@ -1,0 +1,53 @@
+"""Questions about scores and not players: where one would stand, and what a rank takes."""
+
+import numpy as np
+
+from coordinator.model.numbers import parse_units
+from coordinator.reads.board import ReadableBoard
+from coordinator.reads.ranker import below_the_top
+from shardboard.errors import InvalidArgumentError
+from shardboard.events import number_text
+from shardboard.limits import MAX_DECIMALS
+from shardboard.types import Mode, Number, ScoreStanding
+
+_WHOLE_BOARD = 100 * 10**MAX_DECIMALS
+
+
+async def rank_for_score(board: ReadableBoard, score: Number, mode: Mode) -> ScoreStanding:
+    units = board.rules.checked(parse_units(number_text(score, "score"), board.rules.decimals))
+    keys = np.array([board.rules.codec.pack(units)], np.int64)
+    found = await board.source.query(lambda layout: board.ranker.rank_keys(layout, keys, mode))
+    if found.refused[0]:
+        raise below_the_top(board.rules.exact_top)
+    return ScoreStanding(
+        score=board.rules.score(units),
+        rank=int(found.ranks[0]),
+        total=found.total,
+        exact=bool(found.exact[0]),
+        rank_low=int(found.lows[0]),
+        rank_high=int(found.highs[0]),
+    )
+
+
+async def rank_at_percent(board: ReadableBoard, top_percent: Number) -> int:
+    """The last rank inside the top so many percent, and at least 1."""
+    share = parse_units(number_text(top_percent, "top_percent"), MAX_DECIMALS, "top_percent")
+    if not 0 < share <= _WHOLE_BOARD:
+        raise InvalidArgumentError("top_percent must be above 0 and at most 100")
+    return max(1, (await board.projection.refresh()).players * share // _WHOLE_BOARD)
+
+
+async def score_for_rank(board: ReadableBoard, rank: int, mode: Mode) -> ScoreStanding | None:
+    """The standing of the score in that row of the standings."""
+    counted = mode == "exact" or board.projection.state.storage != "logged"
+    if counted or (mode == "auto" and rank <= board.rules.exact_top):
+        page = await board.pager.from_rank(rank, 1)
+        if page.entries:
+            return await rank_for_score(board, page.entries[0].score, "exact")
+        if page.exact:
+            return None
+    histogram = (await board.estimator.snapshot()).histogram
+    if rank > histogram.total:
+        return None
+    units, _ = board.rules.codec.unpack(histogram.key_at(rank))
+    return await rank_for_score(board, board.rules.score(units), "approx")

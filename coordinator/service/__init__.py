@@ -1,0 +1,1 @@
+"""The operations of `Coordinator`, put together from the layers below."""

@@ -1,0 +1,262 @@
+"""`Coordinator`: every operation, in this process. The gRPC and HTTP servers are built on it."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Iterable
+from contextlib import AsyncExitStack, suppress
+from datetime import datetime
+from importlib.metadata import version
+from types import TracebackType
+from typing import Self
+
+from coordinator.base import clock
+from coordinator.base.settings import Settings
+from coordinator.base.urls import check_credentials_are_quoted
+from coordinator.commit import audit
+from coordinator.commit.submissions import parse_events, removal
+from coordinator.context import Context
+from coordinator.ledger import Session, open_ledger
+from coordinator.model.bounds import unit_bounds
+from coordinator.model.calendar import new_calendar
+from coordinator.model.rules import check_choice, check_count, check_name, new_rules
+from coordinator.model.state import BoardState
+from coordinator.reads.feeds import Feeds
+from coordinator.service import admin, jobs
+from coordinator.service.contests import Contests
+from coordinator.service.players import PlayerService
+from coordinator.service.reads import Reads
+from coordinator.service.registry import OpenBoard, Registry
+from coordinator.service.views import ViewService
+from coordinator.upkeep.doctor import examine
+from shardboard import limits
+from shardboard.coalesce import shared_call
+from shardboard.columns import EventColumns, ResultColumns
+from shardboard.errors import (
+    AlreadyExistsError,
+    InvalidArgumentError,
+    UnavailableError,
+)
+from shardboard.operations import OnProgress
+from shardboard.types import (
+    Board,
+    BoardStatus,
+    Bounds,
+    Finding,
+    Keep,
+    Layout,
+    Number,
+    Order,
+    Period,
+    Rebalance,
+    Status,
+    Ties,
+    Verification,
+)
+from sharding.capacity import describe_nodes
+from sharding.generation import new_generation
+from sharding.link import Link, RedisUnfitError
+
+log = logging.getLogger(__name__)
+
+_READY_TIMEOUT_S = 10.0
+
+
+class Coordinator(Reads, ViewService, PlayerService):
+    """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
+        self._exits = AsyncExitStack()
+        self._contests = Contests(self._settings, lambda: self._context.ledger)
+        self._feeds = Feeds(self._settings.max_calls)
+        self._readiness_checks = shared_call(self._check_stores)
+        self._unready_because: str | None = None
+
+    async def __aenter__(self) -> Self:
+        check_credentials_are_quoted("redis_url", self._settings.redis_url)
+        link = Link(self._settings.redis_url, self._settings.redis_timeout_s)
+        context = Context(self._settings, await open_ledger(self._settings.ledger_url), link)
+        self._parts = context, Registry(context)
+        for part in (context.ledger, link, self._boards, self._contests, self._readiness_checks):
+            self._exits.push_async_callback(part.aclose)
+        self._contests.start()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._parts = None
+        await self._exits.aclose()
+
+    @property
+    def contests(self) -> Contests:
+        return self._contests
+
+    async def check_ready(self) -> None:
+        """Raises `UnavailableError` unless the ledger answers, and Redis answers and can run the scripts."""
+        await self._readiness_checks.submit(None)
+
+    async def _check_stores(self) -> None:
+        """Callers need no key, so they share one check and learn no address."""
+        _, ledger, link = self._context
+        checks = {
+            "the ledger": lambda: ledger.read(lambda session: session.board(0)),
+            "Redis": link.check_usable,
+        }
+        for store, check in checks.items():
+            try:
+                async with asyncio.timeout(_READY_TIMEOUT_S):
+                    await check()
+            except (UnavailableError, TimeoutError) as fault:
+                problem = fault.problem if isinstance(fault, RedisUnfitError) else "does not answer"
+                reason = f"{store} {problem}"
+                if reason != self._unready_because:
+                    log.warning("not ready", extra={"reason": reason, "cause": str(fault) or "timed out"})
+                self._unready_because = reason
+                raise UnavailableError(reason) from None
+        if self._unready_because:
+            log.info("ready again")
+        self._unready_because = None
+
+    async def status(self) -> Status:
+        return Status(
+            version=version("shardboard"),
+            ledger=self._context.ledger.kind,
+            boards=len(await self.list_boards()),
+            nodes=tuple(await describe_nodes(self._context.link)),
+        )
+
+    async def doctor(self) -> list[Finding]:
+        return await examine(self._context)
+
+    async def create_board(
+        self,
+        name: str,
+        *,
+        layout: Layout = "hash",
+        shards: int = 16,
+        order: Order = "desc",
+        keep: Keep = "latest",
+        ties: Ties = "shared",
+        subscore_order: Order | None = None,
+        decimals: int = 0,
+        max_score: Number | None = None,
+        epoch: datetime | None = None,
+        exact_top: int = 100_000,
+        windows: Iterable[Period] = (),
+        timezone: str = "UTC",
+        grace_s: int = 300,
+        rolling_days: int | None = None,
+        season: str | None = None,
+        bounds: Bounds | None = None,
+    ) -> Board:
+        check_name(name)
+        _check_shape(layout, shards)
+        rules = new_rules(
+            order=order,
+            keep=keep,
+            ties=ties,
+            subscore_order=subscore_order,
+            decimals=decimals,
+            max_score=max_score,
+            epoch=epoch,
+            exact_top=exact_top,
+            now=clock.now(),
+        )
+        calendar = new_calendar(windows, timezone, grace_s, rolling_days, season)
+        plausible, entry = unit_bounds(rules, Bounds() if bounds is None else bounds), audit.entry("create")
+        active = new_generation(layout, shards, exact_top, await self._context.link.slots_by_primary())
+
+        def insert(session: Session) -> BoardState:
+            board_id = session.reserve_board(name)
+            if board_id is None:
+                raise AlreadyExistsError(f"there is a board named {name!r} already")
+            secret, heads = secrets.token_bytes(16), (0,) * shards
+            state = BoardState(
+                id=board_id,
+                name=name,
+                rules=rules,
+                cursor_secret=secret,
+                active=active,
+                heads=heads,
+                calendar=calendar,
+                bounds=plausible,
+            )
+            session.save_board(state)
+            entry.record(session, name)
+            return state
+
+        state = await self._context.ledger.write(insert)
+        # Its upkeep builds the empty shards. With Redis away the board exists all the same.
+        with suppress(UnavailableError):
+            await self._boards.use(name, lambda b: b.projection.read(lambda layout: layout.ready_states()))
+        return state.describe()
+
+    async def get_board(self, board: str) -> Board:
+        return (await self._boards.use(board, lambda b: b.projection.refresh())).describe()
+
+    async def list_boards(self) -> list[Board]:
+        states = await self._context.ledger.read(lambda session: session.boards())
+        boards = (state.describe() for state in states if not (state.deleted or state.view))
+        return sorted(boards, key=lambda board: board.name)
+
+    async def delete_board(self, board: str) -> Board:
+        return await self._boards.use(board, lambda b: admin.delete(b, audit.entry("delete")))
+
+    async def board_status(self, board: str) -> BoardStatus:
+        return await self._boards.use(board, lambda b: admin.board_status(self._context, b))
+
+    async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
+        return await self._boards.use(board, lambda b: b.writer.submit(parse_events(b.rules, events)))
+
+    async def remove(self, board: str, player_id: str) -> bool:
+        result = await self._boards.use(board, lambda b: b.writer.submit(removal(player_id)))
+        return not result.scoreless
+
+    async def verify(self, board: str, *, on_progress: OnProgress = None) -> Verification:
+        return await self._boards.use(
+            board, lambda b: jobs.verify(self._context, self._boards, b, on_progress)
+        )
+
+    async def rebuild(self, board: str, *, in_place: bool = False, on_progress: OnProgress = None) -> Board:
+        async def rebuild(b: OpenBoard) -> Board:
+            await admin.record(b, audit.entry("rebuild"), "in place" if in_place else "")
+            return await jobs.rebuild(self._context, self._boards, b, on_progress, in_place=in_place)
+
+        return await self._boards.use(board, rebuild)
+
+    async def reshard(
+        self,
+        board: str,
+        *,
+        layout: Layout | None = None,
+        shards: int | None = None,
+        on_progress: OnProgress = None,
+    ) -> Board:
+        if layout is None and shards is None:
+            raise InvalidArgumentError("give a layout, a number of shards, or both")
+
+        async def reshard(b: OpenBoard) -> Board:
+            now = (await b.projection.refresh()).active
+            wanted = now.layout if layout is None else layout, now.shards if shards is None else shards
+            _check_shape(*wanted)
+            await admin.record(b, audit.entry("reshard"), "{} with {} shards".format(*wanted))
+            return await jobs.reshard(self._context, self._boards, b, wanted, on_progress)
+
+        return await self._boards.use(board, reshard)
+
+    async def rebalance(
+        self, board: str, *, dry_run: bool = False, on_progress: OnProgress = None
+    ) -> Rebalance:
+        async def rebalance(b: OpenBoard) -> Rebalance:
+            if not dry_run and (await b.projection.refresh()).active.layout == "range":
+                await admin.record(b, audit.entry("rebalance"))
+            return await admin.rebalance(self._context, b, dry_run=dry_run, on_progress=on_progress)
+
+        return await self._boards.use(board, rebalance)
+
+
+def _check_shape(layout: Layout, shards: int) -> None:
+    check_choice("layout", layout, Layout)
+    check_count("shards", shards, 1, limits.MAX_SHARDS)

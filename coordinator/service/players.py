@@ -1,0 +1,183 @@
+"""`Coordinator`'s operations on players: profiles and moderation."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+
+from msgspec.structs import asdict
+
+from coordinator.base import clock
+from coordinator.commit import audit, moderation
+from coordinator.commit.draft import ALL_TIME, Draft
+from coordinator.commit.submissions import check_batch_size
+from coordinator.ledger import Session
+from coordinator.ledger.players import EventRow
+from coordinator.model.bounds import unit_bounds
+from coordinator.model.commits import Commits
+from coordinator.model.numbers import parse_units, unix_seconds
+from coordinator.model.rules import FIRST_TIME, LAST_TIME, Rules, check_count, check_name
+from coordinator.model.state import BoardState, existing
+from coordinator.service.registry import OpenBoard
+from coordinator.service.running import Running
+from shardboard.columns import time_from_unix
+from shardboard.events import check_id, checked_ids, number_text, time_text
+from shardboard.limits import MAX_PAGE
+from shardboard.player_types import Action, History, RetainedEvent
+from shardboard.profiles import check_profiles
+from shardboard.types import Board, Bounds, Number, Profile
+
+_LAST_ACTION = 2**62
+_LONGEST_COMMIT_S = 600
+
+
+class PlayerService(Running):
+    async def set_profiles(self, board: str, profiles: Mapping[str, Profile]) -> None:
+        check_profiles(profiles)
+        given = dict(profiles)
+
+        def store(session: Session, state: BoardState) -> BoardState:
+            session.players.store_profiles(state.id, given)
+            return state
+
+        await self._boards.use(board, lambda b: b.projection.update(store))
+
+    async def get_profiles(self, board: str, player_ids: Iterable[str]) -> dict[str, Profile]:
+        ids = checked_ids(player_ids)
+        check_batch_size(len(ids))
+        return await self._in_ledger(
+            board, lambda s, board_id: s.players.profiles(existing(s.board(board_id)).id, ids)
+        )
+
+    async def set_bounds(self, board: str, bounds: Bounds) -> Board:
+        entry = audit.entry("bounds")
+
+        def store(session: Session, state: BoardState) -> BoardState:
+            plausible = unit_bounds(state.rules, bounds)
+            given = asdict(plausible.describe(state.rules)).items()
+            entry.record(
+                session, state.name, ", ".join(f"{k} {v}" for k, v in given if v is not None) or "none"
+            )
+            return state.revised(bounds=plausible)
+
+        return (await self._boards.use(board, lambda b: b.projection.update(store))).describe()
+
+    async def ban(self, board: str, player_id: str, *, reason: str = "") -> bool:
+        entry = audit.entry_about(player_id, "ban", reason)
+        return await self._boards.use(
+            board, lambda b: _act(b, entry, lambda _, d: moderation.set_banned(d, player_id, banned=True))
+        )
+
+    async def unban(self, board: str, player_id: str, *, reason: str = "") -> bool:
+        entry = audit.entry_about(player_id, "unban", reason)
+        return await self._boards.use(
+            board, lambda b: _act(b, entry, lambda _, d: moderation.set_banned(d, player_id, banned=False))
+        )
+
+    async def correct(
+        self,
+        board: str,
+        player_id: str,
+        score: Number,
+        *,
+        window: str | None = None,
+        subscore: int | None = None,
+        time: datetime | None = None,
+        reason: str = "",
+    ) -> bool:
+        entry = audit.entry_about(player_id, "correct", reason)
+        if time is not None:
+            time_text(time)
+
+        async def correct(b: OpenBoard) -> bool:
+            units = b.rules.checked(parse_units(number_text(score, "score"), b.rules.decimals))
+            tie = moderation.tie_of_correction(
+                b.rules, subscore, None if time is None else unix_seconds(time)
+            )
+            correction = moderation.Correction(window, units, tie)
+            return await _act(b, entry, lambda _, draft: moderation.correct(draft, player_id, correction))
+
+        return await self._boards.use(board, correct)
+
+    async def erase(self, board: str, player_id: str, *, reason: str = "") -> bool:
+        entry = audit.entry_about(player_id, "erase", reason)._replace(player=None)
+
+        async def erase(b: OpenBoard) -> bool:
+            # The long search holds no lock. The transaction searches again only what may have come since.
+            board_id = b.projection.state.id
+            searched_to, seconds = await self._context.ledger.scan(
+                lambda s: (s.players.last_event_second(), s.players.event_seconds(board_id, player_id))
+            )
+
+            def change(session: Session, draft: Draft) -> str | None:
+                later = session.players.event_seconds(board_id, player_id, searched_to - _LONGEST_COMMIT_S)
+                return moderation.erase(session, draft, player_id, {*seconds, *later})
+
+            return await _act(b, entry, change)
+
+        return await self._boards.use(board, erase)
+
+    async def history(self, board: str, player_id: str, limit: int = 100) -> History:
+        check_id(player_id)
+        check_count("limit", limit, 1, MAX_PAGE)
+
+        def read(session: Session, board_id: int) -> History:
+            draft = Draft(session, existing(session.board(board_id)), clock.now())
+            draft.load({ALL_TIME: [player_id]})
+            row, rules, events = draft.rows[ALL_TIME][player_id], draft.root.rules, list[EventRow]()
+            for second in session.players.event_seconds(board_id, player_id, limit=limit):
+                if len(events) < limit:
+                    events += session.players.events(board_id, player_id, second)
+            events.sort(key=lambda event: (event.accepted_at, event.time or 0, event.event_id), reverse=True)
+            return History(
+                player_id=player_id,
+                score=None if row.key is None else rules.score(rules.codec.unpack(row.key)[0]),
+                banned=row.member.banned,
+                segments=dict(segment.split("=", 1) for segment in row.member.segments),
+                events=tuple(_retained(rules, event) for event in events[:limit]),
+            )
+
+        ledger = self._context.ledger
+        return await self._boards.use(board, lambda b: ledger.scan(lambda s: read(s, b.projection.state.id)))
+
+    async def list_actions(
+        self, board: str, *, player_id: str | None = None, before: int | None = None, limit: int = 100
+    ) -> list[Action]:
+        check_name(board)
+        check_count("limit", limit, 1, MAX_PAGE)
+        if player_id is not None:
+            check_id(player_id)
+        if before is not None:
+            check_count("before", before, 1, _LAST_ACTION)
+
+        def read(session: Session) -> tuple[list[Action], bool]:
+            found = session.players.actions(board, player_id, before or _LAST_ACTION, limit)
+            return found, bool(found or session.players.actions(board, None, _LAST_ACTION, 1))
+
+        actions, has_any = await self._context.ledger.read(read)
+        if not has_any:
+            await self.get_board(board)  # tells of a misspelt name
+        return actions
+
+
+async def _act(board: OpenBoard, entry: audit.Entry, change: Callable[[Session, Draft], str | None]) -> bool:
+    """Changes a player in every view and records that, in one transaction."""
+
+    def work(session: Session) -> tuple[Commits, bool]:
+        draft = Draft(session, existing(session.board(board.projection.state.id)), clock.now())
+        if (detail := change(session, draft)) is not None:
+            entry.record(session, draft.root.name, detail)
+        return draft.commit(erasing=entry.action == "erase"), detail is not None
+
+    return await board.writer.change(work)
+
+
+def _retained(rules: Rules, event: EventRow) -> RetainedEvent:
+    amount = rules.score(event.amount)
+    return RetainedEvent(
+        event_id=event.event_id,
+        accepted_at=time_from_unix(event.accepted_at - 1),
+        delta=amount if event.is_delta else None,
+        value=None if event.is_delta else amount,
+        time=None if event.time is None else time_from_unix(min(max(event.time, FIRST_TIME), LAST_TIME)),
+        subscore=event.subscore,
+        missed=tuple((event.missed or "").split()),
+    )

@@ -1,0 +1,176 @@
+"""The boards and views that this coordinator has open, and the sweep that finds the others."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from coordinator.base import clock
+from coordinator.commit.draft import new_view
+from coordinator.commit.writer import Writer
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.model.rules import check_name
+from coordinator.model.state import BoardGoneError, BoardState
+from coordinator.model.views import view_name
+from coordinator.projection.board import Projection
+from coordinator.projection.publisher import Publisher
+from coordinator.reads.board import ReadableBoard
+from coordinator.upkeep import vitals
+from coordinator.upkeep.board import Upkeep
+from coordinator.upkeep.keeper import Keeper
+from coordinator.upkeep.patrol import Patrol
+from shardboard.columns import ALL_TIME, View
+from shardboard.errors import NotFoundError, ShardboardError, UnavailableError
+from shardboard.segments import check_segment_name
+
+T = TypeVar("T")
+
+_SWEEP_EVERY_CHECKS = 4
+_FORGET_EVENTS = 10_000
+
+log = logging.getLogger(__name__)
+
+
+class OpenBoard(ReadableBoard):
+    def __init__(
+        self,
+        context: Context,
+        state: BoardState,
+        open_view: Callable[[BoardState], Projection],
+        patrol: Patrol,
+    ) -> None:
+        super().__init__(context, state)
+        self.writer = Writer(context, self.projection, Publisher(context, open_view))
+        self.upkeep = Upkeep(context, self.projection, self.estimator, patrol)
+
+    async def aclose(self) -> None:
+        await self.upkeep.aclose()
+        await self.writer.aclose()
+        await super().aclose()
+
+
+class Registry:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._by_id: dict[int, OpenBoard] = {}
+        self._by_name: dict[str, OpenBoard] = {}
+        self._keeper = Keeper(context, lambda root: self._open(root).writer)
+        self._patrol = Patrol(context)
+        self._loops = [
+            asyncio.create_task(self._repeat("sweep", self._sweep, _SWEEP_EVERY_CHECKS)),
+            asyncio.create_task(self._repeat("patrol", self._patrol.look_at_ledger)),
+            asyncio.create_task(self._repeat("patrol", self._patrol.look_at_redis)),
+        ]
+
+    async def aclose(self) -> None:
+        for loop in self._loops:
+            loop.cancel()
+        await asyncio.gather(*self._loops, return_exceptions=True)
+        await self._keeper.aclose()
+        for board in list(self._by_id.values()):
+            await board.aclose()
+
+    async def use(self, name: str, operation: Callable[[OpenBoard], Awaitable[T]]) -> T:
+        """Runs an operation on the board of that name, which may be a newer one than was last seen."""
+        for _ in range(3):
+            board = isinstance(name, str) and self._by_name.get(name)
+            if not board or board.projection.state.deleted:
+                board = await self._find(name)
+            board.upkeep.note_use()
+            try:
+                return await operation(board)
+            except BoardGoneError:
+                self._by_name.pop(name, None)
+        raise NotFoundError(f"board {name!r} has been deleted", missing="board")
+
+    async def read(self, name: str, view: View, operation: Callable[[OpenBoard], Awaitable[T]]) -> T:
+        """Runs an operation on one of a board's views."""
+        if view == ALL_TIME:
+            return await self.use(name, operation)
+        if view.segment is not None:
+            check_segment_name(view.segment)
+
+        async def on_view(board: OpenBoard) -> T:
+            root = await board.projection.peek()  # another coordinator may have begun a season
+            window = "" if view.window is None else root.calendar.resolve(view.window, clock.now())
+            return await operation(await self._find_view(root, window, view.segment or ""))
+
+        return await self.use(name, on_view)
+
+    def open_view(self, state: BoardState) -> OpenBoard:
+        board = self._open(state)
+        if state.storage != board.projection.state.storage:
+            board.projection.adopt(state)
+        board.upkeep.note_use()
+        return board
+
+    async def _find_view(self, root: BoardState, window: str, segment: str) -> OpenBoard:
+        name = view_name(root.id, window, segment)
+        board = self._by_name.get(name)
+        if board and not board.projection.state.deleted:
+            board.upkeep.note_use()
+            return board
+        state = await self._context.ledger.read(lambda session: session.board_named(name))
+        if state is None:  # not kept, since its first event may come to any coordinator
+            return self._board(new_view(root, window, segment, "archived"))
+        board = self._by_name[name] = self.open_view(state)
+        return board
+
+    async def _find(self, name: str) -> OpenBoard:
+        check_name(name)
+        state = await self._context.ledger.read(lambda session: session.board_named(name))
+        if state is None:
+            raise NotFoundError(f"there is no board named {name!r}", missing="board")
+        board = self._open(state)
+        # Before any write: shards that are ahead of a restored ledger would take it for a repeat.
+        with suppress(TimeoutError, UnavailableError, BoardGoneError):
+            await asyncio.wait_for(board.projection.sync(), self._context.settings.read_patience_s)
+        self._by_name[name] = board
+        return board
+
+    def _open(self, state: BoardState) -> OpenBoard:
+        if state.id not in self._by_id:
+            self._by_id[state.id] = self._board(state)
+        self._by_id[state.id].upkeep.start()
+        return self._by_id[state.id]
+
+    def _board(self, state: BoardState) -> OpenBoard:
+        return OpenBoard(self._context, state, lambda view: self.open_view(view).projection, self._patrol)
+
+    async def _repeat(self, name: str, work: Callable[[], Awaitable[None]], every_checks: int = 1) -> None:
+        while True:
+            try:
+                await work()
+            except Exception as fault:
+                trace = None if isinstance(fault, ShardboardError) else fault
+                log.warning(f"{name} failed", extra={"cause": str(fault)}, exc_info=trace)
+            await asyncio.sleep(every_checks * self._context.settings.check_interval_s)
+
+    async def _sweep(self) -> None:
+        ledger, retention_s = self._context.ledger, self._context.settings.event_retention_s
+        over = {self._by_id.pop(key) for key, board in list(self._by_id.items()) if board.upkeep.is_over}
+        if over:
+            self._by_name = {name: board for name, board in self._by_name.items() if board not in over}
+        for board in over:
+            await board.aclose()
+        await self._keeper.start_due_work()
+        vitals.publish([board.upkeep.vitals for board in self._by_id.values()])
+        for state in await ledger.read(lambda session: session.boards()):
+            with suppress(ShardboardError):  # a newer format, which its users are told about
+                projection = self._open(state).projection
+                if projection.state.storage == "small":  # it has grown on another coordinator
+                    projection.adopt(state)
+                if state.building or state.retired or state.rebalancing or state.deleted:
+                    projection.attention.set()
+        forget = partial(_forget_events, retention_s=retention_s)
+        while await ledger.write(forget) == _FORGET_EVENTS:
+            pass
+        with suppress(UnavailableError):  # nothing else tells of a new replica
+            await self._context.link.discover()
+
+
+def _forget_events(session: Session, retention_s: float) -> int:
+    return session.forget_events(retention_s, _FORGET_EVENTS)

@@ -1,0 +1,35 @@
+"""What the parts of `Coordinator` share."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.service.registry import Registry
+from shardboard.errors import FailedPreconditionError
+from shardboard.operations import Operations
+
+T = TypeVar("T")
+
+
+class Running(Operations):
+    _parts: tuple[Context, Registry] | None = None
+
+    @property
+    def _started(self) -> tuple[Context, Registry]:
+        if self._parts is None:
+            raise FailedPreconditionError("the coordinator is not running: use it in `async with`")
+        return self._parts
+
+    @property
+    def _context(self) -> Context:
+        return self._started[0]
+
+    @property
+    def _boards(self) -> Registry:
+        return self._started[1]
+
+    async def _in_ledger(self, board: str, read: Callable[[Session, int], T]) -> T:
+        """`read` gets the board's id, and must start with `existing`, in case the board has been replaced."""
+        ledger = self._context.ledger
+        return await self._boards.use(board, lambda b: ledger.read(lambda s: read(s, b.projection.state.id)))

@@ -1,0 +1,1 @@
+"""Background work and checks: repair, rebalancing, archiving, expiry, trimming and verification."""

@@ -1,0 +1,140 @@
+"""Archives a closed window and its segments: their standings go to the ledger, and they leave Redis."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+from time import monotonic
+
+from msgspec.structs import replace
+
+from coordinator.commit import chunks
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.ledger.listing import live_views, name_of
+from coordinator.model.state import BoardState, existing
+from coordinator.model.views import segments_prefix
+from coordinator.projection.leases import Lease, run_leased
+from shardboard.errors import UnavailableError
+from sharding import small
+from sharding.keys import Point
+
+# A step holds the ledger's writer, so it is kept to a few milliseconds.
+_STEP_PLAYERS = 10 * chunks.CHUNK_PLAYERS
+_STEP_VIEWS = 20
+_STEP_CHANGES = 100
+
+
+async def close_window(context: Context, window: BoardState, lease: Lease) -> None:
+    """The window's own view goes last, so it stays due until all is done."""
+    view = window.view
+    assert view
+
+    def mark_closed(session: Session) -> None:
+        existing(session.board(view.root))
+        session.save_board(existing(session.board(window.id)).view_revised(closed=True))
+
+    lease.unpin()
+    await context.ledger.write(mark_closed, view.root)
+    async for segments in live_views(context.ledger, segments_prefix(view.root, view.window)):
+        await _archive(context, view.root, segments)
+    await _archive(context, view.root, [window])
+
+
+async def _archive(context: Context, root: int, views: list[BoardState]) -> None:
+    for group in _groups(views):
+        started = monotonic()
+        large = await context.ledger.write(partial(_archive_small, root=root, views=group), root)
+        await _give_way(started)
+        for view in large:
+            work = partial(_archive_large, context, root, view.id)
+            if not await run_leased(context, view.id, "archive", "archive", work):
+                raise UnavailableError("another coordinator is archiving the window")
+
+
+def _groups(views: list[BoardState]) -> Iterator[list[BoardState]]:
+    group: list[BoardState] = []
+    for view in views:
+        group.append(view)
+        if len(group) == _STEP_VIEWS or sum(view.players for view in group) >= _STEP_PLAYERS:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _archive_small(session: Session, root: int, views: list[BoardState]) -> list[BoardState]:
+    """Returns those that are too large for one step."""
+    existing(session.board(root))
+    states = list(map(existing, session.views.named(list(map(name_of, views)))))
+    for state in (small_ones := [state for state in states if state.storage == "small"]):
+        players, keys = session.keys_after(state.id, "", state.players)
+        session.views.store_chunks(
+            state.id, chunks.split(sorted(zip(keys, players, strict=True)), first=True)
+        )
+    session.views.save(map(_archived, small_ones))
+    return [state for state in states if state.storage == "logged"]
+
+
+async def _archive_large(context: Context, root: int, view_id: int, lease: Lease) -> None:
+    """Copies a snapshot, then plays the log over it: a ban or a backfill may come at any time."""
+    ledger, position = context.ledger, lease.record.pin
+
+    def clear(session: Session) -> int:
+        """What an earlier attempt left."""
+        state = existing(session.board(view_id))
+        lease.confirm(session)
+        return state.storage == "logged" and session.views.drop_chunks(view_id, _STEP_CHANGES)
+
+    def store(session: Session, points: list[Point], first: bool) -> None:
+        state = existing(session.board(view_id))
+        lease.confirm(session)
+        if state.storage == "logged":
+            session.views.store_chunks(view_id, chunks.split(points, first=first))
+
+    def catch_up(session: Session, position: int) -> int | None:
+        """None once the view is archived."""
+        existing(session.board(root))
+        state = existing(session.board(view_id))
+        lease.confirm(session)
+        if state.storage == "archived":
+            return None
+        changes = session.changes(view_id, position, state.head, _STEP_CHANGES)
+        if changes.start != position:
+            raise UnavailableError("the log no longer reaches back to the window's snapshot")
+        chunks.edit(session, view_id, changes)
+        if changes.end < state.head:
+            return changes.end
+        session.trim_log(view_id, state.head)
+        session.save_board(_archived(state))
+        return None
+
+    while await ledger.write(clear):
+        pass
+    async with ledger.sorted_copy(view_id) as standings:
+        first = True
+        while points := await standings.next_points(_STEP_PLAYERS):
+            started = monotonic()
+            await ledger.write(partial(store, points=points, first=first))
+            await _give_way(started)
+            first = False
+    while (reached := await ledger.write(partial(catch_up, position=position), root)) is not None:
+        position = reached
+
+
+async def _give_way(started: float) -> None:
+    """Leaves the ledger to live events for as long as a step took."""
+    await asyncio.sleep(monotonic() - started)
+
+
+def _archived(state: BoardState) -> BoardState:
+    """`active` becomes a generation that is never built, so no job still running revives the old one."""
+    return replace(
+        state.view_revised(storage="archived", due_at=None),
+        active=small.small_generation(state.rules.exact_top),
+        heads=(state.head,),
+        log_start=state.head,
+        building=None,
+        retired=state.generations,
+        fenced=False,
+        rebalancing=False,
+    )

@@ -1,0 +1,61 @@
+"""Takes the days that have passed out of the rolling window."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from coordinator.base import clock
+from coordinator.commit.draft import ALL_TIME, Draft
+from coordinator.commit.writer import Writer
+from coordinator.context import Context
+from coordinator.ledger import Session
+from coordinator.model import rolling
+from coordinator.model.calendar import ROLLING, Calendar
+from coordinator.model.commits import Commits
+from coordinator.model.state import BoardState, existing
+from coordinator.model.views import NOBODY
+from coordinator.projection.leases import Lease
+
+_STEP_PLAYERS = 500
+
+
+async def expire_days(
+    context: Context, writer: Writer, calendar: Calendar, window: BoardState, lease: Lease
+) -> None:
+    now, view = clock.now(), window.view
+    first_day = calendar.first_rolling_day(now)
+    assert view
+
+    def begin(session: Session) -> None:
+        existing(session.board(view.root))
+        session.save_board(existing(session.board(window.id)).view_revised(open_from_day=first_day))
+
+    def find(session: Session, after: str) -> tuple[list[str], str | None]:
+        members = session.views.members_after(window.id, after, _STEP_PLAYERS)
+        return [p for p, m in members.items() if m.days and m.days[0][0] < first_day], max(
+            members, default=None
+        )
+
+    def expire(session: Session, players: list[str]) -> tuple[Commits, None]:
+        draft = Draft(session, existing(session.board(view.root)), now)
+        draft.load({ALL_TIME: players, ROLLING: players})
+        for row in draft.rows[ROLLING].values():
+            days = rolling.since(row.member.days, first_day)
+            row.key = rolling.key_over(window.rules, days)
+            row.member = replace(row.member, days=days) if days else NOBODY
+        return draft.commit(), None
+
+    def finish(session: Session) -> None:
+        midnight = calendar.start_of(calendar.day_of(now) + 1)
+        session.save_board(
+            existing(session.board(window.id)).view_revised(first_day=first_day, due_at=midnight)
+        )
+
+    lease.unpin()
+    await context.ledger.write(begin, view.root)
+    after: str | None = ""
+    while after is not None:
+        players, after = await context.ledger.read(partial(find, after=after))
+        if players:
+            await writer.change(partial(expire, players=players))
+    await context.ledger.write(finish)

@@ -1,0 +1,1 @@
+from tests.support.breakable_settings import settings  # noqa: F401
