@@ -99,8 +99,31 @@ class Estimator:
         """Replaces the stored sketch. Every coordinator takes it up at its next refresh."""
         await self._in_turn(self._follow)
         if self.is_worn:
-            await self._store(await self._ledger.scan(self._counted))
+            await self._store(await self._counted_in_steps())
             await self._in_turn(self._follow)
+
+    async def _counted_in_steps(self) -> Checkpoint:
+        """Counts a chunk in each transaction, because one long snapshot would slow every commit."""
+        sketch, last, position = Sketch(), "", 0
+
+        def step(session: Session) -> bool:
+            nonlocal last, position
+            head = existing(session.board(self._board_id)).head
+            while last and position < head:  # the players counted so far catch up from the log
+                changes = session.changes(self._board_id, position, head, _CHUNK)
+                if changes.start != position or changes.end == position:
+                    raise UnavailableError("the log no longer reaches back to the recount")
+                counted = np.array([player <= last for player in changes.players])
+                _apply(sketch, _array(changes.old_keys)[counted], _array(changes.new_keys)[counted])
+                position = changes.end
+            position = head
+            keys, last = session.bare_keys_after(self._board_id, last, _CHUNK)
+            sketch.update(np.array(keys, np.int64))
+            return bool(keys)
+
+        while await self._ledger.read(step):
+            pass
+        return Checkpoint(position, position, sketch.to_bytes())
 
     async def _store(self, checkpoint: Checkpoint) -> None:
         def store(session: Session) -> None:
@@ -142,9 +165,7 @@ class Estimator:
             changes = session.changed_keys(self._board_id, self._position, _CHUNK)
             if changes.end == self._position:
                 raise UnavailableError("the log ends before the board's head")
-            old, new = _array(changes.old_keys), _array(changes.new_keys)
-            changed = old != new
-            self._sketch.update(new[changed & (new != _ABSENT)], old[changed & (old != _ABSENT)])
+            _apply(self._sketch, _array(changes.old_keys), _array(changes.new_keys))
             self._position = changes.end
         if self.is_worn and state.players <= _QUICK_RECOUNT_PLAYERS:
             self._restore(self._counted(session))
@@ -160,6 +181,11 @@ class Estimator:
             if not keys:
                 return Checkpoint(head, head, sketch.to_bytes())
             sketch.update(np.array(keys, np.int64))
+
+
+def _apply(sketch: Sketch, old: Keys, new: Keys) -> None:
+    changed = old != new
+    sketch.update(new[changed & (new != _ABSENT)], old[changed & (old != _ABSENT)])
 
 
 def _array(keys: list[int | None]) -> Keys:
