@@ -29,7 +29,8 @@ async def write_to_both(cluster, folder, second_name, announced="", second_autho
         certificate.private_key_and_cert_chain_pem.write_to_path(path := folder / f"{port}.pem")
         files = ["tls-cert-file", str(path), "tls-key-file", str(path)]
         node.command("CONFIG", "SET", *files, "tls-auth-clients", "no", "tls-port", port)
-        node.command("CONFIG", "SET", "cluster-announce-tls-port", port)
+        # Redis 7.0 announces the second setting, as the nodes talk among themselves in plain text.
+        node.command("CONFIG", "SET", "cluster-announce-tls-port", port, "cluster-announce-port", port)
         node.command("FLUSHALL")
     second.command("CONFIG", "SET", "cluster-announce-hostname", announced)
 
