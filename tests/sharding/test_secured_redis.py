@@ -28,7 +28,7 @@ def secured_url(tmp_path, pem):
         for node, port in zip(cluster.nodes, ports, strict=True):
             node.command("CONFIG", "SET", *files, "tls-auth-clients", "no", "tls-port", port)
             # The nodes go on talking among themselves in plain text, and send clients to the TLS ports.
-            node.command("CONFIG", "SET", "cluster-announce-tls-port", port)
+            node.command("CONFIG", "SET", "cluster-announce-tls-port", port, "cluster-announce-port", port)
             node.command("ACL", "SETUSER", "shardboard", "on", f">{PASSWORD}", *documented_rules())
             node.command("ACL", "SETUSER", "default", "off")
         yield f"rediss://shardboard:{PASSWORD}@127.0.0.1:{ports[0]}?ssl_ca_certs={pem['ca']}"
