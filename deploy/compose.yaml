@@ -1,4 +1,4 @@
-# A whole deployment on one host. See docs/operations.md.
+# A whole deployment on one host. See docs/operating/operations.md.
 name: shardboard
 
 x-redis: &redis

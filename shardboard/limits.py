@@ -1,4 +1,4 @@
-"""Limits on input. Each is listed in docs/limits.md, and may grow but never shrink."""
+"""Limits on input. Each is listed in docs/reference/limits.md, and may grow but never shrink."""
 
 MAX_SCORE_UNITS = 2**53 - 1
 MAX_DECIMALS = 6

@@ -83,7 +83,9 @@ def _options(url: str, set_aside: tuple[str, ...] = ()) -> dict[str, Any]:
         elif name not in set_aside:
             # After a password with a bare &, what looks like a name is the rest of that password.
             which = "after a password (write any & in it as %26)" if follows_password else repr(name)
-            raise InvalidArgumentError(f"redis_url has an unsupported option {which}: see docs/settings.md")
+            raise InvalidArgumentError(
+                f"redis_url has an unsupported option {which}: see docs/reference/settings.md"
+            )
         follows_password |= name.endswith("password")
     return {name: value for name, value in parse_url(url).items() if name not in set_aside}
 

@@ -1,4 +1,4 @@
-"""Projects a calibration to a board of another size and shape. docs/capacity.md gives the reasons."""
+"""Projects a calibration to a board of another size and shape. docs/guides/capacity.md gives the reasons."""
 
 from math import ceil, log2
 

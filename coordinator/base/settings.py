@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class Settings(BaseSettings):
-    """Every setting is described in docs/settings.md."""
+    """Every setting is described in docs/reference/settings.md."""
 
     model_config = SettingsConfigDict(env_prefix="SHARDBOARD_", frozen=True, hide_input_in_errors=True)
 

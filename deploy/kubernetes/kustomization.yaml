@@ -1,4 +1,4 @@
-# Coordinators only: bring your own Redis Cluster and PostgreSQL. See docs/operations.md.
+# Coordinators only: bring your own Redis Cluster and PostgreSQL. See docs/operating/operations.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml]

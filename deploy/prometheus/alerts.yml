@@ -1,4 +1,4 @@
-# docs/operations.md says what to do about each.
+# docs/operating/operations.md says what to do about each.
 groups:
   - name: shardboard
     rules:

@@ -1,4 +1,4 @@
-"""Limits on the input of contests. Each is listed in docs/contests.md, and may grow but never shrink."""
+"""Limits on contest input. They may grow but never shrink. docs/concepts/contests.md lists them."""
 
 MAX_ID = 2**63 - 1
 MAX_VERSION = 2**53 - 1

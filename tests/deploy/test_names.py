@@ -41,12 +41,14 @@ def test_no_metric_uses_a_label_that_prometheus_sets():
 
 
 def test_the_operations_page_covers_exactly_the_alerts_there_are():
-    page = (ROOT / "docs/operations.md").read_text()
+    page = (ROOT / "docs/operating/operations.md").read_text()
     assert re.findall(r"^\| `(Shardboard\w+)`", page, re.MULTILINE) == [rule["alert"] for rule in RULES]
 
 
 def test_every_setting_and_metric_is_documented():
-    pages = (ROOT / "docs/settings.md").read_text() + (ROOT / "docs/operations.md").read_text()
+    pages = (ROOT / "docs/reference/settings.md").read_text() + (
+        ROOT / "docs/operating/operations.md"
+    ).read_text()
     metric_names = [
         name.removeprefix("shardboard_").removesuffix("_bucket") for name in LABELS.keys() - {"up"}
     ]

@@ -1,4 +1,4 @@
-"""A cluster that speaks only TLS, and knows only the ACL user of docs/access.md."""
+"""A cluster that speaks only TLS, and knows only the ACL user of docs/operating/access.md."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ PASSWORD = "hunter2"
 
 
 def documented_rules():
-    page = (Path(__file__).parents[2] / "docs" / "access.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/operating/access.md").read_text()
     return re.search(r"ACL SETUSER shardboard on >PASSWORD ([^`]+)```", page)[1].split()
 
 

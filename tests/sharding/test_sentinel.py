@@ -21,7 +21,7 @@ from tests.support.model import assert_agrees, eventually
 
 # A busy machine can put a sentinel in its TILT mode, in which it does nothing for 30 s.
 PATIENCE_S = 180
-PAGE = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/operating/operations.md").read_text()
 SENTINEL_RULES = re.search(r"ACL SETUSER watcher on >PASSWORD (.+)", PAGE)[1]
 
 

@@ -1,4 +1,4 @@
-"""Which replies fit the 4 MiB that a stock gRPC client accepts, as docs/grpc.md states it."""
+"""Which replies fit the 4 MiB that a stock gRPC client accepts, as docs/reference/grpc.md states it."""
 
 import re
 from pathlib import Path
@@ -64,7 +64,7 @@ def fits(reply, items):
 
 
 def test_the_documented_counts_fit():
-    page = (Path(__file__).parents[3] / "docs/grpc.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/grpc.md").read_text()
     rows = re.findall(r"^\| (`.+?) \| ([\d,]+) \|", page.partition("## Large replies")[2], re.MULTILINE)
     counts = {
         call: int(n.replace(",", "")) for calls, n in rows for call in re.findall(r"`([A-Z]\w+)`", calls)

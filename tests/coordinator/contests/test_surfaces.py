@@ -194,7 +194,7 @@ async def test_bad_http_requests_get_their_status(http, api):
 def test_http_and_grpc_offer_the_same_calls_and_the_manual_has_them_all():
     handlers = {handler.__name__ for methods in CONTEST_TABLE.values() for handler in methods.values()}
     assert handlers == {name for name in vars(ContestCalls) if name[0] != "_"}
-    page = (ROOT / "docs/contests.md").read_text()
+    page = (ROOT / "docs/concepts/contests.md").read_text()
     names = [metric._name for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
     paths = [re.sub(r"\{(\w)\w+\}", r"{\1}", path) for path in CONTEST_TABLE]
     rpcs = pb.DESCRIPTOR.services_by_name["Contests"].methods_by_name

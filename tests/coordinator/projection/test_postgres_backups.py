@@ -1,4 +1,4 @@
-"""The backup and the restore of docs/storage.md, with Redis ahead of what is restored."""
+"""The backup and the restore of docs/operating/storage.md, with Redis ahead of what is restored."""
 
 import asyncio
 import subprocess
