@@ -80,7 +80,7 @@ class Estimator:
         return snapshot.histogram.key_near(rank) if snapshot else None
 
     @property
-    def is_worn(self) -> bool:
+    def needs_recount(self) -> bool:
         """Whether so many changes have passed through the sketch that the scores need counting anew."""
         return self._sketch.max_error > _RECOUNT_AT_ERROR * self._sketch.total
 
@@ -98,7 +98,7 @@ class Estimator:
     async def recount(self) -> None:
         """Replaces the stored sketch. Every coordinator takes it up at its next refresh."""
         await self._in_turn(self._follow)
-        if self.is_worn:
+        if self.needs_recount:
             await self._store(await self._counted_in_steps())
             await self._in_turn(self._follow)
 
@@ -167,7 +167,7 @@ class Estimator:
                 raise UnavailableError("the log ends before the board's head")
             _apply(self._sketch, _array(changes.old_keys), _array(changes.new_keys))
             self._position = changes.end
-        if self.is_worn and state.players <= _QUICK_RECOUNT_PLAYERS:
+        if self.needs_recount and state.players <= _QUICK_RECOUNT_PLAYERS:
             self._restore(self._counted(session))
 
     def _restore(self, checkpoint: Checkpoint) -> None:

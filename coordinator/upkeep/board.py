@@ -145,7 +145,7 @@ class Upkeep:
             self._start("free", self._free_retired)
         if healthy and state.active.id == active.id:
             await self._tend(state, accepted(enumerate(outcomes)))
-        if self._estimator.is_worn:
+        if self._estimator.needs_recount:
             self._start_leased("recount", "recount", lambda _: self._estimator.recount())
         if state.head > state.log_start:
             self._start("trim", partial(trimming.trim, context, projection, self._estimator))
