@@ -8,7 +8,7 @@ from time import monotonic
 from shardboard.errors import ResourceExhaustedError
 
 
-class Turns:
+class ConcurrencyLimiter:
     def __init__(self, at_once: int, max_wait_s: float) -> None:
         self._at_once = at_once
         self._max_wait_s = max_wait_s
@@ -16,7 +16,7 @@ class Turns:
         self._waiting_since: dict[object, float] = {}
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def permit(self) -> AsyncIterator[None]:
         waiting, ticket, now = self._waiting_since, object(), monotonic()
         if len(waiting) >= self._at_once and now - next(iter(waiting.values())) > self._max_wait_s:
             raise ResourceExhaustedError(f"{len(waiting)} reads are waiting already; slow down and retry")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from coordinator.commit.draft import ALL_TIME, Draft, Row
+from coordinator.commit.changeset import ALL_TIME, Changeset, Row
 from coordinator.ledger import Session
 from coordinator.model import rolling
 from coordinator.model.calendar import ROLLING, check_event_time
@@ -21,23 +21,23 @@ class Correction(NamedTuple):
     tie: int | None
 
 
-def set_banned(draft: Draft, player: str, *, banned: bool) -> str | None:
-    row = draft.load_everywhere(player)[ALL_TIME]
+def set_banned(changeset: Changeset, player: str, *, banned: bool) -> str | None:
+    row = changeset.load_everywhere(player)[ALL_TIME]
     if row.member.banned == banned:
         return None
     row.member = replace(row.member, banned=banned)
-    return f"score {_shown(draft.root.rules, row.key)}"
+    return f"score {_shown(changeset.root.rules, row.key)}"
 
 
-def correct(draft: Draft, player: str, correction: Correction) -> str | None:
-    rules, calendar, codec = draft.root.rules, draft.root.calendar, draft.root.rules.codec
+def correct(changeset: Changeset, player: str, correction: Correction) -> str | None:
+    rules, calendar, codec = changeset.root.rules, changeset.root.calendar, changeset.root.rules.codec
     if correction.window is None:
-        window, rows = ALL_TIME, draft.load_everywhere(player)
+        window, rows = ALL_TIME, changeset.load_everywhere(player)
     else:
-        window = calendar.resolve(correction.window, draft.now)
-        check_event_time(calendar.span(window)[0] or 0, draft.now)
-        draft.load({ALL_TIME: [player], window: [player]})
-        rows = {name: by_player[player] for name, by_player in draft.rows.items()}
+        window = calendar.resolve(correction.window, changeset.now)
+        check_event_time(calendar.span(window)[0] or 0, changeset.now)
+        changeset.load({ALL_TIME: [player], window: [player]})
+        rows = {name: by_player[player] for name, by_player in changeset.rows.items()}
     row, overall = rows[window], rows[ALL_TIME]
     old = row.key
     if (known := overall.key if old is None else old) is None:
@@ -49,7 +49,7 @@ def correct(draft: Draft, player: str, correction: Correction) -> str | None:
     if window == ROLLING and key != old:
         # Among values it has to be a value, or it would be added to one that comes late for an earlier day.
         is_value = rules.keep == "best" or any(had_value for _, _, had_value in row.member.days)
-        row.member = replace(row.member, days=((calendar.day_of(draft.now), key, is_value),))
+        row.member = replace(row.member, days=((calendar.day_of(changeset.now), key, is_value),))
     row.key = key
     taken_back = 0
     if window == ALL_TIME and rules.keep == "best":
@@ -76,9 +76,9 @@ def _take_back(rules: Rules, row: Row, best: int) -> bool:
     return True
 
 
-def erase(session: Session, draft: Draft, player: str, event_seconds: set[int]) -> str | None:
-    board, found = draft.root, 0
-    for row in draft.load_everywhere(player).values():
+def erase(session: Session, changeset: Changeset, player: str, event_seconds: set[int]) -> str | None:
+    board, found = changeset.root, 0
+    for row in changeset.load_everywhere(player).values():
         found += row.key is not None or row.member != NOBODY
         row.key, row.member = None, NOBODY
     found += len(session.players.profiles(board.id, [player]))

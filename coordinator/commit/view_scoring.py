@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from coordinator.base import clock
 from coordinator.commit import audit
-from coordinator.commit.draft import ALL_TIME, Draft, Row
+from coordinator.commit.changeset import ALL_TIME, Changeset, Row
 from coordinator.commit.scoring import PlainScoring, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import Session
@@ -55,9 +55,9 @@ class _ViewScoring(Scoring):
                         *just_ended,
                     ):
                         players[window].add(player)
-        self._draft = Draft(session, state, self._now)
-        self._draft.load(players)
-        self._rows, self._first_day = self._draft.rows, self._draft.first_rolling_day()
+        self._changeset = Changeset(session, state, self._now)
+        self._changeset.load(players)
+        self._rows, self._first_day = self._changeset.rows, self._changeset.first_rolling_day()
 
     def _windows_at(self, moment: int | None) -> list[str]:
         if moment is not None and moment not in self._windows:
@@ -141,7 +141,7 @@ class _ViewScoring(Scoring):
                     played.append((row, rolling.key_over(rules, days), replace(member, days=days)))
                 elif not s.backfill:
                     missed.append(window)
-            elif (is_closed := self._draft.is_closed(window)) and not s.backfill:
+            elif (is_closed := self._changeset.is_closed(window)) and not s.backfill:
                 missed.append(window)
             else:
                 closed += [window] * is_closed
@@ -162,7 +162,7 @@ class _ViewScoring(Scoring):
 
     def _move_or_remove(self, s: Submission, at: int, player: str) -> None:
         overall = self._rows[ALL_TIME][player]
-        rows = [self._rows[window][player] for window in self._open if not self._draft.is_closed(window)]
+        rows = [self._rows[window][player] for window in self._open if not self._changeset.is_closed(window)]
         if s.segments and (named := s.segments[at]):
             overall.member = _moved(overall.member, named)
             for row in rows:
@@ -173,7 +173,7 @@ class _ViewScoring(Scoring):
                 row.key, row.member = None, replace(row.member, segments=(), left=(), days=())
 
     def _commit(self) -> Commits:
-        return self._draft.commit()
+        return self._changeset.commit()
 
 
 def _moved(member: Member, named: dict[str, str]) -> Member:

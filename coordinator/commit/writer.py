@@ -88,7 +88,7 @@ class Writer:
         _REFUSED.inc(refused)
 
         some_changed_nothing = events - refused > commits.root.after.head - commits.root.before.head
-        if await self._show(known, commits, and_earlier=some_changed_nothing or commits.only_views):
+        if await self._apply(known, commits, confirm_earlier=some_changed_nothing or commits.only_views):
             for result in results:
                 result.visible = True
         return results
@@ -96,22 +96,24 @@ class Writer:
     async def change(self, work: _Work[T]) -> T:
         """Commits and shows a change that is not an event."""
         known, commits, result = await self._commit(work)
-        await self._show(known, commits, and_earlier=True)
+        await self._apply(known, commits, confirm_earlier=True)
         return result
 
-    async def _show(self, known: BoardState, commits: Commits, *, and_earlier: bool) -> bool:
-        shown = False
+    async def _apply(self, known: BoardState, commits: Commits, *, confirm_earlier: bool) -> bool:
+        visible = False
         if commits.root.before.is_before(known):
             with suppress(UnavailableError):
-                await self._projection.start_over(known)
+                await self._projection.recover_from_restore(known)
         elif commits.started or commits.logged or commits.unlogged:
-            root = self._projection.show(commits.root, and_earlier=and_earlier)
-            shown = all(await asyncio.gather(root, self._views.show(commits, and_earlier=and_earlier)))
+            root = self._projection.apply(commits.root, confirm_earlier=confirm_earlier)
+            visible = all(
+                await asyncio.gather(root, self._views.apply(commits, confirm_earlier=confirm_earlier))
+            )
         else:
-            shown = await self._projection.show(commits.root, and_earlier=and_earlier)
-        if not shown:
+            visible = await self._projection.apply(commits.root, confirm_earlier=confirm_earlier)
+        if not visible:
             metrics.INVISIBLE_COMMITS.inc()
-        return shown
+        return visible
 
     async def _commit(self, work: _Work[T]) -> tuple[BoardState, Commits, T]:
         """A ledger that has gone back shows only until new commits reach Redis's cursors, so look first."""
@@ -130,5 +132,5 @@ class Writer:
             except _NewConnectionError as new:
                 async with self._vetting:  # first come, first served, so groups keep their order
                     if new.connection is not self._trusted_connection:
-                        await self._projection.look_for_restore()
+                        await self._projection.check_for_restore()
                         self._trusted_connection = new.connection

@@ -65,7 +65,7 @@ class ViewRows:
                 state.id,
                 view_name(view.root, view.window, view.segment),
                 to_json(state),
-                int(state.is_tended),
+                int(state.needs_upkeep_when_idle),
                 None if state.deleted else 0 if state.retired else view.due_at,
             )
             for state in states

@@ -75,14 +75,14 @@ class BoardState(Struct, frozen=True, kw_only=True):
         return self.view.storage if self.view else "logged"
 
     @property
-    def is_spread(self) -> bool:
+    def is_sharded(self) -> bool:
         """Whether a view has outgrown its one shard."""
         return self.active.shape != ("hash", 1) or self.building is not None
 
     @property
-    def is_tended(self) -> bool:
+    def needs_upkeep_when_idle(self) -> bool:
         """Whether coordinators look after it even while nobody uses it."""
-        return not self.view or (not self.deleted and (self.is_spread or self.head > self.log_start))
+        return not self.view or (not self.deleted and (self.is_sharded or self.head > self.log_start))
 
     @property
     def generations(self) -> tuple[Generation, ...]:

@@ -49,7 +49,7 @@ class Projection:
         self._checked_at = 0.0
         self.state = state
         self.layout = self.open(state.active, state)
-        self.attention = asyncio.Event()
+        self.upkeep_wanted = asyncio.Event()
         """Set when there may be work for the board's upkeep."""
 
     async def aclose(self) -> None:
@@ -91,15 +91,15 @@ class Projection:
             return
         state = await self._context.ledger.read(lambda session: session.board(known.id))
         if state and state.is_before(known):
-            state = await self.start_over(known)
+            state = await self.recover_from_restore(known)
         self.adopt(state or self.state.revised(deleted=True, retired=(), fenced=True))
         self._checked_at = started
 
-    async def start_over(self, known: BoardState) -> BoardState:
+    async def recover_from_restore(self, known: BoardState) -> BoardState:
         """For a ledger that has been restored from a backup, or has failed over to a copy that lagged."""
         log.warning("the ledger has gone back in time: rebuilding", extra={"board": known.name})
         state = await self.update(partial(renew_shards, known=known))
-        self.attention.set()
+        self.upkeep_wanted.set()
         return state
 
     async def update(self, change: Callable[[Session, BoardState], BoardState]) -> BoardState:
@@ -138,11 +138,11 @@ class Projection:
             with suppress(TimeoutError, UnavailableError):
                 await asyncio.wait_for(self.sync(), max(deadline - monotonic(), _MAX_PAUSE_S))
 
-    async def show(self, commit: Commit, *, and_earlier: bool = False) -> bool:
+    async def apply(self, commit: Commit, *, confirm_earlier: bool = False) -> bool:
         """Applies a commit, and returns whether every coordinator's next exact read will see it.
 
         A repeated event changes nothing, yet its first commit may never have reached Redis:
-        `and_earlier` makes sure of the shards that this commit does not touch as well.
+        `confirm_earlier` makes sure of the shards that this commit does not touch as well.
         """
         state = commit.after
         layout, cursors = self.open(state.active, state), commit.cursors
@@ -152,11 +152,11 @@ class Projection:
         finally:
             self.adopt(state)
         unsure = set(failures)
-        if and_earlier:
+        if confirm_earlier:
             unsure.update(s for s, head in enumerate(state.heads) if layout.shards.cursors[s] < head)
         try:
             if unsure:
-                self.attention.set()
+                self.upkeep_wanted.set()
                 states = await asyncio.wait_for(self.sync(), self._context.settings.read_patience_s)
                 switched = self.state.active.id != state.active.id
                 asked = (s for at, s in enumerate(states) if switched or at in unsure)
@@ -182,7 +182,7 @@ class Projection:
         return await self._syncs.submit(None)
 
     async def _sync(self) -> list[Outcome]:
-        state, layout, outcomes = await self.look_for_restore()
+        state, layout, outcomes = await self.check_for_restore()
         if state.storage == "archived":
             return []
         if state.storage == "small":
@@ -200,10 +200,10 @@ class Projection:
         if behind or lost:
             outcomes = await layout.probe()
         if any(isinstance(o, Reply) and o.condition is Condition.MISSING for o in outcomes):
-            self.attention.set()
+            self.upkeep_wanted.set()
         return outcomes
 
-    async def look_for_restore(self) -> tuple[BoardState, Layout, list[Outcome]]:
+    async def check_for_restore(self) -> tuple[BoardState, Layout, list[Outcome]]:
         """Probes the shards, and replaces them if any is ahead of the ledger."""
         state = await self.refresh()
         layout = self.open(state.active, state)
@@ -211,7 +211,7 @@ class Projection:
             pass
         outcomes = await layout.probe()
         if await self._is_ahead_of_ledger(state, [o for o in outcomes if isinstance(o, Reply)]):
-            state = await self.start_over(state)
+            state = await self.recover_from_restore(state)
             layout = self.open(state.active, state)
             outcomes = await layout.probe()
         return state, layout, outcomes

@@ -45,7 +45,7 @@ async def plan(context: Context, projection: Projection, layout: Layout, shards:
     planned = await projection.update(
         lambda _, s: s if s.building or s.storage != "logged" else s.revised(building=new)
     )
-    projection.attention.set()
+    projection.upkeep_wanted.set()
     return planned
 
 

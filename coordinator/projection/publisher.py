@@ -19,18 +19,18 @@ class Publisher:
         self._open_view = open_view
         self._in_order = asyncio.Lock()
 
-    async def show(self, commits: Commits, *, and_earlier: bool) -> bool:
-        """As `Projection.show`. Small views need no `Projection`, so thousands of them cost one trip."""
+    async def apply(self, commits: Commits, *, confirm_earlier: bool) -> bool:
+        """As `Projection.apply`. Small views need no `Projection`, so thousands of them cost one trip."""
         link = self._context.link
         live = [(s, changes) for s, changes in commits.unlogged if s.storage == "small" and s.players]
         async with self._in_order:
             await small.put(link, ((state.active, 0, [], []) for state in commits.started))
             logged = asyncio.gather(
-                *(self._open_view(c.after).show(c, and_earlier=and_earlier) for c in commits.logged),
+                *(self._open_view(c.after).apply(c, confirm_earlier=confirm_earlier) for c in commits.logged),
                 return_exceptions=True,
             )
             outcomes = await small.apply(link, [(state.active, changes) for state, changes in live])
-        shown = all(result is True for result in await logged)
+        visible = all(result is True for result in await logged)
         refused = [
             s.id for (s, _), o in zip(live, outcomes, strict=True) if isinstance(o, Reply) and not is_ok(o)
         ]
@@ -38,7 +38,7 @@ class Publisher:
         unfenced = (old for state, _ in commits.unlogged if not state.fenced for old in state.retired)
         outcomes += await small.retire(link, unfenced)
         try:
-            shown &= await reload(self._context, refused)
+            visible &= await reload(self._context, refused)
         except UnavailableError:
             return False
-        return shown and all(isinstance(outcome, Reply) for outcome in outcomes)
+        return visible and all(isinstance(outcome, Reply) for outcome in outcomes)

@@ -53,7 +53,7 @@ async def rebuild(context: Context, views: Sequence[BoardState]) -> None:
     await reload(context, [view.id for view in filled])
 
 
-async def find_sound(context: Context, views: Sequence[BoardState]) -> dict[int, int]:
+async def find_intact(context: Context, views: Sequence[BoardState]) -> dict[int, int]:
     """The views that Redis holds exactly as the ledger does, each with its number of players.
 
     The others may be damaged, or may only have a write in flight.

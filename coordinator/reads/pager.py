@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from coordinator.base.limiter import Turns
+from coordinator.base.limiter import ConcurrencyLimiter
 from coordinator.context import Context
 from coordinator.model.cursors import decode_cursor, encode_cursor
 from coordinator.reads.estimator import Estimator
@@ -44,7 +44,7 @@ class Pager:
         self._cache_s = context.settings.top_cache_s
         self._top: _Top | None = None
         self._top_reads = Coalescer(self._read_top, max_batch=2**20, max_queued=context.settings.max_queued)
-        self._turns = Turns(_MAX_CONCURRENT_READS, context.settings.max_queue_wait_s)
+        self._limiter = ConcurrencyLimiter(_MAX_CONCURRENT_READS, context.settings.max_queue_wait_s)
 
     async def aclose(self) -> None:
         await self._top_reads.aclose()
@@ -135,7 +135,7 @@ class Pager:
         return replace(window, points=points, anchor_index=len(earlier), first_rank=first_rank)
 
     async def _read(self, question: Callable[[Standings], Awaitable[Window]]) -> Window:
-        async with self._turns.turn():
+        async with self._limiter.permit():
             window = await self._source.query(question)
         if window.total is None:
             window.total = (await self._source.projection.refresh()).players

@@ -33,7 +33,7 @@ async def delete(board: OpenBoard, entry: audit.Entry) -> Board:
     state = await board.projection.update(mark)
     with suppress(UnavailableError):  # other coordinators then notice at their next check
         await board.projection.fence()
-    board.projection.attention.set()
+    board.projection.upkeep_wanted.set()
     return state.describe()
 
 
@@ -98,7 +98,7 @@ async def rebalance(
 async def _watch(
     context: Context, board: OpenBoard, on_progress: OnProgress, done: Callable[[BoardState], bool]
 ) -> BoardState:
-    board.projection.attention.set()
+    board.projection.upkeep_wanted.set()
     while not done(state := await board.projection.refresh()):
         board.upkeep.note_use()
         await _report(context, board, on_progress)

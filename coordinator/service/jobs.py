@@ -36,12 +36,12 @@ async def _on_unsound(
     context: Context, boards: Registry, views: list[BoardState], job: Callable[[OpenBoard], Awaitable[T]]
 ) -> tuple[int, list[T]]:
     """Runs a job on each view, except small ones that equal the ledger. Also returns their total size."""
-    sound = await small.find_sound(context, [view for view in views if view.storage == "small"])
-    rest = [view for view in views if view.id not in sound]
+    intact = await small.find_intact(context, [view for view in views if view.storage == "small"])
+    rest = [view for view in views if view.id not in intact]
     results: list[T] = []
     for at in range(0, len(rest), _SMALL_AT_ONCE):
         results += await asyncio.gather(*(job(boards.open_view(v)) for v in rest[at : at + _SMALL_AT_ONCE]))
-    return sum(sound.values()), results
+    return sum(intact.values()), results
 
 
 async def _belongs_in_redis(view: OpenBoard) -> bool:
@@ -103,7 +103,7 @@ async def reshard(
     if state.building or state.active.shape != shape:
         await admin.regenerate(context, root, *shape, on_progress)
     for view in await context.ledger.read(lambda session: session.boards()):
-        if view.view and view.view.root == state.id and view.is_spread:
+        if view.view and view.view.root == state.id and view.is_sharded:
             board = boards.open_view(view)
             if view.building:
                 await admin.regenerate(context, board, *view.building.shape, None)

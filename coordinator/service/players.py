@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from coordinator.base import clock
 from coordinator.commit import audit, moderation
-from coordinator.commit.draft import ALL_TIME, Draft
+from coordinator.commit.changeset import ALL_TIME, Changeset
 from coordinator.commit.submissions import check_batch_size
 from coordinator.ledger import Session
 from coordinator.ledger.players import EventRow
@@ -93,7 +93,9 @@ class PlayerService(Running):
                 b.rules, subscore, None if time is None else unix_seconds(time)
             )
             correction = moderation.Correction(window, units, tie)
-            return await _act(b, entry, lambda _, draft: moderation.correct(draft, player_id, correction))
+            return await _act(
+                b, entry, lambda _, changeset: moderation.correct(changeset, player_id, correction)
+            )
 
         return await self._boards.use(board, correct)
 
@@ -107,9 +109,9 @@ class PlayerService(Running):
                 lambda s: (s.players.last_event_second(), s.players.event_seconds(board_id, player_id))
             )
 
-            def change(session: Session, draft: Draft) -> str | None:
+            def change(session: Session, changeset: Changeset) -> str | None:
                 later = session.players.event_seconds(board_id, player_id, searched_to - _LONGEST_COMMIT_S)
-                return moderation.erase(session, draft, player_id, {*seconds, *later})
+                return moderation.erase(session, changeset, player_id, {*seconds, *later})
 
             return await _act(b, entry, change)
 
@@ -120,9 +122,9 @@ class PlayerService(Running):
         check_count("limit", limit, 1, MAX_PAGE)
 
         def read(session: Session, board_id: int) -> History:
-            draft = Draft(session, existing(session.board(board_id)), clock.now())
-            draft.load({ALL_TIME: [player_id]})
-            row, rules, events = draft.rows[ALL_TIME][player_id], draft.root.rules, list[EventRow]()
+            changeset = Changeset(session, existing(session.board(board_id)), clock.now())
+            changeset.load({ALL_TIME: [player_id]})
+            row, rules, events = changeset.rows[ALL_TIME][player_id], changeset.root.rules, list[EventRow]()
             for second in session.players.event_seconds(board_id, player_id, limit=limit):
                 if len(events) < limit:
                     events += session.players.events(board_id, player_id, second)
@@ -158,14 +160,16 @@ class PlayerService(Running):
         return actions
 
 
-async def _act(board: OpenBoard, entry: audit.Entry, change: Callable[[Session, Draft], str | None]) -> bool:
+async def _act(
+    board: OpenBoard, entry: audit.Entry, change: Callable[[Session, Changeset], str | None]
+) -> bool:
     """Changes a player in every view and records that, in one transaction."""
 
     def work(session: Session) -> tuple[Commits, bool]:
-        draft = Draft(session, existing(session.board(board.projection.state.id)), clock.now())
-        if (detail := change(session, draft)) is not None:
-            entry.record(session, draft.root.name, detail)
-        return draft.commit(erasing=entry.action == "erase"), detail is not None
+        changeset = Changeset(session, existing(session.board(board.projection.state.id)), clock.now())
+        if (detail := change(session, changeset)) is not None:
+            entry.record(session, changeset.root.name, detail)
+        return changeset.commit(erasing=entry.action == "erase"), detail is not None
 
     return await board.writer.change(work)
 

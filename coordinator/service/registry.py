@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from coordinator.base import clock
-from coordinator.commit.draft import new_view
+from coordinator.commit.changeset import new_view
 from coordinator.commit.writer import Writer
 from coordinator.context import Context
 from coordinator.ledger import Session
@@ -164,7 +164,7 @@ class Registry:
                 if projection.state.storage == "small":  # it has grown on another coordinator
                     projection.adopt(state)
                 if state.building or state.retired or state.rebalancing or state.deleted:
-                    projection.attention.set()
+                    projection.upkeep_wanted.set()
         forget = partial(_forget_events, retention_s=retention_s)
         while await ledger.write(forget) == _FORGET_EVENTS:
             pass

@@ -64,7 +64,7 @@ class Upkeep:
 
     def note_use(self) -> None:
         if not self._in_use:
-            self._projection.attention.set()
+            self._projection.upkeep_wanted.set()
         self._used_at = monotonic()
         self.start()
 
@@ -84,7 +84,7 @@ class Upkeep:
         """Ends when a board has been deleted and nothing of it is left, or when a view needs nothing more."""
         try:
             while True:
-                self._projection.attention.clear()
+                self._projection.upkeep_wanted.clear()
                 check = None
                 try:
                     if self._projection.state.view and not _is_live(self._projection.state):
@@ -98,7 +98,7 @@ class Upkeep:
                 except Exception as fault:
                     self._log_fault("check", fault)
                 idle = check and check.is_level and not self._in_use and not self._jobs
-                if idle and not self._projection.state.is_tended:
+                if idle and not self._projection.state.needs_upkeep_when_idle:
                     return
                 await self._wait(check)
         finally:
@@ -106,15 +106,15 @@ class Upkeep:
             await self._stop_jobs()
 
     async def _wait(self, check: Check | None) -> None:
-        attention, checked_at = self._projection.attention, monotonic()
+        upkeep_wanted, checked_at = self._projection.upkeep_wanted, monotonic()
         await asyncio.sleep(_MIN_INTERVAL_S)
         # A trim that found nothing old enough is tried again at one of the patrol's routine checks.
         if check and self._jobs.keys() <= {"trim"}:
-            await self._patrol.rest(check, attention, lambda: checked_at + self._least_rest_s(check))
+            await self._patrol.rest(check, upkeep_wanted, lambda: checked_at + self._least_rest_s(check))
         else:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._context.settings.check_interval_s):
-                    await attention.wait()
+                    await upkeep_wanted.wait()
 
     def _least_rest_s(self, check: Check) -> float:
         state = self._projection.state
@@ -171,7 +171,7 @@ class Upkeep:
 
     async def _follow_root(self, state: BoardState, root_id: int) -> None:
         """A view that has outgrown one shard takes its board's layout, and keeps following it."""
-        if state.is_spread or state.players > self._context.settings.view_shard_players:
+        if state.is_sharded or state.players > self._context.settings.view_shard_players:
             root = await self._context.ledger.read(lambda session: session.board(root_id))
             if root and not root.deleted and root.active.shape != state.active.shape:
                 self._start(
@@ -231,7 +231,7 @@ class Upkeep:
                 log.info(
                     "job done", extra={"board": self._projection.state.name, "job": job, "seconds": seconds}
                 )
-                self._projection.attention.set()
+                self._projection.upkeep_wanted.set()
 
         self._start(name, leased)
 
@@ -240,7 +240,7 @@ class Upkeep:
             try:
                 await job()
             except BoardGoneError:
-                self._projection.attention.set()
+                self._projection.upkeep_wanted.set()
             except Exception as fault:
                 self._log_fault(name, fault)
                 await asyncio.sleep(self._context.settings.check_interval_s)

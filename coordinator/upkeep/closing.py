@@ -44,7 +44,7 @@ async def _archive(context: Context, root: int, views: list[BoardState]) -> None
     for group in _groups(views):
         started = monotonic()
         large = await context.ledger.write(partial(_archive_small, root=root, views=group), root)
-        await _give_way(started)
+        await _yield_to_writes(started)
         for view in large:
             work = partial(_archive_large, context, root, view.id)
             if not await run_leased(context, view.id, "archive", "archive", work):
@@ -115,13 +115,13 @@ async def _archive_large(context: Context, root: int, view_id: int, lease: Lease
         while points := await standings.next_points(_STEP_PLAYERS):
             started = monotonic()
             await ledger.write(partial(store, points=points, first=first))
-            await _give_way(started)
+            await _yield_to_writes(started)
             first = False
     while (reached := await ledger.write(partial(catch_up, position=position), root)) is not None:
         position = reached
 
 
-async def _give_way(started: float) -> None:
+async def _yield_to_writes(started: float) -> None:
     """Leaves the ledger to live events for as long as a step took."""
     await asyncio.sleep(monotonic() - started)
 

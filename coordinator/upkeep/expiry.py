@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from coordinator.base import clock
-from coordinator.commit.draft import ALL_TIME, Draft
+from coordinator.commit.changeset import ALL_TIME, Changeset
 from coordinator.commit.writer import Writer
 from coordinator.context import Context
 from coordinator.ledger import Session
@@ -37,13 +37,13 @@ async def expire_days(
         )
 
     def expire(session: Session, players: list[str]) -> tuple[Commits, None]:
-        draft = Draft(session, existing(session.board(view.root)), now)
-        draft.load({ALL_TIME: players, ROLLING: players})
-        for row in draft.rows[ROLLING].values():
+        changeset = Changeset(session, existing(session.board(view.root)), now)
+        changeset.load({ALL_TIME: players, ROLLING: players})
+        for row in changeset.rows[ROLLING].values():
             days = rolling.since(row.member.days, first_day)
             row.key = rolling.key_over(window.rules, days)
             row.member = replace(row.member, days=days) if days else NOBODY
-        return draft.commit(), None
+        return changeset.commit(), None
 
     def finish(session: Session) -> None:
         midnight = calendar.start_of(calendar.day_of(now) + 1)

@@ -32,7 +32,7 @@ class Check(NamedTuple):
 
 class _Resting(NamedTuple):
     check: Check
-    attention: asyncio.Event
+    upkeep_wanted: asyncio.Event
     due_at: Callable[[], float]
 
 
@@ -43,11 +43,11 @@ class Patrol:
         # In the order in which they began to rest.
         self._resting: dict[Revision, _Resting] = {}
 
-    async def rest(self, check: Check, attention: asyncio.Event, due_at: Callable[[], float]) -> None:
-        """Waits for `attention`. The patrol does not set it before `due_at`, whatever it finds."""
-        self._resting[check.revision] = _Resting(check, attention, due_at)
+    async def rest(self, check: Check, upkeep_wanted: asyncio.Event, due_at: Callable[[], float]) -> None:
+        """Waits for `upkeep_wanted`. The patrol does not set it before `due_at`, whatever it finds."""
+        self._resting[check.revision] = _Resting(check, upkeep_wanted, due_at)
         try:
-            await attention.wait()
+            await upkeep_wanted.wait()
         finally:
             self._resting.pop(check.revision, None)
 
@@ -72,4 +72,4 @@ class Patrol:
 def _wake(boards: Iterable[_Resting], limit: int | None = None) -> None:
     now = monotonic()
     for board in islice((board for board in boards if board.due_at() <= now), limit):
-        board.attention.set()
+        board.upkeep_wanted.set()

@@ -52,7 +52,7 @@ async def rebalance(context: Context, projection: Projection, lease: Lease) -> N
             return
         lease.report(moved, moved + plan(move.sizes)[1])
         if commit := await context.ledger.write(partial(_commit_as_holder, lease, state.id, move)):
-            await projection.show(commit)
+            await projection.apply(commit)
             count = commit.after.head - commit.before.head
             moved += count
             metrics.MOVED_PLAYERS.inc(count)

@@ -8,7 +8,7 @@ import pytest
 
 from coordinator.api.grpc_streams import WINDOW, answer_in_order
 from coordinator.api.server import Server
-from coordinator.base.limiter import Turns
+from coordinator.base.limiter import ConcurrencyLimiter
 from coordinator.service import coordinator as service
 from shardboard import AsyncClient, DeadlineExceededError, Event, ResourceExhaustedError
 from shardboard.limits import MAX_BATCH
@@ -99,10 +99,10 @@ async def test_calls_past_max_calls_are_refused_until_one_ends(coordinator, sett
 
 
 async def test_pages_are_refused_once_those_waiting_have_waited_too_long():
-    turns, released = Turns(at_once=1, max_wait_s=0), asyncio.Event()
+    limiter, released = ConcurrencyLimiter(at_once=1, max_wait_s=0), asyncio.Event()
 
     async def read():
-        async with turns.turn():
+        async with limiter.permit():
             return await released.wait()
 
     admitted = [asyncio.ensure_future(read()) for _ in range(2)]

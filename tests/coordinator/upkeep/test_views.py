@@ -104,7 +104,7 @@ async def test_a_ban_in_the_middle_of_archiving_is_not_lost(settings, clock, tin
             paused.set()
             await resume.wait()
 
-    monkeypatch.setattr(closing, "_give_way", pause_in_the_copy)
+    monkeypatch.setattr(closing, "_yield_to_writes", pause_in_the_copy)
     async with Coordinator(settings) as api:
         await api.create_board("b", shards=2, windows=["daily"])
         events, scores = crowd(60)

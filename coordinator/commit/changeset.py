@@ -53,7 +53,7 @@ def new_view(
     )
 
 
-class Draft:
+class Changeset:
     def __init__(self, session: Session, root: BoardState, now: int) -> None:
         self.root = root
         self.now = now
