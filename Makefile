@@ -6,8 +6,9 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 ENV := .venv/.synced
 LOCK := requirements.lock
 DECLARED := --all-extras --group dev
+DIST := dist
 
-.PHONY: install demo test lint format stubs openapi screenshot lock clean
+.PHONY: install demo test lint format stubs openapi screenshot dist lock clean
 
 install: $(ENV)
 	@scripts/install-redis
@@ -26,6 +27,7 @@ lint: $(ENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 --package shardboard
 	$(BIN)/lint-imports --no-logo
 	scripts/stubs --check
 	@# The environment is exactly the lock, so checking one against pyproject.toml checks the other.
@@ -46,6 +48,10 @@ openapi: $(ENV)
 screenshot: install
 	@scripts/install-chromium
 	$(BIN)/python -m scripts.screenshot
+
+dist: $(ENV)
+	$(BIN)/hatchling build --target wheel --directory "$(DIST)"
+	cd packaging/client && ../../$(BIN)/hatchling build --target wheel --directory "$(abspath $(DIST))"
 
 lock: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \

@@ -23,9 +23,9 @@ def environment(**extra):
     } | extra
 
 
-def shardboard(*args, **env):
+def shardboard(*args, executable=EXECUTABLE, **env):
     return subprocess.run(
-        [EXECUTABLE, *map(str, args)],
+        [executable, *map(str, args)],
         env=environment(**env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -78,12 +78,13 @@ class Commands:
 class Dev(Commands):
     """A `shardboard dev` on free ports."""
 
-    def __init__(self, directory, **env):
+    def __init__(self, directory, executable=EXECUTABLE, **env):
         self.directory = directory
+        self._executable = executable
         self._log = directory.with_suffix(".log")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [EXECUTABLE, "dev", "--dir", directory, "--grpc-port", "0", "--http-port", "0"],
+                [executable, "dev", "--dir", directory, "--grpc-port", "0", "--http-port", "0"],
                 env=environment(**env),
                 stdout=log,
                 stderr=log,
@@ -109,4 +110,4 @@ class Dev(Commands):
         return self._log.read_text()
 
     def run(self, *args):
-        return shardboard(*args, SHARDBOARD_ADDRESS=self.address)
+        return shardboard(*args, executable=self._executable, SHARDBOARD_ADDRESS=self.address)
