@@ -14,8 +14,7 @@ from typing import NamedTuple
 from bench.faults.rig import LEASE_S, NODE_TIMEOUT_S, Rig, is_primary
 from bench.faults.traffic import Traffic
 from bench.programs import run_program
-from coordinator.ledger import Session
-from coordinator.ledger.base import LeaseRecord
+from coordinator.ledger import LeaseRecord, Session
 from coordinator.local.node import Node
 from coordinator.local.programs import find_redis_cli
 from coordinator.local.topology import is_serving

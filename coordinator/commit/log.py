@@ -1,6 +1,6 @@
 """Writes changes to a board's scores and log. These functions run in the ledger's thread."""
 
-from coordinator.ledger.base import Session
+from coordinator.ledger import Session
 from coordinator.model.commits import Commit
 from coordinator.model.state import BoardState
 from sharding.bands import quantile_bounds, with_bounds

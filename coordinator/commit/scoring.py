@@ -7,7 +7,7 @@ from typing import cast
 
 from coordinator.commit.log import commit_changes
 from coordinator.commit.submissions import Submission
-from coordinator.ledger.base import EventKey, Payload, Session
+from coordinator.ledger import EventKey, Payload, Session
 from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState
 from shardboard.columns import ResultColumns

@@ -1,15 +1,14 @@
-"""What contests need of a database, in the SQL that SQLite and PostgreSQL share.
+"""The ledger's rows for fantasy contests.
 
-Teams, entries and results are too many for a row each. They are blobs in a series, each under the first
-key that it covers.
+Teams, entries and results are too many for a row each. They are packed into blobs. The blobs of one kind form
+a series, in which each is stored under the first key that it covers.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from coordinator.ledger.batches import Batches
+from coordinator.ledger.dialect import Dialect
 from coordinator.ledger.records import to_json
 from coordinator.model.match import MatchState, decode_match
 from shardboard.contests.types import Prize
@@ -25,22 +24,19 @@ _BLOBS_PER_READ = 10_000
 _PRIZES = msgspec.json.Decoder(tuple[Prize, ...])
 
 
-class ContestSession(ABC):
-    """The contests' part of one transaction. Its methods block."""
-
-    _LISTED: str
-    """A subquery with a row for each number of a JSON array, in the column `value`."""
-
-    def __init__(self, sql: Batches) -> None:
+class ContestRows:
+    def __init__(self, sql: Dialect) -> None:
         self._sql = sql
+        self._given_numbers = f"SELECT CAST(value AS bigint) AS value FROM {sql.given_list}"
 
-    @abstractmethod
-    def _match_where(self, condition: str, value: object) -> MatchState | None:
-        """In a write, nobody else can change the match or its rows from here until the commit."""
-
-    @abstractmethod
     def now(self) -> float:
         """Unix seconds on the one clock that all coordinators of this ledger share."""
+        return self._sql.clock()
+
+    def _match_where(self, condition: str, value: object) -> MatchState | None:
+        """In a write, nobody else can change the match or its rows from here until the commit."""
+        state = self._sql.locked_state("matches", condition, value)
+        return decode_match(state) if state else None
 
     def match(self, match_id: int) -> MatchState | None:
         return self._match_where("id = ?", match_id)
@@ -58,13 +54,13 @@ class ContestSession(ABC):
     def add_match(self, state: MatchState) -> bool:
         """False if its name or its id is taken."""
         sql = "INSERT INTO matches VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        return bool(self._sql.change(sql, state.id, state.name, to_json(state)))
+        return bool(self._sql.execute(sql, state.id, state.name, to_json(state)))
 
     def save_match(self, state: MatchState) -> MatchState:
         """Returns it with the next revision. Saving a deleted match frees its name and its contest ids."""
         state = msgspec.structs.replace(state, revision=state.revision + 1)
         name = None if state.deleted else state.name
-        self._sql.change(
+        self._sql.execute(
             "UPDATE matches SET name = ?, state = ? WHERE id = ?", name, to_json(state), state.id
         )
         return state
@@ -78,17 +74,17 @@ class ContestSession(ABC):
             return True
         for table, key, limit in _PURGE_STEPS:
             some = f"SELECT * FROM (SELECT {key} FROM {table} WHERE match_id = ? LIMIT {limit}) AS doomed"
-            if self._sql.change(
+            if self._sql.execute(
                 f"DELETE FROM {table} WHERE match_id = ? AND ({key}) IN ({some})", match_id, match_id
             ):
                 return False
-        self._sql.change("DELETE FROM matches WHERE id = ?", match_id)
+        self._sql.execute("DELETE FROM matches WHERE id = ?", match_id)
         return True
 
     def add_contests(self, match_id: int, contest_ids: Sequence[int], digest: int) -> int:
-        """Adds those of the distinct ids that are free, and returns how many they were."""
-        return self._sql.change(
-            f"""INSERT INTO contests SELECT value, ?, ? FROM ({self._LISTED}) AS listed WHERE true
+        """Adds the ids that are unused or belong to a deleted match, and counts them. No id may repeat."""
+        return self._sql.execute(
+            f"""INSERT INTO contests SELECT value, ?, ? FROM ({self._given_numbers}) AS listed WHERE true
                 ON CONFLICT (id) DO UPDATE
                 SET match_id = excluded.match_id, prize_table = excluded.prize_table
                 WHERE contests.match_id IN (SELECT id FROM matches WHERE name IS NULL)""",
@@ -102,7 +98,7 @@ class ContestSession(ABC):
     ) -> tuple[int, int] | None:
         """The id and the match of one of these contests that has another match or prize table."""
         sql = f"""SELECT id, match_id FROM contests
-                  WHERE id IN ({self._LISTED}) AND (match_id <> ? OR prize_table <> ?) LIMIT 1"""
+                  WHERE id IN ({self._given_numbers}) AND (match_id <> ? OR prize_table <> ?) LIMIT 1"""
         return next(iter(self._sql.rows(sql, to_json(contest_ids), match_id, digest)), None)
 
     def contests_after(self, match_id: int, after: int, limit: int) -> list[tuple[int, int]]:
@@ -112,24 +108,26 @@ class ContestSession(ABC):
 
     def add_prize_table(self, match_id: int, digest: int, prizes: tuple[Prize, ...]) -> None:
         sql = "INSERT INTO prize_tables VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        self._sql.change(sql, match_id, digest, to_json(prizes))
+        self._sql.execute(sql, match_id, digest, to_json(prizes))
 
     def prize_tables(self, match_id: int, digests: Iterable[int]) -> dict[int, tuple[Prize, ...]]:
-        sql = f"SELECT digest, prizes FROM prize_tables WHERE match_id = ? AND digest IN ({self._LISTED})"
+        sql = f"""SELECT digest, prizes FROM prize_tables
+                  WHERE match_id = ? AND digest IN ({self._given_numbers})"""
         rows = self._sql.rows(sql, match_id, to_json(list(digests)))
         return {digest: _PRIZES.decode(prizes) for digest, prizes in rows}
 
     def add_points(self, match_id: int, version: int, points: bytes) -> None:
-        self._sql.change("INSERT INTO match_points VALUES (?, ?, ?)", match_id, version, points)
+        self._sql.execute("INSERT INTO match_points VALUES (?, ?, ?)", match_id, version, points)
 
     def points(self, match_id: int, version: int) -> bytes | None:
         sql = "SELECT points FROM match_points WHERE match_id = ? AND version = ?"
-        return next((points for (points,) in self._sql.rows(sql, match_id, version)), None)
+        points: bytes | None = self._sql.value(sql, match_id, version)
+        return points
 
     def add_blob(self, match_id: int, series: str, first_key: int, data: bytes) -> bool:
         """False if there is one under that key. A blob is never changed."""
         sql = "INSERT INTO match_blobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        return bool(self._sql.change(sql, match_id, series, first_key, data))
+        return bool(self._sql.execute(sql, match_id, series, first_key, data))
 
     def blob_covering(self, match_id: int, series: str, key: int) -> tuple[int, bytes] | None:
         """The last blob whose first key is at most `key`, with that first key."""
@@ -138,7 +136,7 @@ class ContestSession(ABC):
         return next(iter(self._sql.rows(sql, match_id, series, key)), None)
 
     def blobs(self, match_id: int, series: str, start: int, stop: int) -> list[bytes]:
-        """The first of those whose first key is from `start` and below `stop`, in order."""
+        """The blobs whose first key is in `range(start, stop)`, in order, up to a limit on their number."""
         sql = """SELECT data FROM match_blobs
                  WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ?
                  ORDER BY first_key LIMIT ?"""

@@ -1,16 +1,43 @@
-"""How values are stored, in either database."""
+"""The values that the ledger stores, and how they are encoded in either database."""
 
 from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 
 from coordinator.model.state import BoardState, Revision
 from sharding.changes import Changes
 
+EventKey: TypeAlias = tuple[str, str]
+"""(event id, player)."""
+Payload: TypeAlias = tuple[int, int, int | None, int | None, str | None]
+"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore, windows it missed)."""
+
+decode_ints = msgspec.json.Decoder(list[int]).decode
+decode_texts = msgspec.json.Decoder(list[str]).decode
 _decode_keys = msgspec.msgpack.Decoder(tuple[list[int | None], list[int | None]]).decode
 _decode_players = msgspec.msgpack.Decoder(list[str]).decode
 decode_revisions = msgspec.json.Decoder(set[Revision]).decode
 _decode_state = msgspec.json.Decoder(BoardState).decode
+
+
+class LeaseRecord(NamedTuple):
+    name: str
+    holder: str
+    job: str
+    pin: int
+    """The log must keep the changes after this position."""
+    done: int = 0
+    total: int = 0
+
+
+class Checkpoint(NamedTuple):
+    """A board's histogram sketch."""
+
+    position: int
+    counted_at: int
+    """The position at which the scores were last counted in full."""
+    sketch: bytes
 
 
 def to_json(value: object) -> str:
@@ -22,7 +49,7 @@ def decode_state(text: str | None) -> BoardState | None:
 
 
 def encode_changes(changes: Changes) -> tuple[bytes, bytes]:
-    """Keys and players apart, because the histogram reads only the keys."""
+    """The keys and the players are encoded apart, because the histogram reads only the keys."""
     encode = msgspec.msgpack.encode
     return encode((changes.old_keys, changes.new_keys)), encode(changes.players)
 

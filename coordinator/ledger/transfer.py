@@ -8,14 +8,14 @@ import apsw
 import psycopg
 
 from coordinator.base.urls import check_credentials_are_quoted
-from coordinator.ledger import POSTGRES_SCHEMES, postgres_schema, sqlite_schema
-from coordinator.ledger.contest_schema import CONTEST_TABLES
-from coordinator.ledger.postgres_pool import connect, describe
-from coordinator.ledger.view_schema import VIEW_TABLES
+from coordinator.ledger import POSTGRES_SCHEMES, migrations
+from coordinator.ledger.postgres import schema as postgres_schema
+from coordinator.ledger.postgres.pool import connect, describe
+from coordinator.ledger.sqlite import schema as sqlite_schema
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError
 
 # Leases are left behind: their holders have stopped.
-_TABLES = ("boards", "scores", "events", "log", "histograms", *CONTEST_TABLES, *VIEW_TABLES)
+_TABLES = [table for table in migrations.TABLES if table != "leases"]
 _REPORT_ROWS = 50_000
 
 

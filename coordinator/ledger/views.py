@@ -1,6 +1,6 @@
 """The ledger's rows for views: their records, their players, and the standings of archived ones.
 
-A write that touches several views locks their root first, so no two of them can deadlock.
+A write that touches several views locks their board first, so no two such writes can deadlock.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import msgspec
 
-from coordinator.ledger.batches import BY_PLAYER, Batches
-from coordinator.ledger.records import decode_state, to_json
+from coordinator.ledger.dialect import BY_PLAYER, Dialect
+from coordinator.ledger.records import decode_ints, decode_state, decode_texts, to_json
 from coordinator.model.state import BoardState
 from coordinator.model.views import NOBODY, Member, view_name
 from sharding.keys import Point
@@ -21,41 +21,41 @@ Place: TypeAlias = tuple[int, str]
 _BY_NAME = {"name": "text"}
 _BY_BOUND = {"board": "integer", "first_key": "bigint", "first_player": "text"}
 _decode_member = lru_cache(1_024)(msgspec.json.Decoder(Member).decode)
-_decode_ints = msgspec.json.Decoder(list[int]).decode
-_decode_texts = msgspec.json.Decoder(list[str]).decode
 
 
 class ViewRows:
-    def __init__(self, sql: Batches) -> None:
+    def __init__(self, sql: Dialect) -> None:
         self._sql = sql
 
     def named(self, names: Sequence[str]) -> list[BoardState | None]:
         query = f"SELECT state FROM boards WHERE boards.name = given.name{self._sql.lock}"
-        return list(map(decode_state, self._sql.ask(query, _BY_NAME, [(name,) for name in names], str)))
+        return list(
+            map(decode_state, self._sql.query_each(query, _BY_NAME, [(name,) for name in names], str))
+        )
 
     def under(self, prefix: str, after: str = "", limit: int = 2**31 - 1) -> list[BoardState]:
-        """Those whose names start with a prefix that ends in a slash, from the name `after` on."""
+        """The views whose names start with `prefix`, which ends in a slash, and sort after `after`."""
+        end = prefix[:-1] + "0"  # the character that follows the slash
         where = "name > ? AND name < ? ORDER BY name LIMIT ?"
-        return self._states(where + self._sql.lock, max(prefix, after), prefix[:-1] + "0", limit)
+        return self._states(where + self._sql.lock, max(prefix, after), end, limit)
 
     def due(self, now: int, limit: int) -> list[BoardState]:
         return self._states("due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
 
     def _states(self, where: str, *parameters: object) -> list[BoardState]:
         found = f"SELECT name, state FROM boards WHERE {where}"
-        ((states,),) = self._sql.rows(
-            f"SELECT {self._sql.array('state', 'name')} FROM ({found}) AS found", *parameters
-        )
-        return list(filter(None, map(decode_state, _decode_texts(states))))
+        sql = f"SELECT {self._sql.json_list('state', 'name')} FROM ({found}) AS found"
+        states = self._sql.value(sql, *parameters)
+        return list(filter(None, map(decode_state, decode_texts(states))))
 
     def reserve(self, names: Sequence[str]) -> list[int]:
-        """New ids for `save`."""
+        """New ids for `save`. An id that turns out to be taken is drawn again."""
         given = [(name,) for name in names]
         sql = f"""INSERT INTO boards (id, name, state, tended) SELECT {self._sql.new_id}, name, '', 0
-                  FROM {self._sql.each(_BY_NAME)} WHERE true ON CONFLICT DO NOTHING"""
+                  FROM {self._sql.given_rows(_BY_NAME)} WHERE true ON CONFLICT DO NOTHING"""
         ids: list[int | None] = [None] * len(names)
         while not all(ids):
-            self._sql.change(sql, to_json(given))
+            self._sql.execute(sql, to_json(given))
             ids = self._sql.get("boards", _BY_NAME, given, "id", int)
         return list(filter(None, ids))
 
@@ -78,7 +78,7 @@ class ViewRows:
         return self._sql.get("scores", BY_PLAYER, places, "sort_key", int)
 
     def store_keys(self, rows: Sequence[tuple[int, str, int | None]]) -> None:
-        """For views with no log. None removes the player."""
+        """Stores keys without logging them, for views that have no log. None removes the player."""
         self._sql.put("scores", BY_PLAYER, {"sort_key": "bigint"}, rows)
 
     def members(self, places: Sequence[Place]) -> list[Member]:
@@ -87,11 +87,11 @@ class ViewRows:
 
     def members_after(self, view_id: int, player: str, limit: int) -> dict[str, Member]:
         found = "SELECT player, record FROM members WHERE board = ? AND player > ? ORDER BY player LIMIT ?"
-        columns = ", ".join(self._sql.array(column, "player") for column in ("player", "record"))
+        columns = ", ".join(self._sql.json_list(column, "player") for column in ("player", "record"))
         ((players, records),) = self._sql.rows(
             f"SELECT {columns} FROM ({found}) AS found", view_id, player, limit
         )
-        return dict(zip(_decode_texts(players), map(_decode_member, _decode_texts(records)), strict=True))
+        return dict(zip(decode_texts(players), map(_decode_member, decode_texts(records)), strict=True))
 
     def store_members(self, members: Iterable[tuple[int, str, Member]]) -> None:
         rows = [(board, player, None if m == NOBODY else to_json(m)) for board, player, m in members]
@@ -100,26 +100,28 @@ class ViewRows:
     def chunk_sizes(self, view_id: int) -> tuple[list[Point], list[int]]:
         """The bound at which each chunk starts, in order, and how many players it has."""
         order = "first_key, first_player"
-        columns = ", ".join(self._sql.array(name, order) for name in ("first_key", "first_player", "size"))
+        columns = ", ".join(
+            self._sql.json_list(name, order) for name in ("first_key", "first_player", "size")
+        )
         ((keys, players, sizes),) = self._sql.rows(
             f"SELECT {columns} FROM standings WHERE board = ?", view_id
         )
-        return list(zip(_decode_ints(keys), _decode_texts(players), strict=True)), _decode_ints(sizes)
+        return list(zip(decode_ints(keys), decode_texts(players), strict=True)), decode_ints(sizes)
 
     def chunk_bounds(self, view_id: int, points: Sequence[Point]) -> list[Point | None]:
         """For each point, the last bound that is not after it."""
         query = """SELECT first_key || ' ' || first_player FROM standings AS s WHERE s.board = given.board
                    AND (s.first_key, s.first_player) <= (given.first_key, given.first_player)
                    ORDER BY s.first_key DESC, s.first_player DESC LIMIT 1"""
-        found = self._sql.ask(query, _BY_BOUND, [(view_id, *point) for point in points], str)
+        found = self._sql.query_each(query, _BY_BOUND, [(view_id, *point) for point in points], str)
         parts = (None if text is None else text.partition(" ") for text in found)
         return [part and (int(part[0]), part[2]) for part in parts]
 
     def chunk_keys(self, view_id: int, bounds: Sequence[Point]) -> list[list[int]]:
-        return list(map(_decode_ints, self._chunk_column(view_id, bounds, "keys")))
+        return list(map(decode_ints, self._chunk_column(view_id, bounds, "keys")))
 
     def chunks(self, view_id: int, bounds: Sequence[Point]) -> list[list[Point]]:
-        players = map(_decode_texts, self._chunk_column(view_id, bounds, "players"))
+        players = map(decode_texts, self._chunk_column(view_id, bounds, "players"))
         return [
             list(zip(*pair, strict=True))
             for pair in zip(self.chunk_keys(view_id, bounds), players, strict=True)
@@ -130,7 +132,7 @@ class ViewRows:
         return [text or "[]" for text in found]
 
     def store_chunks(self, view_id: int, chunks: dict[Point, list[Point]]) -> None:
-        """An empty one is deleted."""
+        """A chunk with no players is deleted."""
         rows = [
             (
                 view_id,

@@ -10,8 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from coordinator.context import Context
-from coordinator.ledger import Session
-from coordinator.ledger.base import RENEWALS, LeaseRecord
+from coordinator.ledger import RENEWALS, LeaseRecord, Session
 from coordinator.model.state import existing
 from shardboard.errors import UnavailableError
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from coordinator.base import metrics
 from coordinator.context import Context
-from coordinator.ledger import Session
-from coordinator.ledger.base import Checkpoint
+from coordinator.ledger import Checkpoint, Session
 from coordinator.model.state import existing
 from coordinator.projection.board import Projection
 from histogram import Histogram, Sketch

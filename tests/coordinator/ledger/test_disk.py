@@ -12,8 +12,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from coordinator import Coordinator
-from coordinator.ledger import disk, open_ledger
-from coordinator.ledger.base import Checkpoint
+from coordinator.ledger import Checkpoint, disk, open_ledger
 from coordinator.upkeep import redis_checks
 from shardboard import Event, UnavailableError
 from tests.support.model import eventually

@@ -6,8 +6,8 @@ import apsw
 import pytest
 
 from coordinator import Coordinator
-from coordinator.ledger import postgres_schema, sqlite_schema
-from coordinator.ledger.postgres_pool import connect
+from coordinator.ledger import migrations
+from coordinator.ledger.postgres.pool import connect
 from tests.support.views import scores_in
 
 STATE = """{"id":1,"name":"b","rules":{"order":"desc","keep":"latest","ties":"shared","subscore_order":null,
@@ -28,10 +28,10 @@ async def test_the_first_format_is_migrated(ledger_kind, settings):
     if ledger_kind == "sqlite":
         with closing(apsw.Connection(settings.ledger_url.removeprefix("sqlite:///"))) as connection:
             marks = f"PRAGMA user_version = 1; PRAGMA application_id = {int.from_bytes(b'ShBd')}"
-            connection.execute(sqlite_schema._STEPS[0] + rows + marks)
+            connection.execute(migrations.SQLITE_STEPS[0] + rows + marks)
     else:
         with connect(settings.ledger_url, "scan") as connection:
-            first = b"CREATE SCHEMA shardboard;" + postgres_schema.STEPS[0]
+            first = b"CREATE SCHEMA shardboard;" + migrations.POSTGRES_STEPS[0]
             connection.execute(first + rows.encode() + b"UPDATE format SET version = 1")
 
     async with Coordinator(settings) as api:

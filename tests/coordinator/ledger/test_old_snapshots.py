@@ -8,8 +8,7 @@ import psycopg
 import pytest
 
 from coordinator import Coordinator
-from coordinator.ledger import open_ledger, sqlite
-from coordinator.ledger.base import Checkpoint
+from coordinator.ledger import Checkpoint, open_ledger
 from coordinator.upkeep import redis_checks
 
 SPEND_TRANSACTIONS = (
@@ -88,7 +87,7 @@ async def test_an_export_holds_no_snapshot_while_it_is_read(board, postgres, led
 
 @pytest.mark.parametrize("ledger_kind", ["sqlite"])
 async def test_a_wal_that_a_reader_has_let_grow_is_reported_until_it_shrinks(ledger_url, monkeypatch):
-    monkeypatch.setattr(sqlite, "_WAL_LIMIT_BYTES", 2**20)
+    monkeypatch.setattr("coordinator.ledger.sqlite.ledger._WAL_LIMIT_BYTES", 2**20)
     async with aclosing(await open_ledger(ledger_url)) as ledger:
         with closing(apsw.Connection(ledger_url.removeprefix("sqlite:///"))) as reader:
             reader.execute("BEGIN; SELECT count(*) FROM boards").fetchall()

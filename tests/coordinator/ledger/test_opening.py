@@ -7,7 +7,7 @@ import apsw
 import pytest
 
 from coordinator.ledger import open_ledger
-from coordinator.ledger.sqlite_schema import FORMAT
+from coordinator.ledger.sqlite.schema import FORMAT
 from shardboard import FailedPreconditionError, InvalidArgumentError
 
 

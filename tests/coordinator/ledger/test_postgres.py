@@ -7,7 +7,8 @@ from contextlib import aclosing
 import pytest
 
 from coordinator import Coordinator
-from coordinator.ledger import open_ledger, postgres_schema
+from coordinator.ledger import open_ledger
+from coordinator.ledger.postgres import schema
 from shardboard import FailedPreconditionError, InvalidArgumentError, ShardboardError, UnavailableError
 
 
@@ -22,15 +23,15 @@ async def open_and_close(url):
 
 async def test_coordinators_that_start_together_create_one_schema(postgres, postgres_url):
     await asyncio.gather(*(open_and_close(postgres_url) for _ in range(5)))
-    assert postgres.execute("SELECT version FROM shardboard.format") == [(len(postgres_schema.STEPS),)]
+    assert postgres.execute("SELECT version FROM shardboard.format") == [(len(schema.POSTGRES_STEPS),)]
 
 
 async def test_a_new_step_runs_once_and_keeps_the_scores(postgres, settings, monkeypatch):
     async with Coordinator(settings) as api:
         await api.create_board("b", shards=2)
         await api.submit("b", "ann", value=5)
-    steps = postgres_schema.STEPS
-    monkeypatch.setattr(postgres_schema, "STEPS", (*steps, b"ALTER TABLE scores ADD note text"))
+    steps = schema.POSTGRES_STEPS
+    monkeypatch.setattr(schema, "POSTGRES_STEPS", (*steps, b"ALTER TABLE scores ADD note text"))
     for _ in range(2):
         async with Coordinator(settings) as api:
             assert [e.score async for chunk in api.export("b") for e in chunk] == [5]
@@ -42,8 +43,8 @@ async def test_a_new_step_runs_once_and_keeps_the_scores(postgres, settings, mon
 
 async def test_a_step_that_fails_leaves_nothing_of_the_migration(postgres, postgres_url, monkeypatch):
     await open_and_close(postgres_url)
-    steps = postgres_schema.STEPS
-    monkeypatch.setattr(postgres_schema, "STEPS", (*steps, b"DROP TABLE scores", b"SELECT 1 / 0"))
+    steps = schema.POSTGRES_STEPS
+    monkeypatch.setattr(schema, "POSTGRES_STEPS", (*steps, b"DROP TABLE scores", b"SELECT 1 / 0"))
     with pytest.raises(FailedPreconditionError, match="division by zero"):
         await open_ledger(postgres_url)
     assert postgres.execute("SELECT version FROM shardboard.format") == [(len(steps),)]
@@ -84,7 +85,7 @@ async def test_no_error_holds_the_password(postgres, password):
 
 async def test_commits_are_synced_even_where_the_default_is_not_to(postgres_url):
     async with aclosing(await open_ledger(f"{postgres_url}?options=-csynchronous_commit%3Doff")) as ledger:
-        assert await ledger.write(lambda s: s._value("SHOW synchronous_commit")) == "on"
+        assert await ledger.write(lambda s: s._sql.value("SHOW synchronous_commit")) == "on"
 
 
 async def test_a_crash_of_the_server_loses_nothing_and_needs_no_restart_of_ours(postgres, coordinator):

@@ -71,7 +71,7 @@ def fenced(server):
 
 
 def names(session):
-    return [name for (name,) in session._batches.rows("SELECT name FROM boards ORDER BY name")]
+    return [name for (name,) in session._sql.rows("SELECT name FROM boards ORDER BY name")]
 
 
 async def test_every_call_ends_while_the_server_hangs_and_works_afterwards(postgres, coordinator):
@@ -114,7 +114,7 @@ async def test_a_coordinator_closes_while_a_commit_hangs(postgres, settings):
 
 async def test_slow_statements_on_a_living_server_are_waited_for(postgres_url):
     def slow(session):
-        return session._batches.rows("SELECT 7 FROM pg_sleep(4)")
+        return session._sql.rows("SELECT 7 FROM pg_sleep(4)")
 
     async with aclosing(await open_ledger(postgres_url)) as ledger:
         calls = ledger.write(slow), ledger.scan(slow), *(ledger.read(slow) for _ in range(4))

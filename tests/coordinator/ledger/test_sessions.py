@@ -6,8 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
-from coordinator.ledger import open_ledger
-from coordinator.ledger.base import LeaseRecord
+from coordinator.ledger import LeaseRecord, open_ledger
 from shardboard import FailedPreconditionError, UnavailableError
 from sharding.changes import Changes
 
@@ -161,7 +160,7 @@ async def test_a_sorted_copy_keeps_the_instant_at_which_it_was_made(ledger):
 async def test_writes_stop_once_a_newer_version_has_migrated_the_ledger(ledger, twin):
     board = await ledger.write(lambda s: s.reserve_board("b"))
     sql = {"sqlite": "PRAGMA user_version = 99", "postgresql": "UPDATE format SET version = 99"}[twin.kind]
-    await twin.write(lambda s: s._batches.change(sql))
+    await twin.write(lambda s: s._sql.execute(sql))
     with pytest.raises(FailedPreconditionError, match="format 99"):
         await ledger.write(lambda s: s.board(board))
 

@@ -1,16 +1,19 @@
-"""No routine statement may scan a table: most hold the writer's lock. Cost is in SQLite's own steps."""
+"""No routine statement may scan a table: most hold the writer's lock."""
 
 from contextlib import closing
 
 import apsw
 import pytest
 
-from coordinator.ledger.sqlite_schema import migrate
-from coordinator.ledger.sqlite_session import SqliteSession
+from coordinator.ledger import Session
+from coordinator.ledger.postgres import pool, schema
+from coordinator.ledger.postgres.dialect import PostgresDialect
+from coordinator.ledger.sqlite.dialect import SqliteDialect
+from coordinator.ledger.sqlite.schema import migrate
 from coordinator.model.views import Member
 from sharding.changes import Changes
 
-ROWS = 5_000
+ROWS = 2_000
 
 CALLS = {
     "keys": lambda s: s.keys(1, ["p7", "absent"]),
@@ -47,29 +50,58 @@ CALLS = {
 }
 
 
+def fill(session):
+    for at in range(ROWS):
+        session.record(1, Changes(at, [f"p{at}"], [None], [at]))
+        session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
+    session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
+    session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
+    session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})
+    session.remember_events(1, [(("e", f"p{at}"), (1, at, None, None, None)) for at in range(ROWS)])
+
+
 @pytest.fixture(scope="module")
 def connection():
     with closing(apsw.Connection(":memory:")) as opened:
         migrate(opened)
-        session = SqliteSession(opened)
-        for at in range(ROWS):
-            session.record(1, Changes(at, [f"p{at}"], [None], [at]))
-            session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
-        session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
-        session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
-        session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})
-        session.remember_events(1, [(("e", f"p{at}"), (1, at, None, None, None)) for at in range(ROWS)])
+        fill(Session(SqliteDialect(opened)))
         yield opened
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_a_small_request_takes_fewer_steps_than_a_table_has_rows(connection, call):
+def test_sqlite_takes_fewer_steps_than_a_table_has_rows(connection, call):
     steps = []
     connection.execute("BEGIN")
     connection.set_progress_handler(lambda: bool(steps.append(1)), 1)
     try:
-        CALLS[call](SqliteSession(connection))
+        CALLS[call](Session(SqliteDialect(connection)))
     finally:
         connection.set_progress_handler(None)
         connection.execute("ROLLBACK")
     assert 0 < len(steps) < ROWS
+
+
+@pytest.fixture(scope="module")
+def postgres_session(postgres):
+    postgres.execute("CREATE DATABASE costs")
+    with pool.connect(postgres.url("costs"), "writer") as opened:
+        session = Session(PostgresDialect(opened, {}, writing=True))
+        with opened.transaction():
+            schema.migrate(opened)
+            fill(session)
+        yield session
+    postgres.execute("DROP DATABASE costs (FORCE)")
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_postgres_reads_few_rows_and_index_entries(postgres_session, call):
+    def rows_read():
+        return postgres_session._sql.value(
+            """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+               WHERE relnamespace = 'shardboard'::regnamespace"""
+        )
+
+    with postgres_session.connection.transaction(force_rollback=True):
+        before = rows_read()
+        CALLS[call](postgres_session)
+        assert rows_read() - before < 100

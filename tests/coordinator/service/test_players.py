@@ -122,7 +122,7 @@ async def test_erasing_leaves_the_id_in_no_table_once_the_log_has_gone(settings,
 
         def tables_with_the_id(session):
             tables = ("boards", "scores", "events", "log", "members", "standings", "profiles", "actions")
-            return [t for t in tables if "forget me" in repr(session._batches.rows(f"SELECT * FROM {t}"))]
+            return [t for t in tables if "forget me" in repr(session._sql.rows(f"SELECT * FROM {t}"))]
 
         async def is_gone():
             assert await api._context.ledger.read(tables_with_the_id) == []

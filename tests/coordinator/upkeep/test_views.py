@@ -138,7 +138,7 @@ async def test_deleting_a_board_frees_every_view(coordinator, cluster, clock, ti
     async def is_gone():
         for table in ("boards", "scores", "members", "standings", "log"):
             sql = f"SELECT * FROM {table}"
-            assert await coordinator._context.ledger.read(lambda s, sql=sql: s._batches.rows(sql)) == []
+            assert await coordinator._context.ledger.read(lambda s, sql=sql: s._sql.rows(sql)) == []
         assert keys(cluster) == []
 
     await eventually(is_gone)
@@ -250,7 +250,7 @@ async def test_an_erasure_reaches_redis_and_the_log_though_nobody_uses_the_view_
     async with tuned(settings, log_retention_s=0) as api:
 
         async def is_gone():
-            assert not await api._context.ledger.read(lambda s: s._batches.rows("SELECT 1 FROM log"))
+            assert not await api._context.ledger.read(lambda s: s._sql.rows("SELECT 1 FROM log"))
             assert holders(cluster, "p1") == 0
 
         await eventually(is_gone)

@@ -1,4 +1,4 @@
-"""A ledger in PostgreSQL, which coordinators on any number of hosts can share."""
+"""Gives each kind of transaction its own connections, so that none waits behind another kind."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -8,11 +8,11 @@ from typing import Self
 import psycopg
 from psycopg import Connection
 
-from coordinator.ledger.base import RENEWALS, Ledger, Session, SortedCopy, T
+from coordinator.ledger.base import RENEWALS, Ledger, SortedCopy, T
 from coordinator.ledger.disk import Disk
-from coordinator.ledger.postgres_board_rows import AddressedSession
-from coordinator.ledger.postgres_checks import old_snapshot, take_disk_space
-from coordinator.ledger.postgres_pool import (
+from coordinator.ledger.postgres.checks import old_snapshot, take_disk_space
+from coordinator.ledger.postgres.dialect import PostgresDialect
+from coordinator.ledger.postgres.pool import (
     READ,
     WRITE,
     Pool,
@@ -20,8 +20,9 @@ from coordinator.ledger.postgres_pool import (
     refuse_transaction_pooling,
     unavailable,
 )
-from coordinator.ledger.postgres_schema import migrate
-from coordinator.ledger.postgres_watchdog import Watchdog
+from coordinator.ledger.postgres.schema import migrate
+from coordinator.ledger.postgres.watchdog import Watchdog
+from coordinator.ledger.session import Session
 from shardboard.errors import FailedPreconditionError
 from sharding.keys import Point
 
@@ -96,7 +97,7 @@ class PostgresLedger(Ledger):
         return await self._readers.transact(READ, old_snapshot)
 
     def _in_session(self, work: Callable[[Session], T], writing: bool = False) -> Callable[[Connection], T]:
-        return lambda connection: work(AddressedSession(connection, self._addresses, writing=writing))
+        return lambda c: work(Session(PostgresDialect(c, self._addresses, writing=writing)))
 
     def _disconnect(self) -> None:
         for pool in (self._pinger, self._readers, *self._writers, *self._scans):

@@ -17,7 +17,7 @@ from psycopg.pq import TransactionStatus
 
 from coordinator.ledger.base import T
 from coordinator.ledger.disk import DiskFullError
-from coordinator.ledger.postgres_watchdog import Watchdog
+from coordinator.ledger.postgres.watchdog import Watchdog
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError, UnavailableError
 
 STALL_S = 5

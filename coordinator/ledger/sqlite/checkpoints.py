@@ -1,7 +1,7 @@
 """Copies the WAL into the database file beside the writer, so that no commit waits long for it.
 
-The WAL starts over only after a checkpoint that no commit overtook. So the writer still runs the last
-one itself, when the background has left it little to do.
+SQLite reuses the WAL only after a checkpoint during which nothing was committed. So when the WAL is long,
+the writer runs one checkpoint itself. The background thread has done most of the copying by then.
 """
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import apsw
 
-from coordinator.ledger.sqlite_schema import connect
+from coordinator.ledger.sqlite.schema import connect
 
 _PASS_PAGES = 512
 _RESTART_PAGES = 16_384
@@ -18,7 +18,7 @@ _RESTART_PAGES = 16_384
 class Checkpoints:
     def __init__(self, path: str) -> None:
         self._connection = connect(path)
-        # Through SQLite, since closing a descriptor of our own would drop this process's locks on the file.
+        # SQLite opens it, because closing a descriptor of our own would drop this process's locks on it.
         self._file = apsw.VFSFile("", path, [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE, 0])
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self._pass: Future[None] = self._thread.submit(lambda: None)
@@ -40,7 +40,7 @@ class Checkpoints:
         self._connection.close()
 
     def _copy_and_sync(self) -> None:
-        """SQLite leaves the sync of an overtaken checkpoint, its slower half, to the last one."""
+        """SQLite skips the sync if a commit came meanwhile, which would leave it to the writer."""
         self._connection.pragma("wal_checkpoint", "passive")
         self._file.xSync(apsw.SQLITE_SYNC_FULL)
 

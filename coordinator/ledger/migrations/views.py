@@ -1,6 +1,6 @@
-"""The schema step for views, moderation and profiles."""
+"""Format 3: views, moderation and profiles."""
 
-VIEW_TABLES = ("members", "standings", "profiles", "actions")
+TABLES = ("members", "standings", "profiles", "actions")
 
 _STEP = """
     ALTER TABLE boards ADD COLUMN tended integer NOT NULL DEFAULT 1;  -- BoardState.is_tended
@@ -48,5 +48,5 @@ _STEP = """
     CREATE INDEX actions_by_player ON actions (board_name, player, number);
 """
 
-SQLITE_VIEWS = _STEP.format(id="text", clustered=" WITHOUT ROWID")
-POSTGRES_VIEWS = _STEP.format(id='text COLLATE "C"', clustered="").encode()
+SQLITE = _STEP.format(id="text", clustered=" WITHOUT ROWID")
+POSTGRES = _STEP.format(id='text COLLATE "C"', clustered="").encode()

@@ -1,8 +1,8 @@
-"""The schema step that adds fantasy contests, for each database. Once released, it is never edited."""
+"""Format 2: fantasy contests."""
 
-CONTEST_TABLES = ("matches", "contests", "prize_tables", "match_points", "match_blobs")
+TABLES = ("matches", "contests", "prize_tables", "match_points", "match_blobs")
 
-SQLITE_CONTESTS = """
+SQLITE = """
     CREATE TABLE matches (
         id INTEGER PRIMARY KEY,
         name TEXT UNIQUE,  -- NULL once deleted
@@ -35,7 +35,7 @@ SQLITE_CONTESTS = """
     );
     """
 
-POSTGRES_CONTESTS = b"""
+POSTGRES = b"""
     CREATE TABLE matches (
         id integer PRIMARY KEY,
         name text COLLATE "C" UNIQUE,

@@ -1,4 +1,4 @@
-"""A ledger in one SQLite file: its connections, and the threads that use them."""
+"""The SQLite ledger's connections, and the threads that use them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -12,11 +12,13 @@ from typing import Self
 import apsw
 import msgspec
 
-from coordinator.ledger.base import Ledger, Session, SortedCopy, T, check_format_is_known
+from coordinator.ledger.base import Ledger, SortedCopy, T
 from coordinator.ledger.disk import PROBE_BYTES, Disk, DiskFullError
-from coordinator.ledger.sqlite_checkpoints import Checkpoints
-from coordinator.ledger.sqlite_schema import FORMAT, check_format, connect, migrate
-from coordinator.ledger.sqlite_session import SqliteSession
+from coordinator.ledger.migrations import check_format_is_known
+from coordinator.ledger.session import Session
+from coordinator.ledger.sqlite.checkpoints import Checkpoints
+from coordinator.ledger.sqlite.dialect import SqliteDialect
+from coordinator.ledger.sqlite.schema import FORMAT, check_format, connect, migrate
 from shardboard.errors import FailedPreconditionError, UnavailableError
 from sharding.keys import Point
 
@@ -118,7 +120,7 @@ class SqliteLedger(Ledger):
     async def write(self, work: Callable[[Session], T], lane: int | None = None) -> T:
         def unless_migrated(connection: apsw.Connection) -> T:
             check_format_is_known("the ledger", connection.execute("PRAGMA user_version").get, FORMAT)
-            return work(SqliteSession(connection))
+            return work(Session(SqliteDialect(connection)))
 
         return await self.disk.watch(self._writer.transact("BEGIN IMMEDIATE", unless_migrated))
 
@@ -171,7 +173,7 @@ class _SortedCopy:
 
 
 def _in_session(work: Callable[[Session], T]) -> Callable[[apsw.Connection], T]:
-    return lambda connection: work(SqliteSession(connection))
+    return lambda connection: work(Session(SqliteDialect(connection)))
 
 
 def _overgrown_wal(connection: apsw.Connection) -> str | None:

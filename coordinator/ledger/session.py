@@ -1,0 +1,227 @@
+"""One transaction of the ledger, and its statements about boards, scores, the log, event ids and leases."""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from coordinator.ledger import records
+from coordinator.ledger.contests import ContestRows
+from coordinator.ledger.dialect import BY_PLAYER, Dialect, matching
+from coordinator.ledger.players import PlayerRows
+from coordinator.ledger.records import Checkpoint, EventKey, LeaseRecord, Payload, decode_state, to_json
+from coordinator.ledger.views import ViewRows
+from coordinator.model.state import BoardState, Revision
+from sharding.changes import Changes
+from sharding.keys import Point
+
+_NEXT_SCORES = "SELECT player, sort_key FROM scores WHERE board = ? AND player > ? ORDER BY player LIMIT ?"
+_EVENT_KEY = {"event_id": "text", "player": "text"}
+_PAYLOAD = {
+    "is_delta": "smallint",
+    "amount": "bigint",
+    "time": "bigint",
+    "subscore": "bigint",
+    "missed": "text",
+}
+_LOG_END = 2**62
+
+
+class Session:
+    """Its methods block. All that a read transaction sees is from one instant."""
+
+    def __init__(self, sql: Dialect) -> None:
+        self._sql = sql
+        self.connection = sql.connection
+        """Only to compare. Behind a new connection there may be another copy of the ledger."""
+
+    @property
+    def views(self) -> ViewRows:
+        return ViewRows(self._sql)
+
+    @property
+    def players(self) -> PlayerRows:
+        return PlayerRows(self._sql)
+
+    @property
+    def contests(self) -> ContestRows:
+        return ContestRows(self._sql)
+
+    def board(self, board_id: int) -> BoardState | None:
+        """In a write, nobody else can change the board or its rows from here until the commit."""
+        return decode_state(self._sql.locked_board(board_id))
+
+    def board_named(self, name: str) -> BoardState | None:
+        return decode_state(self._sql.locked_state("boards", "name = ?", name))
+
+    def boards(self) -> list[BoardState]:
+        """Those that need upkeep: every board, even one that is deleted but not purged, and some views."""
+        states = self._sql.value("SELECT string_agg(state, ',') FROM boards WHERE tended = 1")
+        return msgspec.json.decode(f"[{states or ''}]", type=list[BoardState])
+
+    def revisions(self, board_ids: Iterable[int]) -> set[Revision]:
+        """The records come as one text, of which only three fields are decoded, so thousands cost little."""
+        state = "(SELECT state FROM boards WHERE boards.id = given.id)"
+        sql = f"SELECT string_agg({state}, ',') FROM {self._sql.given_rows({'id': 'integer'})}"
+        states = self._sql.value(sql, to_json([(board_id,) for board_id in board_ids]))
+        return records.decode_revisions(f"[{states or ''}]")
+
+    def reserve_board(self, name: str) -> int | None:
+        """A new id for `save_board`, or None if the name is taken."""
+        sql = f"""INSERT INTO boards (id, name, state) VALUES ({self._sql.new_id}, ?, '')
+                  ON CONFLICT DO NOTHING RETURNING id"""
+        while not (board_id := self._sql.value(sql, name)):
+            if self._sql.value("SELECT true FROM boards WHERE name = ?", name):
+                return None
+        return int(board_id)
+
+    def save_board(self, state: BoardState) -> None:
+        """Saving a deleted board frees its name."""
+        if state.view:
+            self.views.save([state])
+        else:
+            self._sql.update_board(state.id, None if state.deleted else state.name, to_json(state))
+
+    def purge_board(self, board_id: int, limit: int) -> bool:
+        """Deletes some of a board's rows, and returns whether the board itself is gone now."""
+        large_rows = limit // 100 + 1
+        for table, key, count in (
+            ("scores", "player", limit),
+            ("members", "player", limit),
+            ("profiles", "player", limit),
+            ("events", "event_id, player", limit),
+            ("log", "last", large_rows),
+        ):
+            selection = f"WHERE board = ? ORDER BY {key} LIMIT ?"
+            if self._sql.delete_first(table, f"board, {key}", selection, board_id, count):
+                return False
+        if self.views.drop_chunks(board_id, large_rows):
+            return False
+        for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
+            self._sql.execute(f"DELETE FROM {table} WHERE {column} = ?", board_id)
+        return True
+
+    def keys(self, board_id: int, players: Collection[str]) -> dict[str, int]:
+        """The sort keys of those players who are on the board."""
+        sql = f"""SELECT {self._sql.json_dict("player", "sort_key")} FROM {self._sql.given_list} AS given
+                  {self._sql.join_by_key("scores", "board = ? AND player = given.value")}"""
+        found = self._sql.value(sql, to_json(list(players)), board_id)
+        return msgspec.json.decode(found, type=dict[str, int])
+
+    def keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[str], list[int]]:
+        """The next players in the order of their ids, and their keys."""
+        columns = ", ".join(map(self._sql.json_list, ("player", "sort_key")))
+        sql = f"SELECT {columns} FROM ({_NEXT_SCORES}) AS page"
+        ((players, keys),) = self._sql.rows(sql, board_id, player, limit)
+        return records.decode_texts(players), records.decode_ints(keys)
+
+    def bare_keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[int], str]:
+        """The same keys as `keys_after`, with only the last of the ids."""
+        sql = f"SELECT {self._sql.json_list('sort_key')}, max(player) FROM ({_NEXT_SCORES}) AS page"
+        ((keys, last),) = self._sql.rows(sql, board_id, player, limit)
+        return records.decode_ints(keys), last or player
+
+    def sample(self, board_id: int, one_in: int) -> list[Point]:
+        points = self._sql.json_list(f"{self._sql.json_tuple}(sort_key, player)")
+        sql = f"SELECT {points} FROM scores WHERE board = ? AND {self._sql.one_in}"
+        return msgspec.json.decode(self._sql.value(sql, board_id, one_in), type=list[Point])
+
+    def record(self, board_id: int, changes: Changes) -> None:
+        """Stores the new keys, and appends the changes to the log. Each player may appear once."""
+        if changes.old_keys != changes.new_keys:  # they are equal when players only move between bands
+            self._store_keys(board_id, changes)
+        sql = f"INSERT INTO log VALUES (?, ?, {self._sql.now}, ?, ?)"
+        self._sql.execute(sql, board_id, changes.end, *records.encode_changes(changes))
+
+    def _store_keys(self, board_id: int, changes: Changes) -> None:
+        keys = dict(zip(changes.players, changes.new_keys, strict=True))
+        self._sql.copy_newcomers(board_id, changes, keys)
+        if keys:
+            sql = f"""INSERT INTO scores SELECT ?, key, CAST(value AS bigint) FROM {self._sql.given_dict}
+                      WHERE value IS NOT NULL
+                      ON CONFLICT (board, player) DO UPDATE SET sort_key = excluded.sort_key"""
+            self._sql.execute(sql, board_id, to_json(keys))
+        if None in changes.new_keys:
+            gone = [(board_id, player) for player, key in keys.items() if key is None]
+            self._sql.delete("scores", BY_PLAYER, gone)
+
+    def changes(self, board_id: int, after: int, through: int, limit: int) -> Changes:
+        """Whole commits from the one that follows `after`, until there are `limit` changes or more."""
+        return self._read_log("players", board_id, after, through, limit)
+
+    def changed_keys(self, board_id: int, after: int, limit: int) -> Changes:
+        """Like `changes`, up to the end of the log, and with "" in place of each player."""
+        return self._read_log("NULL", board_id, after, _LOG_END, limit)
+
+    def _read_log(self, players: str, board_id: int, after: int, through: int, limit: int) -> Changes:
+        enough = "SELECT last FROM log WHERE board = ? AND last >= ? AND last <= ? ORDER BY last LIMIT 1"
+        sql = f"""SELECT last, keys, {players} FROM log
+                  WHERE board = ? AND last > ? AND last <= coalesce(({enough}), ?) ORDER BY last"""
+        rows = self._sql.rows(sql, board_id, after, board_id, after + limit, through, through)
+        return records.decode_changes(rows, after, limit)
+
+    def last_position_before(self, board_id: int, age_s: float) -> int:
+        """The end of the newest commit that is at least this old and still in the log, or 0."""
+        young = f"SELECT last FROM log WHERE board = ? AND written_at > {self._sql.now} - ?"
+        sql = f"""SELECT max(last) FROM log
+                  WHERE board = ? AND last < coalesce(({young} ORDER BY last LIMIT 1), {_LOG_END})"""
+        return self._sql.value(sql, board_id, board_id, age_s) or 0
+
+    def trim_log(self, board_id: int, through: int) -> None:
+        self._sql.execute("DELETE FROM log WHERE board = ? AND last <= ?", board_id, through)
+
+    def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]:
+        pack = self._sql.json_tuple
+        pair = f"{pack}({pack}(events.event_id, events.player), {pack}({', '.join(_PAYLOAD)}))"
+        sql = f"""SELECT {self._sql.json_list(pair)} FROM {self._sql.given_rows(_EVENT_KEY)}
+                  {self._sql.join_by_key("events", f"board = ? AND {matching('events', _EVENT_KEY)}")}"""
+        found = self._sql.value(sql, to_json(list(events)), board_id)
+        return dict(msgspec.json.decode(found, type=list[tuple[EventKey, Payload]]))
+
+    def remember_events(self, board_id: int, events: Iterable[tuple[EventKey, Payload]]) -> None:
+        """Their time is rounded up, so that none is forgotten early."""
+        names = ", ".join(columns := _EVENT_KEY | _PAYLOAD)
+        sql = f"""INSERT INTO events (board, accepted_at, {names})
+                  SELECT ?, floor({self._sql.now}) + 1, {names} FROM {self._sql.given_rows(columns)}"""
+        self._sql.execute(sql, board_id, to_json([key + payload for key, payload in events]))
+
+    def forget_events(self, age_s: float, limit: int) -> int:
+        """Deletes up to `limit` event ids older than this, of any board. Returns how many."""
+        cutoff = f"CAST(floor({self._sql.now} - ?) AS bigint)"
+        selection = f"WHERE accepted_at < {cutoff} ORDER BY accepted_at LIMIT ?"
+        return self._sql.delete_first("events", "board, event_id, player", selection, age_s, limit)
+
+    def checkpoint(self, board_id: int) -> Checkpoint | None:
+        rows = self._sql.rows("SELECT position, counted_at, sketch FROM histograms WHERE board = ?", board_id)
+        return Checkpoint(*rows[0]) if rows else None
+
+    def checkpoint_positions(self, board_id: int) -> tuple[int, int]:
+        """The checkpoint's `position` and `counted_at`, or zeros if there is none."""
+        rows = self._sql.rows("SELECT position, counted_at FROM histograms WHERE board = ?", board_id)
+        return rows[0] if rows else (0, 0)
+
+    def save_checkpoint(self, board_id: int, checkpoint: Checkpoint) -> None:
+        self._sql.execute("DELETE FROM histograms WHERE board = ?", board_id)
+        self._sql.execute("INSERT INTO histograms VALUES (?, ?, ?, ?)", board_id, *checkpoint)
+
+    def leases(self, board_id: int) -> list[LeaseRecord]:
+        """The board's leases that have not expired."""
+        names = ", ".join(LeaseRecord._fields)
+        sql = f"SELECT {names} FROM leases WHERE board = ? AND expires_at > {self._sql.now}"
+        return [LeaseRecord(*row) for row in self._sql.rows(sql, board_id)]
+
+    def take_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
+        """Succeeds if nobody else has an unexpired lease of that name."""
+        self._sql.execute(f"DELETE FROM leases WHERE board = ? AND expires_at <= {self._sql.now}", board_id)
+        sql = f"INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, {self._sql.now} + ?) ON CONFLICT DO NOTHING"
+        return bool(self._sql.execute(sql, board_id, *lease, duration_s))
+
+    def renew_lease(self, board_id: int, lease: LeaseRecord, duration_s: float) -> bool:
+        """Succeeds if nobody else has taken the lease since its holder did."""
+        name, holder, *progress = lease
+        sql = f"""UPDATE leases SET job = ?, pin = ?, done = ?, total = ?, expires_at = {self._sql.now} + ?
+                  WHERE board = ? AND name = ? AND holder = ?"""
+        return bool(self._sql.execute(sql, *progress, duration_s, board_id, name, holder))
+
+    def release_lease(self, board_id: int, lease: LeaseRecord) -> None:
+        sql = "DELETE FROM leases WHERE board = ? AND name = ? AND holder = ?"
+        self._sql.execute(sql, board_id, lease.name, lease.holder)
