@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from coordinator.base.settings import Settings
+from coordinator.base.tasks import Tasks
 from coordinator.ledger import Ledger
 from sharding.link import Link
 
@@ -11,3 +12,4 @@ class Context(NamedTuple):
     settings: Settings
     ledger: Ledger
     link: Link
+    tasks: Tasks

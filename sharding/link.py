@@ -7,10 +7,11 @@ resend. Driver errors stop here: callers see `RedisUnavailableError` or `RedisFu
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from redis.exceptions import AskError, AuthenticationError, MovedError, NoScriptError, OutOfMemoryError
 
@@ -27,6 +28,8 @@ _MAX_SENDS = 4
 _PING_INTERVAL_S = 0.1
 _RESENT = (AskError, NoScriptError)
 _REROUTED = (MovedError, *DEMOTED)
+
+StartTask: TypeAlias = Callable[[Callable[[], Awaitable[None]]], None]
 
 
 class RedisUnavailableError(UnavailableError):
@@ -53,7 +56,9 @@ class ScriptCall(NamedTuple):
 
 
 class Link:
-    def __init__(self, url: str, timeout_s: float) -> None:
+    def __init__(self, url: str, timeout_s: float, start_task: StartTask | None = None) -> None:
+        """`start_task` runs the wait for a silent node. Without it, every call tries such a node anew."""
+        self._start_task = start_task
         self._url = parse_redis_url(url)
         self._timeout_s = timeout_s
         self._nodes: dict[tuple[str, int], NodeConnections] = {}
@@ -67,14 +72,10 @@ class Link:
         self.primaries: list[NodeConnections] = []
         self.replicas: list[NodeConnections] = []
         self._replicas_of: dict[NodeConnections | None, list[NodeConnections]] = {}
-        self._silent: dict[NodeConnections, asyncio.Task[None]] = {}
+        self._silent: dict[NodeConnections, object] = {}
         self._discovery = shared_call(self._discover)
 
     async def aclose(self) -> None:
-        watchers = list(self._silent.values())
-        for watcher in watchers:
-            watcher.cancel()
-        await asyncio.gather(*watchers, return_exceptions=True)
         await self._discovery.aclose()
         for node in [*self._nodes.values(), *(self.sentinels.members if self.sentinels else ())]:
             await node.close_idle()
@@ -188,10 +189,11 @@ class Link:
 
     def _watch(self, node: NodeConnections) -> None:
         """Calls to a silent node fail at once, while one task waits for its return or its successor."""
-        if node not in self._silent:
-            self._silent[node] = asyncio.create_task(self._await_return(node))
+        if self._start_task and node not in self._silent:
+            outage = self._silent[node] = object()
+            self._start_task(partial(self._await_return, node, outage))
 
-    async def _await_return(self, node: NodeConnections) -> None:
+    async def _await_return(self, node: NodeConnections, outage: object) -> None:
         try:
             await node.close_idle()
             while True:
@@ -205,7 +207,7 @@ class Link:
                     return
                 await asyncio.sleep(_PING_INTERVAL_S)
         finally:
-            if self._silent.get(node) is asyncio.current_task():
+            if self._silent.get(node) is outage:  # a later outage has a task of its own
                 del self._silent[node]
 
     async def _discover(self) -> None:

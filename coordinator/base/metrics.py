@@ -17,6 +17,7 @@ BATCH_SIZE = Histogram("shardboard_batch_size", "Items in one coalesced batch.",
 REPLAYED_CHANGES = Counter("shardboard_replayed_changes", "Log changes read again for a lagging shard.")
 # `kind`, because Prometheus keeps the label `job` for its own.
 JOBS = Counter("shardboard_jobs", "Background jobs ended, by outcome: done or failed.", ["kind", "outcome"])
+TASK_CRASHES = Counter("shardboard_task_crashes", "Background tasks that hit an unexpected error.", ["task"])
 MOVED_PLAYERS = Counter("shardboard_moved_players", "Players moved between the bands of a range board.")
 HISTOGRAM_AGE = Histogram(
     "shardboard_histogram_age_seconds", "Age of the snapshot behind an estimate.", buckets=_AGES

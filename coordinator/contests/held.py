@@ -1,39 +1,36 @@
 """A match that this coordinator has in memory, and follows in the ledger until it is idle or over."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from time import monotonic
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from coordinator.base.settings import Settings
+from coordinator.base.tasks import Task, Tasks, Work
 from coordinator.contests import metrics, transitions
 from coordinator.contests.field import load_field
 from coordinator.contests.intake import Intake
 from coordinator.contests.live import Rankings
 from coordinator.contests.settlement import settle
-from coordinator.contests.tasks import Tasks
-from coordinator.ledger import Ledger, Session
+from coordinator.context import Context
+from coordinator.ledger import Session
 from coordinator.model.match import MatchState
 from shardboard.coalesce import shared_call
 from shardboard.contests.types import Settlement
-from shardboard.errors import NotFoundError, ShardboardError
+from shardboard.errors import NotFoundError
 from shardboard.operations import OnProgress
 from shardboard.types import Progress
 
 T = TypeVar("T")
 
-log = logging.getLogger(__name__)
-
 
 class _Job(Generic[T]):
     """Long work that runs once for all who ask, and again if it failed."""
 
-    def __init__(self, tasks: Tasks, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+    def __init__(self, tasks: Tasks, name: str, work: Work[T]) -> None:
         self._tasks = tasks
+        self._name = name
         self._work = work
-        self._task: asyncio.Task[T] | None = None
+        self._task: Task[T] | None = None
         self._listeners: list[OnProgress] = []
 
     @property
@@ -42,14 +39,14 @@ class _Job(Generic[T]):
 
     @property
     def running(self) -> bool:
-        return bool(self._task and not self._task.done())
+        return bool(self._task and not self._task.is_done)
 
     async def result(self, on_progress: OnProgress = None) -> T:
-        if not self._task or (self._task.done() and (self._task.cancelled() or self._task.exception())):
-            self._task = self._tasks.start(self._work())
+        if not self._task or self._task.has_failed:
+            self._task = self._tasks.call(self._name, self._work)
         self._listeners.append(on_progress)
         try:
-            return await self._tasks.join(self._task)
+            return await self._task.result()
         finally:
             self._listeners.remove(on_progress)
 
@@ -59,23 +56,20 @@ class _Job(Generic[T]):
 
 
 class HeldMatch:
-    def __init__(
-        self, ledger: Ledger, settings: Settings, state: MatchState, long_jobs: asyncio.Semaphore
-    ) -> None:
-        self._ledger = ledger
-        self._settings = settings
+    def __init__(self, context: Context, state: MatchState, long_jobs: asyncio.Semaphore) -> None:
+        self._ledger = context.ledger
+        self._settings = context.settings
         self._id = state.id
-        self._name = state.name
         self._long_jobs = long_jobs
         self._revision = state.revision
         self._used_at = monotonic()
         self._field_bytes = 0
         self._prepared: int | None = None
-        self._tasks = Tasks()
+        self._tasks = context.tasks.child(match=state.name)
         self._publisher = shared_call(self._publish_newest)
-        self.intake = Intake(ledger, state.id, settings.max_queue_wait_s)
-        self.rankings = _Job(self._tasks, self._load)
-        self.settlement = _Job(self._tasks, self._settle)
+        self.intake = Intake(context.ledger, state.id, context.settings.max_queue_wait_s)
+        self.rankings = _Job(self._tasks, "load", self._load)
+        self.settlement = _Job(self._tasks, "settle", self._settle)
         self.changed = asyncio.Event()
 
     @property
@@ -93,20 +87,13 @@ class HeldMatch:
 
     async def follow(self) -> None:
         """Returns when the match should leave memory."""
-        last_fault = ""
         while not self._idle:
             self.changed.clear()
             try:
                 if not await self._keep_up():
                     return
-                last_fault = ""
             except NotFoundError:
                 return
-            except Exception as fault:
-                if str(fault) != last_fault:
-                    last_fault, trace = str(fault), not isinstance(fault, ShardboardError)
-                    fields = {"match": self._name, "cause": last_fault}
-                    log.warning("cannot keep up with a match", extra=fields, exc_info=trace)
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._settings.check_interval_s):
                     await self.changed.wait()

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections import OrderedDict
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
+from coordinator.base.tasks import Task, Tasks
 from coordinator.contests.arrays import position
 from coordinator.contests.field import Field
 from coordinator.contests.lineups import Scorer
 from coordinator.contests.ranking import Ranking, rank_contests
-from coordinator.contests.tasks import Tasks
 from coordinator.contests.views import Standings, TeamView
 from coordinator.model.match import MatchRules
 from shardboard.contests.columns import Bytes, placings
@@ -42,7 +43,7 @@ class Rankings:
         # With more rows than distinct line-ups, scoring each line-up once is the quicker way.
         self._gathered: dict[int, Bytes] | None = {} if rows <= len(field.lineups) else None
         self._cached: OrderedDict[_Key, Ranking] = OrderedDict()
-        self._pending: dict[_Key, asyncio.Task[dict[int, Ranking]]] = {}
+        self._pending: dict[_Key, Task[dict[int, Ranking]]] = {}
 
     async def prepare(self, points: bytes) -> None:
         await self.of(points, sorted(self.large))
@@ -59,10 +60,10 @@ class Rankings:
             else:
                 absent.append(contest)
         if absent:
-            awaited.add(task := self._tasks.start(self._rank(points, absent)))
+            awaited.add(task := self._tasks.call("rank contests", partial(self._rank, points, absent)))
             self._pending |= {(points, contest): task for contest in absent}
         for task in awaited:
-            found |= await self._tasks.join(task)
+            found |= await task.result()
         return found
 
     async def _rank(self, points: bytes, contests: list[int]) -> dict[int, Ranking]:

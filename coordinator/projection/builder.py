@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from statistics import fmean
 
+import anyio
 from msgspec.structs import replace
 
 from coordinator.context import Context
@@ -120,7 +121,8 @@ async def _build(
                 break
         await lifecycle.publish(layout, shards, position)
     finally:
-        await _free_if_unwanted(context, projection, generation)
+        with anyio.CancelScope(shield=True):
+            await _free_if_unwanted(context, projection, generation)
 
 
 async def _free_if_unwanted(context: Context, projection: Projection, generation: Generation) -> None:

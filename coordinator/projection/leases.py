@@ -9,6 +9,8 @@ import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+import anyio
+
 from coordinator.context import Context
 from coordinator.ledger import RENEWALS, LeaseRecord, Session
 from coordinator.model.state import existing
@@ -52,18 +54,21 @@ async def run_leased(
         lease.pin(existing(session.board(board_id)).head)
         return session.take_lease(board_id, lease.record, duration_s)
 
-    task = None
+    async def renew_for_ever() -> None:
+        while True:
+            await asyncio.sleep(min(duration_s / 4, _MAX_RENEWAL_GAP_S))
+            await ledger.write(lease.confirm, RENEWALS)
+
     try:
         if not await ledger.write(take):
             return False
-        task = asyncio.ensure_future(work(lease))
-        while not (await asyncio.wait([task], timeout=min(duration_s / 4, _MAX_RENEWAL_GAP_S)))[0]:
-            await ledger.write(lease.confirm, RENEWALS)
-        task.result()
+        async with anyio.create_task_group() as group:  # a renewal that fails cancels the work
+            group.start_soon(renew_for_ever)
+            await work(lease)
+            group.cancel_scope.cancel()
         return True
+    except ExceptionGroup as failed:
+        raise failed.exceptions[0] from None
     finally:
-        if task:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
-        with suppress(UnavailableError):  # it will expire
+        with anyio.CancelScope(shield=True), suppress(UnavailableError):  # if this fails, the lease expires
             await ledger.write(lambda s: s.release_lease(board_id, lease.record))

@@ -9,7 +9,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from coordinator.base.settings import Settings
 from coordinator.contests import metrics, rules, transitions
 from coordinator.contests.final import FinalView
 from coordinator.contests.holdings import Holdings
@@ -19,6 +18,7 @@ from coordinator.contests.reads import Place, Reads, place_of
 from coordinator.ledger import Ledger, Session
 from coordinator.model.match import FORMAT, MatchState, existing
 from coordinator.model.rules import check_count
+from coordinator.service.running import Parts
 from shardboard.contests import limits
 from shardboard.contests.columns import Ints, TeamArrays, points_text
 from shardboard.contests.operations import ContestOperations
@@ -49,15 +49,15 @@ _READY_TIMEOUT_S = 2.0
 class Contests(ContestOperations):
     """Every call starts from the match's row in the ledger, so no reader sees a version go back."""
 
-    def __init__(self, settings: Settings, ledger: Callable[[], Ledger]) -> None:
-        self._ledger = ledger
-        self._holdings = Holdings(settings, ledger)
+    def __init__(self, parts: Callable[[], Parts]) -> None:
+        self._parts = parts
 
-    def start(self) -> None:
-        self._holdings.purge_deleted()
+    @property
+    def _holdings(self) -> Holdings:
+        return self._parts().holdings
 
-    async def aclose(self) -> None:
-        await self._holdings.aclose()
+    def _ledger(self) -> Ledger:
+        return self._parts().context.ledger
 
     async def is_ready(self) -> bool:
         with suppress(UnavailableError, TimeoutError):
@@ -111,7 +111,7 @@ class Contests(ContestOperations):
             self._holdings.purge_deleted()
             return state.describe()
 
-        return await self._holdings.see_through(delete())
+        return await self._holdings.run_to_the_end("delete match", delete)
 
     async def set_deadline(self, match: str, deadline: datetime | None) -> Match:
         def move(session: Session) -> Match:
@@ -224,13 +224,13 @@ class Contests(ContestOperations):
         if version is not None:
             check_count("version", version, 1, limits.MAX_VERSION)
 
-        async def to_the_end() -> Settlement:
+        async def settle() -> Settlement:
             state = await self._ledger().write(
                 lambda s: transitions.begin_settlement(s, _named(match, s).id, version)
             )
             return state.settlement or await self._holdings.hold(state).settlement.result(on_progress)
 
-        return await self._holdings.see_through(to_the_end())
+        return await self._holdings.run_to_the_end("settle", settle)
 
     async def result_rows(self, match: str, limit: int, offset: int) -> Ints:
         check_count("limit", limit, 1, limits.MAX_RESULT_ROWS)

@@ -6,15 +6,18 @@ import secrets
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 from types import TracebackType
 from typing import Self
 
 from coordinator.base import clock
 from coordinator.base.settings import Settings
+from coordinator.base.tasks import supervisor
 from coordinator.base.urls import check_credentials_are_quoted
 from coordinator.commit import audit
 from coordinator.commit.submissions import parse_events, removal
+from coordinator.contests.holdings import Holdings
 from coordinator.context import Context
 from coordinator.ledger import Session, open_ledger
 from coordinator.model.bounds import unit_bounds
@@ -27,6 +30,7 @@ from coordinator.service.contests import Contests
 from coordinator.service.players import PlayerService
 from coordinator.service.reads import Reads
 from coordinator.service.registry import OpenBoard, Registry
+from coordinator.service.running import Parts
 from coordinator.service.views import ViewService
 from coordinator.upkeep.doctor import examine
 from shardboard import limits
@@ -68,19 +72,27 @@ class Coordinator(Reads, ViewService, PlayerService):
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings or Settings()
         self._exits = AsyncExitStack()
-        self._contests = Contests(self._settings, lambda: self._context.ledger)
-        self._feeds = Feeds(self._settings.max_calls)
+        self._contests = Contests(lambda: self._started)
         self._readiness_checks = shared_call(self._check_stores)
         self._unready_because: str | None = None
 
     async def __aenter__(self) -> Self:
         check_credentials_are_quoted("redis_url", self._settings.redis_url)
-        link = Link(self._settings.redis_url, self._settings.redis_timeout_s)
-        context = Context(self._settings, await open_ledger(self._settings.ledger_url), link)
-        self._parts = context, Registry(context)
-        for part in (context.ledger, link, self._boards, self._contests, self._readiness_checks):
-            self._exits.push_async_callback(part.aclose)
-        self._contests.start()
+        settings = self._settings
+        # The parts are closed in reverse order, so each stops before anything that it uses.
+        async with AsyncExitStack() as exits:
+            tasks = await exits.enter_async_context(supervisor())
+            reconnects = tasks.child()
+            link = Link(settings.redis_url, settings.redis_timeout_s, partial(reconnects.start, "reconnect"))
+            ledger = await open_ledger(settings.ledger_url)
+            context = Context(settings, ledger, link, tasks)
+            boards, feeds = Registry(context), Feeds(tasks.child(), settings.max_calls)
+            holdings = Holdings(context)
+            for part in (ledger, link, reconnects, boards, holdings, feeds, self._readiness_checks):
+                exits.push_async_callback(part.aclose)
+            holdings.purge_deleted()
+            self._parts = Parts(context, boards, feeds, holdings)
+            self._exits = exits.pop_all()
         return self
 
     async def __aexit__(
@@ -99,7 +111,7 @@ class Coordinator(Reads, ViewService, PlayerService):
 
     async def _check_stores(self) -> None:
         """Callers need no key, so they share one check and learn no address."""
-        _, ledger, link = self._context
+        ledger, link = self._context.ledger, self._context.link
         checks = {
             "the ledger": lambda: ledger.read(lambda session: session.board(0)),
             "Redis": link.check_usable,

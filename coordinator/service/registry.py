@@ -1,7 +1,6 @@
 """The boards and views that this coordinator has open, and the sweep that finds the others."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -31,8 +30,6 @@ T = TypeVar("T")
 _SWEEP_EVERY_CHECKS = 4
 _FORGET_EVENTS = 10_000
 
-log = logging.getLogger(__name__)
-
 
 class OpenBoard(ReadableBoard):
     def __init__(
@@ -59,16 +56,14 @@ class Registry:
         self._by_name: dict[str, OpenBoard] = {}
         self._keeper = Keeper(context, lambda root: self._open(root).writer)
         self._patrol = Patrol(context)
-        self._loops = [
-            asyncio.create_task(self._repeat("sweep", self._sweep, _SWEEP_EVERY_CHECKS)),
-            asyncio.create_task(self._repeat("patrol", self._patrol.look_at_ledger)),
-            asyncio.create_task(self._repeat("patrol", self._patrol.look_at_redis)),
-        ]
+        self._loops = context.tasks.child()
+        interval_s = context.settings.check_interval_s
+        self._loops.repeat("sweep", self._sweep, every_s=_SWEEP_EVERY_CHECKS * interval_s)
+        self._loops.repeat("ledger patrol", self._patrol.look_at_ledger, every_s=interval_s)
+        self._loops.repeat("Redis patrol", self._patrol.look_at_redis, every_s=interval_s)
 
     async def aclose(self) -> None:
-        for loop in self._loops:
-            loop.cancel()
-        await asyncio.gather(*self._loops, return_exceptions=True)
+        await self._loops.aclose()
         await self._keeper.aclose()
         for board in list(self._by_id.values()):
             await board.aclose()
@@ -139,15 +134,6 @@ class Registry:
 
     def _board(self, state: BoardState) -> OpenBoard:
         return OpenBoard(self._context, state, lambda view: self.open_view(view).projection, self._patrol)
-
-    async def _repeat(self, name: str, work: Callable[[], Awaitable[None]], every_checks: int = 1) -> None:
-        while True:
-            try:
-                await work()
-            except Exception as fault:
-                trace = None if isinstance(fault, ShardboardError) else fault
-                log.warning(f"{name} failed", extra={"cause": str(fault)}, exc_info=trace)
-            await asyncio.sleep(every_checks * self._context.settings.check_interval_s)
 
     async def _sweep(self) -> None:
         ledger, retention_s = self._context.ledger, self._context.settings.event_retention_s

@@ -14,7 +14,6 @@ from coordinator.model.rules import check_choice, check_count
 from coordinator.model.state import BoardState, existing
 from coordinator.model.views import segments_prefix, view_name, windows_prefix
 from coordinator.reads.distribution import distribution
-from coordinator.reads.feeds import Feeds
 from coordinator.service.registry import OpenBoard
 from coordinator.service.running import Running
 from shardboard import limits
@@ -27,8 +26,6 @@ from shardboard.view_types import Distribution, Friend, Friends, Segment, Window
 
 
 class ViewService(Running):
-    _feeds: Feeds
-
     async def friends(
         self,
         board: str,
@@ -81,7 +78,7 @@ class ViewService(Running):
         check_count("limit", limit, 1, limits.MAX_WATCHED)
         read = partial(self.top, board, limit, fresh=True, window=window, segment=segment, profiles=profiles)
         async with aclosing(
-            self._feeds.watch(repr((board, limit, window, segment, profiles)), read)
+            self._started.feeds.watch(repr((board, limit, window, segment, profiles)), read)
         ) as pages:
             async for page in pages:
                 yield page

@@ -8,6 +8,7 @@ from functools import partial
 from time import monotonic
 
 from coordinator.base import metrics
+from coordinator.base.tasks import Work
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.model.state import BoardGoneError, BoardState, Revision
@@ -19,7 +20,6 @@ from coordinator.upkeep import rebalancer, trimming
 from coordinator.upkeep.freeing import purge_views
 from coordinator.upkeep.patrol import Check, Patrol
 from coordinator.upkeep.vitals import Vitals
-from shardboard.errors import ShardboardError
 from sharding import lifecycle
 from sharding.bands import is_skewed
 from sharding.generation import Generation
@@ -46,21 +46,20 @@ class Upkeep:
         self._estimator = estimator
         self._patrol = patrol
         self._board_id = projection.state.id
-        self._jobs: dict[str, asyncio.Task[None]] = {}
-        self._last_fault = ""
+        self._loop = context.tasks.child(board=projection.state.name)
+        self._jobs = context.tasks.child(board=projection.state.name)
         self._used_at = float("-inf")
         self.vitals = Vitals()
-        self._task: asyncio.Task[None] | None = None
 
     async def aclose(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.gather(self._task, return_exceptions=True)
+        await self._loop.aclose()
+        await self._jobs.aclose()
 
     def start(self) -> None:
         """A view with no log needs no upkeep at all."""
         if not self._is_running and self._projection.state.storage == "logged":
-            self._task = asyncio.create_task(self._run())
+            pause_s = self._context.settings.check_interval_s
+            self._loop.keep_running("check", self._run, restart_after_s=pause_s)
 
     def note_use(self) -> None:
         if not self._in_use:
@@ -74,7 +73,7 @@ class Upkeep:
 
     @property
     def _is_running(self) -> bool:
-        return self._task is not None and not self._task.done()
+        return bool(self._loop.running)
 
     @property
     def _in_use(self) -> bool:
@@ -82,34 +81,24 @@ class Upkeep:
 
     async def _run(self) -> None:
         """Ends when a board has been deleted and nothing of it is left, or when a view needs nothing more."""
-        try:
-            while True:
-                self._projection.upkeep_wanted.clear()
-                check = None
-                try:
-                    if self._projection.state.view and not _is_live(self._projection.state):
-                        return
-                    if self._projection.state.deleted:
-                        return await self._purge()
-                    check = await self._check()
-                    self._last_fault = ""
-                except BoardGoneError:
-                    continue
-                except Exception as fault:
-                    self._log_fault("check", fault)
-                idle = check and check.is_level and not self._in_use and not self._jobs
+        while _is_live(self._projection.state):
+            self._projection.upkeep_wanted.clear()
+            with suppress(BoardGoneError):
+                check = await self._check()
+                idle = check and check.is_level and not self._in_use and not self._jobs.running
                 if idle and not self._projection.state.needs_upkeep_when_idle:
-                    return
+                    break
                 await self._wait(check)
-        finally:
-            self.vitals = Vitals()
-            await self._stop_jobs()
+        await self._jobs.stop()
+        self.vitals = Vitals()
+        if self._projection.state.deleted and not self._projection.state.view:
+            await self._purge()
 
     async def _wait(self, check: Check | None) -> None:
         upkeep_wanted, checked_at = self._projection.upkeep_wanted, monotonic()
         await asyncio.sleep(_MIN_INTERVAL_S)
         # A trim that found nothing old enough is tried again at one of the patrol's routine checks.
-        if check and self._jobs.keys() <= {"trim"}:
+        if check and self._jobs.running.keys() <= {"trim"}:
             await self._patrol.rest(check, upkeep_wanted, lambda: checked_at + self._least_rest_s(check))
         else:
             with suppress(TimeoutError):
@@ -202,8 +191,6 @@ class Upkeep:
             state = session.board(self._board_id)  # a restore may have brought it back
             return not (state and state.deleted) or session.purge_board(state.id, _PURGE_ROWS)
 
-        await self._stop_jobs()
-        self.vitals = Vitals()
         for generation in self._projection.state.retired:
             await lifecycle.free(Shards(self._context.link, generation))
         await purge_views(self._context, self._board_id)
@@ -233,35 +220,22 @@ class Upkeep:
                 )
                 self._projection.upkeep_wanted.set()
 
-        self._start(name, leased)
+        self._start(job, leased, key=name)
 
-    def _start(self, name: str, job: Callable[[], Awaitable[object]]) -> None:
-        async def guarded() -> None:
+    def _start(self, job: str, work: Work[object], key: str | None = None) -> None:
+        """A job that fails is started again by a later check, which finds that it is still needed."""
+
+        async def run() -> None:
             try:
-                await job()
+                await work()
             except BoardGoneError:
                 self._projection.upkeep_wanted.set()
-            except Exception as fault:
-                self._log_fault(name, fault)
+            except Exception:
+                # It counts as running for a moment longer, so that it is not retried at once.
                 await asyncio.sleep(self._context.settings.check_interval_s)
+                raise
 
-        if name not in self._jobs:
-            self._jobs[name] = asyncio.create_task(guarded())
-            self._jobs[name].add_done_callback(lambda _: self._jobs.pop(name))
-
-    async def _stop_jobs(self) -> None:
-        jobs = list(self._jobs.values())
-        for job in jobs:
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
-
-    def _log_fault(self, job: str, fault: Exception) -> None:
-        """The next check tries again, so a lasting fault is logged once."""
-        if str(fault) != self._last_fault:
-            self._last_fault = str(fault)
-            trace = None if isinstance(fault, ShardboardError) else fault
-            fields = {"board": self._projection.state.name, "job": job, "cause": str(fault)}
-            log.warning("job failed", extra=fields, exc_info=trace)
+        self._jobs.start(job, run, key or job)
 
 
 def _is_live(state: BoardState) -> bool:

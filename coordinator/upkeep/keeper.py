@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 
 from coordinator.base import clock, metrics
+from coordinator.base.tasks import Work
 from coordinator.commit.writer import Writer
 from coordinator.context import Context
 from coordinator.model.calendar import ROLLING
@@ -14,7 +15,6 @@ from coordinator.projection.leases import Lease, run_leased
 from coordinator.upkeep.closing import close_window
 from coordinator.upkeep.expiry import expire_days
 from coordinator.upkeep.freeing import free_retired
-from shardboard.errors import ShardboardError
 
 _DUE_VIEWS = 2_000
 _JOBS_AT_ONCE = 2
@@ -26,20 +26,17 @@ class Keeper:
     def __init__(self, context: Context, writer_of: Callable[[BoardState], Writer]) -> None:
         self._context = context
         self._writer_of = writer_of
-        self._jobs: dict[int | None, asyncio.Task[None]] = {}
-        self._turns = {job: asyncio.Semaphore(_JOBS_AT_ONCE) for job in ("archive", "expire")}
+        self._jobs = context.tasks.child()
+        self._permits = {job: asyncio.Semaphore(_JOBS_AT_ONCE) for job in ("archive", "expire")}
 
     async def aclose(self) -> None:
-        jobs = list(self._jobs.values())
-        for job in jobs:
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
+        await self._jobs.aclose()
 
     async def start_due_work(self) -> None:
         now = clock.now()
         due = await self._context.ledger.read(lambda session: session.views.due(now, _DUE_VIEWS))
         if retired := [state for state in due if state.retired]:
-            self._start(None, "free", partial(free_retired, self._context, retired))
+            self._start("retired views", "free", partial(free_retired, self._context, retired))
         for state in due:
             if state.view and _is_due(state):
                 job = "expire" if state.view.window == ROLLING else "archive"
@@ -58,23 +55,20 @@ class Keeper:
             metrics.JOBS.labels(job, "done").inc()
             log.info("job done", extra={"board": window.name, "job": job, "window": view.window})
 
-        async with self._turns[job]:
+        async with self._permits[job]:
             await run_leased(self._context, view_id, "due", job, work)
 
-    def _start(self, key: int | None, job: str, work: Callable[[], Awaitable[None]]) -> None:
-        async def guarded() -> None:
+    def _start(self, key: Hashable, job: str, work: Work[None]) -> None:
+        async def run() -> None:
             try:
                 await work()
             except BoardGoneError:
                 pass
-            except Exception as fault:  # it stays due, so the next sweep tries again
+            except Exception:  # the view stays due, so the next sweep tries again
                 metrics.JOBS.labels(job, "failed").inc()
-                trace = None if isinstance(fault, ShardboardError) else fault
-                log.warning("job failed", extra={"job": job, "cause": str(fault)}, exc_info=trace)
+                raise
 
-        if key not in self._jobs:
-            self._jobs[key] = asyncio.create_task(guarded())
-            self._jobs[key].add_done_callback(lambda _: self._jobs.pop(key))
+        self._jobs.start(job, run, key)
 
 
 def _is_due(state: BoardState) -> bool:

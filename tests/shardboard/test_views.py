@@ -212,7 +212,7 @@ async def test_a_slow_reader_gets_the_latest_and_nothing_between(game, coordinat
                     while leader(await anext(quick)) != ("z", score):
                         pass
             assert [leader(await read()) for read in readers] == [("z", 7)] * 3
-    await until(lambda: not coordinator._feeds._feeds)
+    await until(lambda: not coordinator._started.feeds._feeds)
 
 
 async def test_a_watcher_outlasts_a_restart_of_its_server(game, coordinator, settings):

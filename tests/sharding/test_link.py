@@ -1,9 +1,11 @@
 """Scripts find their slot while it migrates, and afterwards."""
 
+from functools import partial
 from hashlib import sha1
 
 import pytest
 
+from coordinator.base.tasks import supervisor
 from coordinator.local import LocalCluster
 from shardboard import InvalidArgumentError
 from sharding.generation import slot_of
@@ -36,9 +38,11 @@ def cluster(own_nodes):
 
 @pytest.fixture
 async def link(cluster):
-    opened = Link(cluster.url, timeout_s=20)
-    yield opened
-    await opened.aclose()
+    async with supervisor() as tasks:
+        opened = Link(cluster.url, 20, partial(tasks.start, "reconnect"))
+        yield opened
+        await tasks.aclose()
+        await opened.aclose()
 
 
 @pytest.fixture

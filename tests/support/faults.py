@@ -24,7 +24,7 @@ class Steps:
         self.dead = False
         self._on_step, self._reactions = on_step, []
         self._turn = asyncio.Lock()
-        _, ledger, link = coordinator._context
+        ledger, link = coordinator._context.ledger, coordinator._context.link
         self._real_write, ledger.write = ledger.write, self._write
         self._real_run, link.run = link.run, self._run
 
@@ -161,7 +161,7 @@ class OldMap:
     def __init__(self, coordinator):
         self.refusals = set()
         self._refused = asyncio.Event()
-        _, ledger, link = coordinator._context
+        ledger, link = coordinator._context.ledger, coordinator._context.link
         self._real_read, ledger.read = ledger.read, self._read
         self._real_run, link.run = link.run, self._run
 
