@@ -5,6 +5,7 @@ import os
 import hypothesis
 import pytest
 
+from coordinator.base.metrics import TASK_CRASHES
 from coordinator.local import LocalCluster
 from coordinator.local.postgres import LocalPostgres
 
@@ -21,6 +22,20 @@ os.environ["no_grpc_proxy"] = "127.0.0.1,localhost"  # noqa: SIM112
 hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
 hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def no_task_crashes(request):
+    """The supervisor restarts a task that hits a bug, which could otherwise hide the bug from a test."""
+    before = crashes_so_far()
+    yield
+    if not request.node.get_closest_marker("crashes_a_task"):
+        assert crashes_so_far() == before, "a background task crashed: see the captured log"
+
+
+def crashes_so_far():
+    samples = (sample for metric in TASK_CRASHES.collect() for sample in metric.samples)
+    return {s.labels["task"]: s.value for s in samples if s.name.endswith("_total")}
 
 
 @pytest.fixture(scope="session")

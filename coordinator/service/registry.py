@@ -59,6 +59,9 @@ class Registry:
         self._loops = context.tasks.child()
         interval_s = context.settings.check_interval_s
         self._loops.repeat("sweep", self._sweep, every_s=_SWEEP_EVERY_CHECKS * interval_s)
+        self._loops.repeat(
+            "disk", context.ledger.disk.look_for_room, every_s=_SWEEP_EVERY_CHECKS * interval_s
+        )
         self._loops.repeat("ledger patrol", self._patrol.look_at_ledger, every_s=interval_s)
         self._loops.repeat("Redis patrol", self._patrol.look_at_redis, every_s=interval_s)
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Self
 
+import anyio
 import psycopg
 from psycopg import Connection
 
@@ -91,7 +92,8 @@ class PostgresLedger(Ledger):
             yield connection
         finally:
             self._scans.remove(connection)
-            await connection.aclose(interrupt=True)
+            with anyio.CancelScope(shield=True):
+                await connection.aclose(interrupt=True)
 
     async def old_snapshot(self) -> str | None:
         return await self._readers.transact(READ, old_snapshot)
@@ -104,7 +106,7 @@ class PostgresLedger(Ledger):
             pool.disconnect()
 
     async def aclose(self) -> None:
-        await self.disk.aclose()
+        self.disk.close()
         await asyncio.gather(self._readers.aclose(interrupt=True), *(pool.aclose() for pool in self._writers))
         self._watchdog.stop()
         await self._pinger.aclose(interrupt=True)

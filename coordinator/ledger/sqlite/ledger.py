@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from time import monotonic, sleep
 from typing import Self
 
+import anyio
 import apsw
 import msgspec
 
@@ -147,13 +148,14 @@ class SqliteLedger(Ledger):
         try:
             yield connection
         finally:
-            await connection.aclose()
+            with anyio.CancelScope(shield=True):
+                await connection.aclose()
 
     async def old_snapshot(self) -> str | None:
         return await self._readers.transact("BEGIN", _overgrown_wal)
 
     async def aclose(self) -> None:
-        await self.disk.aclose()
+        self.disk.close()
         await self._readers.aclose()
         await self._writer.aclose()
         await asyncio.to_thread(self._checkpoints.close)

@@ -28,6 +28,7 @@ def failures(caplog, name):
     return [record for record in caplog.records if getattr(record, "job", None) == name]
 
 
+@pytest.mark.crashes_a_task
 @pytest.mark.parametrize(("fault", "counted"), [(KeyError("bug"), 3), (UnavailableError("away"), 0)])
 async def test_a_failing_loop_is_restarted_and_logged_once(tasks, caplog, fault, counted):
     before, runs, recovered = crashes("flaky"), [], asyncio.Event()
@@ -87,6 +88,7 @@ async def test_closing_one_part_waits_for_its_clean_up_and_spares_the_others(tas
         await stopped.result()
 
 
+@pytest.mark.crashes_a_task
 async def test_a_coordinator_restarts_its_own_loops(settings, monkeypatch):
     before, look, calls = crashes("ledger patrol"), Patrol.look_at_ledger, []
 

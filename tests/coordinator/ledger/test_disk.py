@@ -12,7 +12,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from coordinator import Coordinator
-from coordinator.ledger import Checkpoint, disk, open_ledger
+from coordinator.ledger import Checkpoint, open_ledger
 from coordinator.upkeep import redis_checks
 from shardboard import Event, UnavailableError
 from tests.support.model import eventually
@@ -21,7 +21,6 @@ from tests.support.model import eventually
 @pytest.fixture(autouse=True)
 def quick_looks(monkeypatch):
     monkeypatch.setattr(redis_checks, "_SETTLE_S", 0)
-    monkeypatch.setattr(disk, "_PROBE_EVERY_S", 0.05)
 
 
 @pytest.fixture

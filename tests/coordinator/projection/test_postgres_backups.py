@@ -87,7 +87,7 @@ async def test_a_coordinator_that_never_saw_the_lost_commits_does_not_write_over
         scores = await filled(unaware, "hash", shards=1)
         await until_idle(unaware)
         await (await unaware._boards._find(BOARD)).upkeep.aclose()
-        unaware._boards._sweeper.cancel()
+        await unaware._boards._loops.aclose()
         go_back = remember_tables(postgres)
         async with Coordinator(settings) as other:
             await other.submit(BOARD, "lost", value=7)
