@@ -43,7 +43,7 @@ stubs: $(ENV)
 	scripts/stubs
 
 openapi: $(ENV)
-	$(BIN)/python -m coordinator.api.openapi > docs/openapi.json
+	$(BIN)/python -m coordinator.api.http.openapi > docs/openapi.json
 
 screenshot: install
 	@scripts/install-chromium

@@ -1,7 +1,6 @@
 """Shardboard's Python API: the clients, and the types and errors they use."""
 
-from shardboard.blocking import Client
-from shardboard.client import AsyncClient
+from shardboard.client import AsyncClient, Client
 from shardboard.errors import (
     AlreadyExistsError,
     DeadlineExceededError,

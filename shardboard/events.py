@@ -25,6 +25,11 @@ def check_id(text: str, what: str = "player_id") -> None:
     check_text(text, what, 1, MAX_ID_BYTES)
 
 
+def checked_id(player_id: str) -> str:
+    check_id(player_id)
+    return player_id
+
+
 def check_text(text: str, what: str, least_bytes: int, most_bytes: int) -> None:
     if not isinstance(text, str):
         raise InvalidArgumentError(f"{what} must be text, not {type(text).__name__}")
@@ -83,9 +88,13 @@ def number_text(number: Number, what: str) -> str:
     return text
 
 
-def time_text(time: datetime, what: str = "time") -> str:
+def check_time(time: datetime, what: str) -> None:
     if not isinstance(time, datetime) or time.utcoffset() is None:
         raise InvalidArgumentError(f"{what} must be a datetime with a time zone")
+
+
+def time_text(time: datetime, what: str = "time") -> str:
+    check_time(time, what)
     return time.isoformat()
 
 

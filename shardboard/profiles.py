@@ -10,7 +10,7 @@ from shardboard.limits import MAX_BATCH, MAX_PROFILE_BYTES
 from shardboard.types import Entry, Profile, Standing
 
 
-def check_profiles(profiles: Mapping[str, Profile]) -> None:
+def checked_profiles(profiles: Mapping[str, Profile]) -> Mapping[str, Profile]:
     if not isinstance(profiles, Mapping) or len(profiles) > MAX_BATCH:
         raise InvalidArgumentError(f"profiles must map at most {MAX_BATCH:,} player ids to a Profile each")
     for player, profile in profiles.items():
@@ -20,6 +20,7 @@ def check_profiles(profiles: Mapping[str, Profile]) -> None:
         for field, most in MAX_PROFILE_BYTES.items():
             if (text := getattr(profile, field)) is not None:
                 check_text(text, f"the {field} of {player!r}", 0, most)
+    return profiles
 
 
 def entries_with(profiles: Mapping[str, Profile], entries: Iterable[Entry]) -> tuple[Entry, ...]:

@@ -9,7 +9,7 @@ from bench.checks import WrongAnswerError
 from bench.contest.world import World
 from shardboard.contests import ContestRank, Placing
 from shardboard.contests.columns import Ints
-from shardboard.contests.operations import ContestOperations
+from shardboard.operations.contests import ContestOperations
 
 _PAGE = 100
 _SMALL_CONTESTS = 50

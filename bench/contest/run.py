@@ -19,7 +19,7 @@ from bench.machine import peak_rss_bytes
 from bench.serving import ServeProcess
 from shardboard import AsyncClient
 from shardboard.contests.columns import Ints
-from shardboard.contests.operations import ContestOperations
+from shardboard.operations.contests import ContestOperations
 
 T = TypeVar("T")
 

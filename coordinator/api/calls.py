@@ -1,7 +1,10 @@
-"""What every call needs on either protocol: its metrics, and an error that is fit to show."""
+"""What every call needs on either protocol: its operation, its metrics, and an error fit to show."""
 
+from collections.abc import Callable, Iterator
 from functools import cache
+from operator import attrgetter
 from time import perf_counter
+from typing import Any, TypeAlias
 
 import structlog
 from prometheus_client import Counter, Histogram
@@ -9,8 +12,20 @@ from prometheus_client import Counter, Histogram
 from coordinator.base import metrics
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.limits import MAX_BATCH
+from shardboard.operations import Operations
+from shardboard.operations.contests import ContestOperations
+from shardboard.operations.declaration import Operation, operations_of
+
+MethodOf: TypeAlias = Callable[[Operations], Callable[..., Any]]
+"""Finds the method to call among the operations that a caller may use."""
 
 log = structlog.get_logger()
+
+
+def declared_calls() -> Iterator[tuple[Operation, MethodOf]]:
+    for prefix, kind in (("", Operations), ("contests.", ContestOperations)):
+        for operation in operations_of(kind):
+            yield operation, attrgetter(prefix + operation.name)
 
 
 def public_error(error: Exception, operation: str) -> ShardboardError:

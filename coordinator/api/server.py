@@ -13,9 +13,9 @@ import structlog
 import uvloop
 
 from coordinator import Coordinator, Settings
-from coordinator.access.gate import Gate, check_exposure, is_loopback
-from coordinator.api.grpc_server import run_grpc
-from coordinator.api.http_server import run_http
+from coordinator.api.access.gate import Gate, check_exposure, is_loopback
+from coordinator.api.grpc.server import run_grpc
+from coordinator.api.http.server import run_http
 from coordinator.api.ports import address_of, allow_many_connections, bind, join_address
 from coordinator.api.tls import checked_certificate
 from coordinator.api.workers import OnReady, on_stop_signals, supervise

@@ -14,9 +14,9 @@ import msgspec
 import typer
 
 import shardboard
-from shardboard.endpoint import DEFAULT_ADDRESS as DEFAULT_ADDRESS
+from shardboard.client.calls import DEFAULT_TIMEOUT_S
+from shardboard.client.endpoint import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 from shardboard.operations import Operations
-from shardboard.remote_calls import DEFAULT_TIMEOUT_S
 
 T = TypeVar("T")
 

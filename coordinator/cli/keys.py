@@ -5,9 +5,10 @@ from typing import Annotated, TypeAlias, cast, get_args
 
 import typer
 
-from coordinator.access.keys import ApiKey, Scope, digest_of, edit_keys, new_secret, read_keys
+from coordinator.api.access.keys import ApiKey, digest_of, edit_keys, new_secret, read_keys
 from coordinator.cli import tables
 from coordinator.cli.common import CommandError, Json, UsageError, group, print_json, say
+from shardboard.operations.declaration import Scope
 
 app = group("Create, list and revoke API keys.")
 

@@ -8,6 +8,7 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from coordinator.api.http.answers import json_object
 from coordinator.cli import tables
 from coordinator.cli.common import (
     DEFAULT_ADDRESS,
@@ -75,9 +76,7 @@ def top(
 
 
 def print_page_json(page: Page) -> None:
-    from coordinator.api.http_output import page_object
-
-    print_json(page_object(page))
+    print_json(json_object(page))
 
 
 def page_footer(page: Page, view: View) -> str:
@@ -116,10 +115,8 @@ def rank(
     if alone:
         first = _present(standings[0], board, ids[0], view)
     if as_json:
-        from coordinator.api.http_output import standing_object
-
-        objects = [standing and standing_object(standing) for standing in standings]
-        return print_view_json(standing_object(first) if alone else {"standings": objects}, view)
+        objects = [standing and json_object(standing) for standing in standings]
+        return print_view_json(json_object(first) if alone else {"standings": objects}, view)
     tables.print_standings(ids, standings)
     print_view(view)
 
@@ -143,9 +140,7 @@ def around(
     )
     standing = _present(found, board, player, view)
     if as_json:
-        from coordinator.api.http_output import standing_object
-
-        return print_view_json(standing_object(standing), view)
+        return print_view_json(json_object(standing), view)
     if standing.neighbours:
         tables.print_entries(standing.neighbours, marked_player=player)
     else:
@@ -205,10 +200,7 @@ def friends(
         lambda c, v: c.friends(board, ids, mode=mode, profiles=profiles, **v._asdict()),
     )
     if as_json:
-        from coordinator.api.http_output import friend_object
-
-        entries = list(map(friend_object, found.entries))
-        return print_view_json({"entries": entries, "absent": found.absent}, view)
+        return print_view_json(json_object(found), view)
     if found.entries:
         tables.print_friends(found.entries)
     asked = len(found.entries) + len(found.absent)
@@ -230,9 +222,7 @@ def _read_ids(file: Path) -> list[str]:
 
 def _show_score(standing: ScoreStanding, view: View, as_json: bool) -> None:
     if as_json:
-        from coordinator.api.http_output import ranked_object
-
-        return print_view_json(ranked_object(standing), view)
+        return print_view_json(json_object(standing), view)
     tables.print_score_standing(standing)
     print_view(view)
 

@@ -15,9 +15,9 @@ from coordinator.files.exporter import replacing
 from coordinator.files.options import Format, format_of
 from shardboard.contests.columns import RESULT_COLUMNS, Ints
 from shardboard.contests.limits import MAX_RESULT_ROWS, SCORE_DECIMALS
-from shardboard.contests.operations import ContestOperations
 from shardboard.contests.types import Settlement
 from shardboard.errors import FailedPreconditionError
+from shardboard.operations.contests import ContestOperations
 from shardboard.types import Progress
 
 _SCORE = pa.decimal128(19, SCORE_DECIMALS)

@@ -18,10 +18,10 @@ from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Block, Problem, positions, shown
 from shardboard.contests.columns import Ints, TeamArrays
 from shardboard.contests.limits import MAX_ID
-from shardboard.contests.operations import ContestOperations
 from shardboard.contests.types import Prize
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.operations import OnProgress
+from shardboard.operations.contests import ContestOperations
 from shardboard.types import Progress
 
 _SURPLUS = "surplus"

@@ -21,7 +21,6 @@ from coordinator.model.rules import check_count
 from coordinator.service.running import Parts
 from shardboard.contests import limits
 from shardboard.contests.columns import Ints, TeamArrays, points_text
-from shardboard.contests.operations import ContestOperations
 from shardboard.contests.types import (
     Contest,
     ContestLeaderboard,
@@ -41,6 +40,7 @@ from shardboard.errors import (
 )
 from shardboard.limits import MAX_AROUND, MAX_PAGE
 from shardboard.operations import OnProgress
+from shardboard.operations.contests import ContestOperations
 from shardboard.types import Number
 
 _READY_TIMEOUT_S = 2.0

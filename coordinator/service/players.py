@@ -22,7 +22,7 @@ from shardboard.columns import time_from_unix
 from shardboard.events import check_id, checked_ids, number_text, time_text
 from shardboard.limits import MAX_PAGE
 from shardboard.player_types import Action, History, RetainedEvent
-from shardboard.profiles import check_profiles
+from shardboard.profiles import checked_profiles
 from shardboard.types import Board, Bounds, Number, Profile
 
 _LAST_ACTION = 2**62
@@ -31,7 +31,7 @@ _LONGEST_COMMIT_S = 600
 
 class PlayerService(Running):
     async def set_profiles(self, board: str, profiles: Mapping[str, Profile]) -> None:
-        check_profiles(profiles)
+        checked_profiles(profiles)
         given = dict(profiles)
 
         def store(session: Session, state: BoardState) -> BoardState:

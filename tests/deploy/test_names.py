@@ -9,7 +9,7 @@ import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
 from coordinator import Settings
-from coordinator.api.grpc_service import Leaderboards
+from coordinator.api.grpc.binding import BINDINGS
 from coordinator.base import metrics
 
 ROOT = Path(__file__).parents[2]
@@ -33,7 +33,7 @@ def test_every_query_names_real_metrics_labels_and_operations():
         matched = re.findall(r"(\w+)(?:=|!=|=~|!~)\"", query)
         assert {*grouped, *matched} <= set().union(*map(LABELS.get, names)), query
         for operations in re.findall(r'operation=~"(.*?)"', query):
-            assert set(operations.split("|")) <= vars(Leaderboards).keys(), query
+            assert set(operations.split("|")) <= {binding.name for binding in BINDINGS.values()}, query
 
 
 def test_no_metric_uses_a_label_that_prometheus_sets():

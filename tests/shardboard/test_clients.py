@@ -12,7 +12,6 @@ import pytest
 import shardboard
 from shardboard import AsyncClient, Client, Event
 from shardboard.limits import MAX_BATCH
-from shardboard.operations import Operations
 
 NOON = datetime(2026, 10, 10, 12, tzinfo=UTC)
 
@@ -169,10 +168,6 @@ async def test_threads_share_a_blocking_client(client):
             return sorted(pool.map(lambda _: shared.submit("b", "p", delta=1).score, range(64)))
 
     assert await asyncio.to_thread(submit_from_threads) == list(range(1, 65))
-
-
-def test_the_blocking_client_has_every_operation():
-    assert {name for name in vars(Operations) if not name.startswith("_")} <= set(vars(Client))
 
 
 def test_the_address_comes_from_the_environment(monkeypatch):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from shardboard import AsyncClient, Client, ShardboardError
-from shardboard.endpoint import Endpoint
+from shardboard.client.endpoint import Endpoint
 from tests.support.server import port_of, until
 
 

@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from coordinator.access import keyring
-from coordinator.access.keys import edit_keys
+from coordinator.api.access import keyring
+from coordinator.api.access.keys import edit_keys
 from coordinator.api.server import Server
 from shardboard import AsyncClient, Client, DeadlineExceededError, Event, UnavailableError
 from tests.support.keys import add_key

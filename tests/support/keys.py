@@ -3,7 +3,7 @@
 import pytest
 import trustme
 
-from coordinator.access.keys import ApiKey, digest_of, edit_keys, new_secret
+from coordinator.api.access.keys import ApiKey, digest_of, edit_keys, new_secret
 
 
 @pytest.fixture

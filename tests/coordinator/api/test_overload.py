@@ -2,11 +2,12 @@
 
 import asyncio
 import threading
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 
-from coordinator.api.grpc_streams import WINDOW, answer_in_order
+from coordinator.api.grpc.streams import WINDOW, answer_in_order
 from coordinator.api.server import Server
 from coordinator.base.limiter import ConcurrencyLimiter
 from coordinator.service import coordinator as service
@@ -114,7 +115,7 @@ async def test_pages_are_refused_once_those_waiting_have_waited_too_long():
 
 
 async def test_a_stream_whose_reader_is_slow_holds_few_large_answers():
-    taken = []
+    taken, written, reading = [], [], asyncio.Event()
 
     async def requests():
         for request in range(WINDOW):
@@ -124,13 +125,18 @@ async def test_a_stream_whose_reader_is_slow_holds_few_large_answers():
     async def answer(batch):
         return batch
 
-    async with aclosing(
-        answer_in_order(requests(), answer, asyncio.Event(), lambda _: WINDOW // 4)
-    ) as answers:
-        assert await anext(answers) == 0
-        await asyncio.sleep(0.01)
-        assert taken == [0, 1, 2, 3]
-        assert [rest async for rest in answers] == list(range(1, WINDOW))
+    async def write(response):
+        written.append(response)
+        await reading.wait()
+
+    call = SimpleNamespace(write=write, draining=asyncio.Event())
+    answering = asyncio.create_task(answer_in_order(call, requests(), answer, lambda _: WINDOW // 4))
+    await until(lambda: written)
+    await asyncio.sleep(0.01)
+    assert (written, taken) == ([0], [0, 1, 2, 3])
+    reading.set()
+    await answering
+    assert written == list(range(WINDOW))
 
 
 async def test_a_ledger_that_hangs_is_not_ready_and_probes_do_not_pile_up(coordinator, http, monkeypatch):

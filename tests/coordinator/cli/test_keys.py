@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from coordinator.access.keys import read_keys
+from coordinator.api.access.keys import read_keys
 from shardboard import FailedPreconditionError
 from tests.coordinator.cli.stack import Dev, failure, shardboard
 from tests.support.keys import add_key

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from coordinator.contests.http_routes import CONTEST_TABLE
 from shardboard import AsyncClient, PermissionDeniedError, ResourceExhaustedError
 from tests.coordinator.contests.model import POINTS, TEAMS, open_match
 from tests.support.keys import add_key
@@ -58,13 +57,6 @@ async def test_a_key_may_make_the_calls_of_its_scope_and_a_key_for_boards_none(s
                 assert isinstance(outcome, PermissionDeniedError) == (
                     key == "boards" or scope not in (None, key)
                 )
-
-
-async def test_every_route_needs_a_key(http):
-    for path, handlers in CONTEST_TABLE.items():
-        for method in handlers:
-            response = await http.request(method, path.format(match="m", contest_id=7, team_id=1))
-            assert response.status_code == 401
 
 
 async def test_every_row_of_a_packed_write_counts_against_the_rate(server, secrets, api):

@@ -142,7 +142,7 @@ async def test_a_match_that_is_full_refuses_more_and_keeps_what_it_has(api, monk
 
 
 async def test_a_long_list_goes_in_parts_and_says_how_far_it_got(client, monkeypatch):
-    monkeypatch.setattr("shardboard.contests.operations.MAX_WRITE_ROWS", 10)
+    monkeypatch.setattr("shardboard.operations.contests.MAX_WRITE_ROWS", 10)
     api, ids = client.contests, np.arange(25)
     await api.create_match("m", athletes=2, team_size=2)
     await api.create_contests("m", ids)

@@ -14,12 +14,12 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.metrics import MetricWrapperBase
 
+from coordinator.api.http.routes import BINDINGS
 from coordinator.contests import metrics
-from coordinator.contests.grpc_service import ContestCalls
-from coordinator.contests.http_routes import CONTEST_TABLE
 from shardboard import Client, InvalidArgumentError
-from shardboard.contests.blocking import BlockingContests
-from shardboard.contests.operations import ContestOperations
+from shardboard.client.blocking_contests import BlockingContests
+from shardboard.operations.contests import ContestOperations
+from shardboard.operations.declaration import snake_case
 from shardboard.v1 import contests_pb2 as pb
 from shardboard.v1.contests_pb2_grpc import ContestsStub
 from tests.coordinator.cli.stack import environment
@@ -192,10 +192,10 @@ async def test_bad_http_requests_get_their_status(http, api):
 
 
 def test_http_and_grpc_offer_the_same_calls_and_the_manual_has_them_all():
-    handlers = {handler.__name__ for methods in CONTEST_TABLE.values() for handler in methods.values()}
-    assert handlers == {name for name in vars(ContestCalls) if name[0] != "_"}
+    routes = {binding.name: binding.route.path for binding in BINDINGS if binding.tag == "Contest"}
+    rpcs = pb.DESCRIPTOR.services_by_name["Contests"].methods_by_name
+    assert routes.keys() == set(map(snake_case, rpcs))
     page = (ROOT / "docs/concepts/contests.md").read_text()
     names = [metric._name for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
-    paths = [re.sub(r"\{(\w)\w+\}", r"{\1}", path) for path in CONTEST_TABLE]
-    rpcs = pb.DESCRIPTOR.services_by_name["Contests"].methods_by_name
+    paths = [re.sub(r"\{(\w)\w+\}", r"{\1}", path) for path in routes.values()]
     assert [name for name in [*names, *paths, *rpcs] if name not in page] == []

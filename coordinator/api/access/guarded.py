@@ -1,0 +1,101 @@
+"""The operations as one API key may use them, by the scope and the cost that each declares."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any
+
+from msgspec.structs import replace
+
+from coordinator.api.access.keyring import Keyring
+from coordinator.api.access.keys import ApiKey
+from coordinator.base.actor import ACTOR
+from shardboard.columns import EventColumns, ResultColumns
+from shardboard.errors import PermissionDeniedError
+from shardboard.operations import Operations
+from shardboard.operations.contests import ContestOperations
+from shardboard.operations.declaration import Arguments, Operation, Scope, declaration_of, fill_in
+from shardboard.types import Board, BoardStatus, Page
+
+
+class _Guard:
+    """The key is looked up for each operation, so revoking it also stops a stream that is open."""
+
+    def __init__(self, operations: Any, keyring: Keyring, digest: str) -> None:
+        self._operations = operations
+        self._keyring = keyring
+        self._digest = digest
+
+    def _permit(self, scope: Scope | None, board: str | None) -> ApiKey:
+        """With no `scope` any key will do. With no `board` the key must be for all boards."""
+        key = self._keyring.key(self._digest)
+        if scope and scope not in key.scopes:
+            raise PermissionDeniedError(f"the key {key.name!r} lacks the scope {scope}")
+        if key.boards is not None and board not in key.boards:
+            raise PermissionDeniedError(f"the key {key.name!r} is only for the boards it names")
+        return key
+
+    def _admit(self, operation: Operation, arguments: Arguments) -> ApiKey:
+        key = self._permit(operation.scope, arguments.get(operation.board_argument))
+        items = operation.cost(**arguments) if operation.cost else 1
+        self._keyring.charge(key, min(max(items, 1), operation.max_cost))
+        if operation.scope == "admin":
+            ACTOR.set(key.name)
+        return key
+
+
+def _guarded_method(operation: Operation) -> Callable[..., Any]:
+    def method(self: _Guard, /, *args: Any, **kwargs: Any) -> Any:
+        self._admit(operation, operation.signature.bind(args, kwargs))
+        return getattr(self._operations, operation.name)(*args, **kwargs)
+
+    return method
+
+
+@fill_in(_guarded_method)
+class GuardedContests(_Guard, ContestOperations):
+    """These name no board, so a key for some boards is refused, even if one has the match's name."""
+
+
+_BOARD_STATUS = declaration_of(Operations.board_status)
+_WATCH = declaration_of(Operations.watch)
+_SUBMIT = declaration_of(Operations.submit_columns)
+_BACKFILL = _SUBMIT._replace(scope="admin")
+
+
+@fill_in(_guarded_method)
+class Guarded(_Guard, Operations):
+    """Only the operations with a rule of their own are written out."""
+
+    _operations: Operations
+
+    @property
+    def contests(self) -> GuardedContests:
+        return GuardedContests(self._operations.contests, self._keyring, self._digest)
+
+    async def list_boards(self) -> list[Board]:
+        """A key sees only its own boards."""
+        key = self._keyring.key(self._digest)
+        self._keyring.charge(key, 1)
+        return [b for b in await self._operations.list_boards() if key.boards is None or b.name in key.boards]
+
+    async def board_status(self, board: str) -> BoardStatus:
+        """Only an admin learns where Redis is."""
+        key = self._admit(_BOARD_STATUS, {"board": board})
+        status = await self._operations.board_status(board)
+        if "admin" in key.scopes:
+            return status
+        return replace(status, shards=tuple(replace(shard, node="") for shard in status.shards))
+
+    async def watch(self, board: str, limit: int = 10, **options: Any) -> AsyncGenerator[Page, None]:
+        """The key is checked again for each page."""
+        self._admit(_WATCH, {"board": board, "limit": limit})
+        async with aclosing(self._operations.watch(board, limit, **options)) as pages:
+            async for page in pages:
+                self._permit(_WATCH.scope, board)
+                yield page
+
+    async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
+        if events.backfill and "admin" not in self._keyring.key(self._digest).scopes:
+            raise PermissionDeniedError("a backfill changes final standings, so it needs the scope admin")
+        self._admit(_BACKFILL if events.backfill else _SUBMIT, {"board": board, "events": events})
+        return await self._operations.submit_columns(board, events)

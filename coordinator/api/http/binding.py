@@ -1,0 +1,110 @@
+"""Answers a route by calling a function with the arguments that its signature asks for.
+
+The OpenAPI document is made from the same types that read the request and write the answer.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from starlette.requests import Request
+
+from coordinator.api.calls import MethodOf
+from coordinator.api.http.answers import answer_struct, answer_type, to_answer
+from coordinator.api.http.arguments import SentFields, sent_as
+from coordinator.api.http.input import BODY_METHODS, decode, read_body, read_path, read_query
+from coordinator.api.http.streams import STREAMS
+from shardboard.errors import InvalidArgumentError, NotFoundError
+from shardboard.operations import Operations
+from shardboard.operations.declaration import Arguments, Route, Scope, Signature
+from shardboard.wire.shapes import shape_of
+
+
+class Binding:
+    """`name` is the route's label in the metrics. `scope` only describes it, and `Guarded` enforces it."""
+
+    def __init__(
+        self,
+        name: str,
+        tag: str,
+        scope: Scope | None,
+        route: Route,
+        signature: Signature,
+        method_of: MethodOf,
+    ) -> None:
+        self.name, self.tag, self.scope, self.route = name, tag, scope, route
+        self.summary = re.split(r"\.(?:\s|$)", signature.docstring)[0]
+        self._method_of = method_of
+        others = dict(signature.types)
+        self.path = {name: shape_of(others.pop(name)).type for name in re.findall(r"{(\w+)}", route.path)}
+        self.body = self._body(others, signature.defaults) if route.method in BODY_METHODS else None
+        in_query = {name: others[name] for name in route.also_in_query} if self.body else others
+        self.query = SentFields(
+            "Query", in_query, signature.defaults, in_query=True, null_is_default=route.null_is_default
+        )
+        self.answer = self._answer(signature.result)
+        self._needs_twin = self.answer != signature.result
+
+    async def handle(self, operations: Operations, request: Request) -> object:
+        """Returns what is to be sent as JSON, or a stream."""
+        arguments = self._arguments(request)
+        answering = self._method_of(operations)(**arguments)
+        if self.name in STREAMS:
+            return await STREAMS[self.name].open(answering)
+        result = await answering
+        if result is None and self.route.not_found:
+            missing, message = self.route.not_found
+            raise NotFoundError(message.format_map(arguments), missing=missing)
+        if envelope := self.route.envelope:
+            result = {envelope.key: result}
+        return to_answer(result, self.answer) if self._needs_twin else result
+
+    def _arguments(self, request: Request) -> Arguments:
+        arguments = {name: read_path(request, name, kind) for name, kind in self.path.items()}
+        # A route that takes no query checks one all the same, so that a stray `?dry_run=true` is noticed.
+        if request.scope["query_string"] or not self.body:
+            arguments |= self.query.read(read_query(request, self.query.struct))
+        if self.body:
+            in_body = self._read_body(read_body(request))
+            if twice := arguments.keys() & in_body.keys():
+                raise InvalidArgumentError(f"give {min(twice)} in the query or in the body, not in both")
+            arguments |= in_body
+        return arguments
+
+    def _body(self, types: dict[str, Any], defaults: Arguments) -> Any:
+        """Returns the body's type, and sets `_read_body`."""
+        route = self.route
+        if whole := route.whole_body:
+            shape = shape_of(types[whole])
+            if shape.type is bytes:  # The function decodes it.
+                self._read_body: Callable[[bytes], Arguments] = lambda data: {whole: data}
+                return types[whole]
+            kind, convert = sent_as(shape, whole)
+            self._read_body = lambda data: {
+                whole: convert(decode(data, kind)) if convert else decode(data, kind)
+            }
+            return kind
+        name = route.body_name or f"{self.name.title().replace('_', '')}Body"
+        either = ", ".join(f"`{field}`" for field in route.also_in_query)
+        about = f"Each of {either} may be here or in the query, but not in both." if either else None
+        fields = SentFields(name, types, defaults, null_is_default=route.null_is_default, description=about)
+        self._read_body = lambda data: fields.read(decode(data, fields.struct))
+        return fields.struct
+
+    def _answer(self, result: Any) -> Any:
+        if self.name in STREAMS:
+            return STREAMS[self.name]
+        if envelope := self.route.envelope:
+            return answer_struct(
+                envelope.name, envelope.description, {envelope.key: result} if envelope.key else {}, []
+            )
+        shape = shape_of(result) if result else None
+        if (
+            not shape
+            or not (shape.is_struct or shape.notes)
+            or shape.is_optional != bool(self.route.not_found)
+        ):
+            raise TypeError(
+                f"the route of {self.name} needs an `envelope` or a `not_found` that fits its result"
+            )
+        return answer_type(shape.type) if shape.is_struct else result

@@ -1,7 +1,0 @@
-"""Prints the document, for `make openapi`."""
-
-import sys
-
-from coordinator.api.openapi.document import document_json
-
-sys.stdout.buffer.write(document_json())

@@ -1,0 +1,263 @@
+"""The operations that write scores and read standings."""
+
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from datetime import datetime
+from typing import Annotated
+
+from shardboard.columns import ALL_TIME, EventColumns, ResultColumns, StandingColumns, View
+from shardboard.errors import ShardboardError
+from shardboard.events import Row, checked_ids, event_row, rows_to_columns
+from shardboard.limits import MAX_AROUND, MAX_BATCH, MAX_BUCKETS, MAX_WATCHED
+from shardboard.operations.arguments import (
+    BOARD,
+    PLAYER,
+    Limit,
+    PlayerId,
+    PlayerIds,
+    RankMode,
+    SegmentName,
+    WindowName,
+    WithProfiles,
+    about,
+    between,
+)
+from shardboard.operations.declaration import Envelope, Route, operation
+from shardboard.operations.players import ProfileOperations
+from shardboard.profiles import standing_with
+from shardboard.types import Entry, Event, Mode, Number, Page, Profile, ScoreStanding, Standing, SubmitResult
+from shardboard.view_types import Distribution, Friends, Segment, Window
+
+_REMOVED = Envelope("Removed", "removed", "False if the player was not on the board.")
+_STANDINGS = Envelope("Standings", "standings", "In the order asked, with null for an absent player.")
+_TOO_FEW = "rank", "board {board!r} has too few players for that rank"
+
+
+def _lookup_route(path: str, envelope: Envelope | None = None) -> Route:
+    options = "window", "segment", "profiles"
+    return Route("POST", path, "LookupBody", envelope, also_in_query=options, null_is_default=True)
+
+
+class ScoreOperations(ProfileOperations):
+    # The servers take events as text, so the RPCs and the route of these two are written out there.
+
+    async def submit(
+        self,
+        board: str,
+        player_id: str,
+        *,
+        delta: Number | None = None,
+        value: Number | None = None,
+        event_id: str | None = None,
+        time: datetime | None = None,
+        subscore: int | None = None,
+        segments: Mapping[str, str] | None = None,
+    ) -> SubmitResult:
+        """Records one event, and returns once the ledger has it. Makes an `event_id` if given none."""
+        row = event_row(player_id, delta, value, event_id, time, subscore, segments)
+        return await self._submit_row(board, row)
+
+    async def submit_many(
+        self, board: str, events: Iterable[Event], *, backfill: bool = False
+    ) -> list[SubmitResult | ShardboardError]:
+        """Records events in order. A refused one gives its error in place and spares the rest.
+
+        `backfill` is for history: it counts in closed windows too, and not against `events_per_minute`.
+        """
+        outcomes: list[Row | ShardboardError] = []
+        for e in events:
+            try:
+                outcomes.append(
+                    event_row(e.player_id, e.delta, e.value, e.event_id, e.time, e.subscore, e.segments)
+                )
+            except ShardboardError as error:
+                outcomes.append(error)
+        rows = [row for row in outcomes if isinstance(row, tuple)]
+        results = iter(await self._submit_rows(board, rows, backfill=backfill))
+        return [next(results) if isinstance(row, tuple) else row for row in outcomes]
+
+    @operation("write", "Remove", Route("DELETE", PLAYER, envelope=_REMOVED))
+    async def remove(self, board: str, player_id: PlayerId) -> bool:
+        """Takes a player out of all-time and the open windows. Returns whether they were on the board."""
+
+    @operation("read", "Top", Route("GET", f"{BOARD}/top"), cost=lambda limit, **_: limit)
+    async def top(
+        self,
+        board: str,
+        limit: Limit = 10,
+        *,
+        cursor: Annotated[str | None, about("From another page of the same view.")] = None,
+        from_rank: Annotated[int | None, about("The row to start at, in place of a cursor.")] = None,
+        fresh: Annotated[bool, about("Skips the cache, which may be a second old.")] = False,
+        window: WindowName = None,
+        segment: SegmentName = None,
+        profiles: WithProfiles = False,
+    ) -> Page:
+        """A page from the top, from a cursor, or from row `from_rank` of the standings.
+
+        The page from the top may be up to a second old, unless `fresh`.
+        """
+
+    @operation(
+        "read",
+        "Rank",
+        Route("GET", PLAYER, not_found=("player", "player {player_id!r} is not on board {board!r}")),
+        cost=lambda around, **_: 1 + 2 * (around or 0),
+    )
+    async def rank(
+        self,
+        board: str,
+        player_id: PlayerId,
+        *,
+        mode: RankMode = "auto",
+        around: Annotated[int | None, between(0, MAX_AROUND), about("k adds 2k + 1 neighbours.")] = None,
+        window: WindowName = None,
+        segment: SegmentName = None,
+        profiles: WithProfiles = False,
+    ) -> Standing | None:
+        """A player's standing. It is None if they are absent. `around=k` adds 2k + 1 neighbours."""
+
+    @operation("read", "Ranks", _lookup_route(f"{BOARD}/ranks", _STANDINGS), composed=True)
+    async def ranks(
+        self,
+        board: str,
+        player_ids: PlayerIds,
+        *,
+        mode: RankMode = "auto",
+        window: WindowName = None,
+        segment: SegmentName = None,
+        profiles: WithProfiles = False,
+    ) -> list[Standing | None]:
+        """Many players' standings, in the order asked. An absent player's is None."""
+        ids = checked_ids(player_ids)
+        standings = await self._rank_rows(board, ids, mode, View(window, segment))
+        if not profiles:
+            return standings
+        found: dict[str, Profile] = {}
+        for at in range(0, len(ids), MAX_BATCH):
+            found |= await self.get_profiles(board, ids[at : at + MAX_BATCH])
+        return [standing and standing_with(found, standing) for standing in standings]
+
+    @operation(
+        "read",
+        "RankFriends",
+        _lookup_route(f"{BOARD}/friends"),
+        cost=lambda player_ids, **_: len(player_ids),
+        repeatable=True,
+    )
+    async def friends(
+        self,
+        board: str,
+        player_ids: PlayerIds,
+        *,
+        mode: RankMode = "auto",
+        window: WindowName = None,
+        segment: SegmentName = None,
+        profiles: WithProfiles = False,
+    ) -> Friends:
+        """Ranks up to 5,000 players among themselves. `mode` is for their standings among everyone."""
+
+    @operation("read", "RankForScore", Route("GET", f"{BOARD}/rank-for-score"))
+    async def rank_for_score(
+        self,
+        board: str,
+        score: Annotated[Number, about("A decimal number.")],
+        *,
+        mode: RankMode = "auto",
+        window: WindowName = None,
+        segment: SegmentName = None,
+    ) -> ScoreStanding:
+        """Where a score would stand, before any tie-breaker."""
+
+    @operation("read", "ScoreForRank", Route("GET", f"{BOARD}/score-for-rank", not_found=_TOO_FEW))
+    async def score_for_rank(
+        self,
+        board: str,
+        rank: int | None = None,
+        *,
+        top_percent: Annotated[Number | None, about("A decimal number, in place of `rank`.")] = None,
+        mode: RankMode = "auto",
+        window: WindowName = None,
+        segment: SegmentName = None,
+    ) -> ScoreStanding | None:
+        """The score it takes to reach a rank or a top percentage. None if the board is shorter than that."""
+
+    @operation("read", "WatchTop", Route("GET", f"{BOARD}/top/events"), cost=lambda limit, **_: limit)
+    def watch(
+        self,
+        board: str,
+        limit: Annotated[int, between(1, MAX_WATCHED)] = 10,
+        *,
+        window: WindowName = None,
+        segment: SegmentName = None,
+        profiles: WithProfiles = False,
+    ) -> AsyncGenerator[Page, None]:
+        """The top now, and again whenever its entries change. A slow reader skips to the latest."""
+
+    @operation("admin", "Export", Route("GET", f"{BOARD}/export"))
+    def export(
+        self, board: str, *, window: WindowName = None, segment: SegmentName = None
+    ) -> AsyncGenerator[list[Entry], None]:
+        """The whole standings as of one instant, in order and in chunks, on any layout."""
+
+    @operation(
+        "read", "GetDistribution", Route("GET", f"{BOARD}/distribution"), cost=lambda buckets, **_: buckets
+    )
+    async def distribution(
+        self,
+        board: str,
+        buckets: Annotated[int, between(3, MAX_BUCKETS), about("The most to return.")] = 40,
+        *,
+        window: WindowName = None,
+        segment: SegmentName = None,
+    ) -> Distribution:
+        """How many players have scores in each of up to so many ranges."""
+
+    @operation(
+        "read", "ListWindows", Route("GET", f"{BOARD}/windows", envelope=Envelope("WindowList", "windows"))
+    )
+    async def list_windows(self, board: str) -> list[Window]:
+        """The current windows and every other that has had an event, by kind and newest first."""
+
+    @operation(
+        "read",
+        "ListSegments",
+        Route("GET", f"{BOARD}/segments", envelope=Envelope("SegmentList", "segments")),
+        cost=lambda limit, **_: limit,
+    )
+    async def list_segments(
+        self,
+        board: str,
+        *,
+        window: WindowName = None,
+        after: Annotated[str, about("The last name of the page before.")] = "",
+        limit: Limit = 1_000,
+    ) -> list[Segment]:
+        """The segments that have players in a window, by name."""
+
+    # Not public API: the batch forms that the calls above and the servers are built on.
+
+    @operation("write", cost=lambda events, **_: len(events.player_ids))
+    async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns: ...
+
+    @operation("read", cost=lambda player_ids, **_: len(player_ids))
+    async def rank_columns(
+        self, board: str, player_ids: list[str], mode: Mode, view: View = ALL_TIME
+    ) -> StandingColumns: ...
+
+    async def _rank_rows(self, board: str, ids: list[str], mode: Mode, view: View) -> list[Standing | None]:
+        columns = await self.rank_columns(board, ids, mode, view)
+        for error in columns.errors.values():
+            raise error
+        return columns.rows(ids)  # type: ignore[return-value]  # no errors are left among the rows
+
+    async def _submit_rows(
+        self, board: str, rows: list[Row], *, backfill: bool = False
+    ) -> list[SubmitResult | ShardboardError]:
+        events = rows_to_columns(rows, backfill=backfill)
+        return (await self.submit_columns(board, events)).rows(events.player_ids)
+
+    async def _submit_row(self, board: str, row: Row) -> SubmitResult:
+        (result,) = await self._submit_rows(board, [row])
+        if isinstance(result, ShardboardError):
+            raise result
+        return result
