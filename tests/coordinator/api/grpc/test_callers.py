@@ -130,9 +130,12 @@ async def test_a_call_that_ends_with_no_request_is_told_so(channel):
     assert (await channel.stream_unary(RANK_PATH)(iter([])).code()).name == "INVALID_ARGUMENT"
 
 
-async def test_silent_streams_hold_no_place(serve):
+async def test_silent_streams_hold_no_place(serve, monkeypatch):
+    opened, requests = [], exchange.Exchange.requests
+    monkeypatch.setattr(exchange.Exchange, "requests", lambda *args: opened.append(1) or requests(*args))
     async with serve(max_calls=1) as (_, stub):
         silent = [stub.SubmitStream() for _ in range(5)] + [stub.RankStream() for _ in range(5)]
+        await until(lambda: len(opened) == 10)  # A stream that opens while the place is taken is refused.
         await until(lambda: is_answered(stub))
         for stream in silent[5:]:  # each falls silent again, and leaves the place to the next
             await until(lambda stream=stream: is_ranked_on(stream))
