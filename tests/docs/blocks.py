@@ -33,6 +33,8 @@ class Block(NamedTuple):
     language: str
     code: str
     opted_out: bool
+    output: str
+    """What a console block shows its commands to print."""
 
     @property
     def place(self):
@@ -46,11 +48,11 @@ class Block(NamedTuple):
 def blocks_of(page):
     text, blocks = page.read_text(), []
     for found in _FENCED.finditer(text):
-        language, code = found["language"], dedent(found["code"])
+        language, code, output = found["language"], dedent(found["code"]), ""
         if language == "console":  # The lines with no prompt are output.
-            code = "".join(_TYPED.findall(code))
+            code, output = "".join(_TYPED.findall(code)), _TYPED.sub("", code)
         line = text.count("\n", 0, found.start("fence")) + 1
-        blocks.append(Block(page, line, language, code, bool(found["marker"])))
+        blocks.append(Block(page, line, language, code, bool(found["marker"]), output))
     return blocks
 
 

@@ -19,6 +19,7 @@ from tests.docs.blocks import PAGES, PYTHONS, ROOT, SHELLS, blocks_of, commands_
 from tests.docs.reader import Reader, compiled
 
 PROGRAMS = {"shardboard": typer.main.get_command(app), "shardboard-bench": typer.main.get_command(bench_app)}
+TUTORIAL = ROOT / "docs/guides/tutorial.md"
 
 
 def each_page(pages):
@@ -51,10 +52,22 @@ def reader(tmp_path, monkeypatch, redis_url):
         yield Reader(dev, tmp_path)
 
 
-@each_page([page for page in PAGES if any(block.runs for block in blocks_of(page))])
+@each_page([page for page in PAGES if page != TUTORIAL and any(block.runs for block in blocks_of(page))])
 @pytest.mark.timeout(900)  # Each command starts an interpreter, and a page may have dozens.
 def test_the_examples_run(page, reader):
     reader.follow(block for block in blocks_of(page) if block.runs)
+
+
+@pytest.mark.timeout(900)
+def test_the_tutorial_shows_what_is_really_printed(reader, tmp_path, capsys):
+    """A console block holds its own output. That of a Python block is the text block after it."""
+    for block in blocks_of(TUTORIAL):
+        if block.runs:
+            reader.follow([block])
+        if block.language == "console":
+            assert (tmp_path / "log").read_text().strip() == block.output.strip(), block.place
+        elif block.language == "text":
+            assert capsys.readouterr().out == block.code, block.place
 
 
 @each_page(PAGES)
