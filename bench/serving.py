@@ -17,7 +17,7 @@ from shardboard import UnavailableError
 SHARDBOARD = (sys.executable, "-c", "from coordinator.cli import main; main()")
 """The `shardboard` command of this environment, wherever its script was installed."""
 
-_START_S = 60.0
+_START_S = 300.0
 _POLL_S = 0.05
 _LOCAL = {"host": "127.0.0.1", "grpc_port": 0, "http_port": 0, "log_level": "info", "log_format": "json"}
 _ACCESS = ("SHARDBOARD_KEYS_FILE", "SHARDBOARD_TLS_")

@@ -1,16 +1,17 @@
 """The command, and what it prints."""
 
-from contextlib import ExitStack
+import shutil
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Annotated
 
 import typer
 
-from bench.faults.injections import FAULTS
-from bench.faults.rig import Rig
-from bench.faults.run import Injection, Plan, Report, run_faults
+from bench.faults.rig import LedgerKind, Rig
+from bench.faults.run import Report, Run, shapes_for
+from bench.faults.schedule import FAULTS, Injection, Plan, faults_for
+from bench.faults.tally import time_of_day
 from bench.journal import Journal
 from bench.machine import describe_machine, redis_name
 from bench.measure import run_benchmark
@@ -34,37 +35,48 @@ def faults_command(
         Path | None, typer.Option(file_okay=False, help="Keep the coordinators' and Redis's logs here.")
     ] = None,
     json_file: JsonFile = None,
+    faults: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Inject until so many have landed, not for --seconds."),
+    ] = None,
+    ledger: Annotated[LedgerKind, typer.Option(help="A local one is started.")] = "postgresql",
 ) -> None:
     """Break a local deployment under traffic, and check that no score is lost, doubled or wrong."""
-    if unknown := set(fault or ()) - set(FAULTS):
-        raise UsageError(f"there is no fault {min(unknown)!r}; choose from {', '.join(FAULTS)}")
-    plan = Plan(seconds=seconds, seed=seed, players=players, faults=list(dict.fromkeys(fault or FAULTS)))
+    known = faults_for(ledger)
+    if unknown := set(fault or ()) - set(known):
+        raise UsageError(f"there is no fault {min(unknown)!r} on {ledger}; choose from {', '.join(known)}")
+    names = list(dict.fromkeys(fault or known))
+    plan = Plan(seconds=seconds, seed=seed, players=players, faults=names, ledger=ledger, count=faults)
     journal = Journal(json_file, "faults", plan)
-    with ExitStack() as cleanup:
-        folder = logs or Path(cleanup.enter_context(TemporaryDirectory(prefix="shardboard-faults-")))
+    folder, report = logs or Path(mkdtemp(prefix="shardboard-faults-")), None
+    try:
         report = run_benchmark(_run(folder.absolute(), plan, journal))
+    finally:
+        if not (logs or (report and report.problems())):
+            shutil.rmtree(folder)
     _print(report, journal)
     if problems := report.problems():
-        raise CommandError(f"the run failed: {', '.join(problems)}")
+        raise CommandError(f"the run failed: {', '.join(problems)}. The logs are in {folder}")
     journal.finish()
 
 
 async def _run(folder: Path, plan: Plan, journal: Journal) -> Report:
-    injections: list[Injection] = []
+    def note(report: Report, injections: list[Injection]) -> None:
+        names = " with ".join(i.fault + ("" if i.fired else " (did not land)") for i in injections)
+        recovery_s = injections[0].recovery_s
+        ending = "no recovery" if recovery_s is None else f"recovered in {recovery_s:.1f} s"
+        journal.add("outcome", _outcome(report))
+        journal.add("faults", report.injections, f"{time_of_day()} {names}: {ending}")
 
-    def note(injection: Injection) -> None:
-        injections.append(injection)
-        ending = (
-            "no recovery" if injection.recovery_s is None else f"recovered in {injection.recovery_s:.1f} s"
-        )
-        missed = "" if injection.fired else " (did not land)"
-        journal.add("faults", injections, f"{injection.fault}{missed}: {ending}")
-
-    async with Rig(folder, plan.players) as rig:
+    async with Rig(folder, plan.players, ledger=plan.ledger) as rig:
         journal.describe(
             describe_machine(redis_name(rig.cluster.nodes[0].command("INFO", "server")), 3, folder)
         )
-        return await run_faults(rig, plan, note)
+        return await Run(rig, plan, shapes_for(plan)).run(note)
+
+
+def _outcome(report: Report) -> dict[str, object]:
+    return {"seconds": report.seconds, "counts": report.counts, "examples": report.examples}
 
 
 def _print(report: Report, journal: Journal) -> None:
@@ -72,15 +84,19 @@ def _print(report: Report, journal: Journal) -> None:
     if rows := [row for fault in report.plan.faults if (row := _row(fault, report.injections))]:
         tables.print_table(rows, left=["Fault"])
     say()
-    count = report.count
+
+    def listed(*names: str) -> str:
+        return ", ".join(f"{report.count(name):,} {name}" for name in names)
+
     journal.add(
         "outcome",
-        {"seconds": report.seconds, "counts": report.counts, "examples": report.examples},
-        f"{report.seconds:,.0f} s, {count('events'):,} events",
-        f"calls: {count('done'):,} done, {count('failed'):,} failed, {count('unknown'):,} unknown",
-        f"checked: {count('ranks at rest'):,} exact ranks at rest, {count('ranks under writes'):,} under "
-        f"writes, {count('estimates'):,} estimates",
-        f"lost {count('lost'):,}, doubled {count('doubled'):,}, wrong {count('wrong'):,}",
+        _outcome(report),
+        f"{report.seconds:,.0f} s, {listed('faults', 'pairs of faults', 'quiet moments')}",
+        f"sent: {listed('events', 'bans', 'unbans', 'corrections', 'seasons', 'contest versions')}",
+        f"calls: {listed('done', 'failed', 'unknown')}",
+        f"checked: {listed('ranks at rest', 'ranks under writes', 'visible writes read back')}",
+        f"checked: {listed('estimates', 'wide estimates at rest', 'contest rows')}",
+        ", ".join(f"{kind} {report.count(kind):,}" for kind in ("lost", "doubled", "wrong")),
         *report.examples,
     )
 

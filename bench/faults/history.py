@@ -1,177 +1,171 @@
-"""What the clients know of one board, and so what it may truthfully answer.
+"""What the clients know of one board: all that they have sent, and which of it a read has to show.
 
-Each player's score moves in one direction only. A score that has not come as far as the acknowledged
-events take it has lost one, and a score that is past all that was sent has counted one twice.
+The model holds the board as it will be once everything sent is committed. Taking back the changes that a
+read may still miss gives a range for each score. When there are none, each range is one value.
 """
 
-from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from math import inf
 from time import monotonic
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bench.faults.tally import time_of_day
 from bench.population import Ints
-from shardboard import Entry, Event, Standing, SubmitResult
 
-Violation: TypeAlias = Literal["lost", "doubled", "wrong"]
+Flags: TypeAlias = NDArray[np.bool_]
 
 MAX_STALENESS_S = 1.0
 """The age that guarantees 4 and 5 allow a snapshot, or a coordinator's view of the ledger."""
 
-_MAX_EXAMPLES = 10
-_FALLING_SHARE = 0.25
+ALL_TIME, ROLLING, SEASON, LAST_SEASON = WINDOWS = range(4)
 
 
-class Tally:
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self.examples: list[str] = []
-
-    def note(self, kind: Violation, what: str) -> None:
-        self.counts[kind] += 1
-        if len(self.examples) < _MAX_EXAMPLES:
-            self.examples.append(f"{kind}: {what}")
+class View(NamedTuple):
+    window: int = ALL_TIME
+    in_segment: bool = False
 
 
-class Batch:
-    """Events for distinct players. A step is the distance that an event moves its player."""
+@dataclass(eq=False)
+class Change:
+    """One write, however often it is sent."""
 
-    def __init__(self, players: Ints, steps: Ints, events: list[Event], least: Ints) -> None:
-        self.players, self.steps, self.events = players, steps, events
-        self.least = least
-        """The distance that each player must have come once this batch is committed."""
-        self.acknowledged = False
+    what: str
+    players: Ints
+    steps: Ints = field(init=False)
+    """By window and player, what it adds to the score."""
+    toggled: Flags = field(init=False)
+    """By segment, window and player, whether it puts them into that view or takes them out."""
+    acknowledged_at: float = inf
+    visible_at: float = inf
+    diary: list[str] = field(default_factory=list)
+
+    def record(self, what: str) -> None:
+        self.diary.append(f"{time_of_day()} {what}")
+
+    def acknowledge(self, *, visible: bool) -> None:
+        self.acknowledged_at = min(self.acknowledged_at, monotonic())
+        if visible:
+            self.visible_at = min(self.visible_at, monotonic())
 
 
-class Moment(NamedTuple):
-    """The distance that each player has come at the least, for a read that begins now."""
+class Possible(NamedTuple):
+    """What a read may find in one view, for each player."""
 
-    in_redis: Ints
-    in_snapshot: Ints
+    low: Ints
+    high: Ints
+    surely_in: Flags
+    maybe_in: Flags
+    in_flight: int
+    """The changes to single players that the read may or may not see."""
+
+    def ranks(self, scores: list[int]) -> tuple[Ints, Ints]:
+        """The best and the worst rank that each score can have."""
+        ends = np.sort(self.low[self.surely_in]), np.sort(self.high[self.maybe_in])
+        best, worst = (1 + len(end) - np.searchsorted(end, scores, "right") for end in ends)
+        return best, worst
+
+    def sizes(self) -> tuple[int, int]:
+        """The fewest and the most players that a count may find."""
+        return int(self.surely_in.sum()) - self.in_flight, int(self.maybe_in.sum()) + self.in_flight
 
 
 class History:
-    """Players are numbered, and a player's id is the number."""
+    """Players are numbered. The arrays are indexed by window and player."""
 
-    def __init__(self, board: str, start: Ints, rng: np.random.Generator, tally: Tally) -> None:
-        self.board = board
-        self._start: Ints = start
-        self.directions: Ints = np.where(rng.random(len(start)) < _FALLING_SHARE, -1, 1)
-        self._tally = tally
-        self._batches = 0
-        self._sent, self._acknowledged, self._visible, self._settled = np.zeros((4, len(start)), np.int64)
-        self._recent: deque[tuple[float, Ints, Ints]] = deque()
+    def __init__(self, start: Ints, in_segment: Flags, windows: int) -> None:
+        self.scores: Ints = np.zeros((windows, len(start)), np.int64)
+        self.present: Flags = np.zeros(self.scores.shape, np.bool_)
+        self.in_segment: Flags = np.zeros(self.scores.shape, np.bool_)
+        self.banned: Flags = np.zeros(len(start), np.bool_)
+        self.scores[ALL_TIME], self.present[ALL_TIME], self.in_segment[ALL_TIME] = start, True, in_segment
+        self.changes: list[Change] = []
+        """Those since the last quiet moment."""
 
-    @property
-    def scores(self) -> Ints:
-        """As they are once every batch has been committed."""
-        return self._scores_at(self._sent)
+    def add(self, what: str, players: Ints, deltas: Ints, in_segment: bool | None = None) -> Change:
+        """An event counts in every open window, and brings the player's segment with it."""
+        with self._changing(what, players) as change:
+            if in_segment is not None:
+                self.in_segment[ALL_TIME, players] = in_segment
+            self.scores[:LAST_SEASON, players] += deltas
+            self.present[:LAST_SEASON, players] = True
+            self.in_segment[:LAST_SEASON, players] = self.in_segment[ALL_TIME, players]
+        return change
 
-    def new_batch(self, players: Ints, steps: Ints) -> Batch:
-        self._batches += 1
-        self._sent[players] += steps
-        deltas = zip(players.tolist(), (steps * self.directions[players]).tolist(), strict=True)
-        events = [Event(player_id=str(p), delta=delta, event_id=f"e{self._batches}") for p, delta in deltas]
-        return Batch(players, steps, events, self._acknowledged[players] + steps)
+    def set_banned(self, player: int, *, banned: bool) -> Change:
+        with self._changing("ban" if banned else "unban", np.array([player])) as change:
+            self.banned[player] = banned
+        return change
 
-    def acknowledge(self, batch: Batch, results: Sequence[SubmitResult]) -> None:
-        """Guarantee 1."""
-        players = batch.players
-        distances = self._distances(players, [result.score for result in results])
-        for result, distance, least, most in zip(
-            results, distances, batch.least, self._sent[players], strict=True
-        ):
-            if distance < least:
-                self._note("lost", f"{result} is {least - distance} short of what was acknowledged")
-            elif distance > most or (batch.acknowledged and not result.duplicate):
-                self._note("doubled", f"{result} counts an event again")
-        if not batch.acknowledged:
-            batch.acknowledged = True
-            self._acknowledged[players] += batch.steps
-        if all(result.visible for result in results):
-            self._visible[players] = np.maximum(self._visible[players], distances)
-        self._recent.append((monotonic(), players, distances))
+    def correct(self, player: int, window: int, score: int) -> Change:
+        with self._changing("correction", np.array([player])) as change:
+            if not self.present[window, player]:
+                self.in_segment[window, player] = self.in_segment[ALL_TIME, player]
+            self.scores[window, player], self.present[window, player] = score, True
+        return change
 
-    def now(self) -> Moment:
-        while self._recent and self._recent[0][0] < monotonic() - MAX_STALENESS_S:
-            _, players, distances = self._recent.popleft()
-            self._settled[players] = np.maximum(self._settled[players], distances)
-        return Moment(np.maximum(self._visible, self._settled), self._settled.copy())
+    def start_season(self) -> None:
+        """Only for a quiet moment, since a write in flight could fall into either season."""
+        for array in (self.scores, self.present, self.in_segment):
+            array[LAST_SEASON] = array[SEASON]
+            array[SEASON] = 0
 
-    def check_standings(self, began: Moment, asked: Ints, answers: Sequence[Standing | None]) -> None:
-        """Guarantees 2 to 5."""
-        standings = [answer for answer in answers if answer]
-        if [standing.player_id for standing in standings] != list(map(str, asked.tolist())):
-            return self._note("wrong", f"{len(asked) - len(standings)} of the players asked for are missing")
-        for total in {standing.total for standing in standings}:
-            if abs(total - len(self._start)) > self._unsure(began):
-                self._note("wrong", f"the board was said to have {total:,} players")
-        self._check_scores(began, standings)
-        self._check_exact_ranks(began, [standing for standing in standings if standing.exact])
-        estimates = [standing for standing in standings if not standing.exact]
-        self._tally.counts["estimates"] += len(estimates)
-        for estimate, best, worst in zip(estimates, *self._ranks(began.in_snapshot, estimates), strict=True):
-            if estimate.rank_high < best or estimate.rank_low > worst:
-                self._note("wrong", f"{estimate} has a true rank from {best} to {worst}")
-
-    def check_rows(self, began: Moment, entries: Sequence[Entry], first_row: int) -> None:
-        """Guarantees 2 and 3, for consecutive rows of the standings."""
-        ids = [entry.player_id for entry in entries]
-        if len(set(ids)) < len(ids):
-            self._note("wrong", f"the page from row {first_row} lists a player twice")
-        self._check_scores(began, entries)
-        self._check_exact_ranks(began, entries)
-        if not self._unsure(began):
-            order = np.lexsort((np.arange(len(self._start)).astype(str), -self.scores))
-            if ids != list(map(str, order[first_row - 1 :][: len(ids)].tolist())):
-                self._note("wrong", f"the page from row {first_row} is not in the order of a sort")
-
-    def check_ledger(self, entries: Sequence[Entry]) -> None:
-        """For an export, once every batch has been acknowledged."""
-        if missing := len(self._start) - len({entry.player_id for entry in entries}):
-            self._note("lost", f"the ledger lacks {missing} players")
-        players = _numbers(entries)
-        excess = self._distances(players, [entry.score for entry in entries]) - self._sent[players]
-        for at in np.flatnonzero(excess).tolist():
-            what = f"the ledger has {entries[at]}, and the clients {self.scores[players[at]]}"
-            self._note("doubled" if excess[at] > 0 else "lost", what)
-
-    def _check_scores(self, began: Moment, rows: Sequence[Entry | Standing]) -> None:
-        players = _numbers(rows)
-        distances = self._distances(players, [row.score for row in rows])
-        impossible = (distances < began.in_redis[players]) | (distances > self._sent[players])
-        for at in np.flatnonzero(impossible).tolist():
-            ends = (self._scores_at(end)[players[at]] for end in (began.in_redis, self._sent))
-            self._note("wrong", f"{rows[at]} should have a score from {' to '.join(map(str, ends))}")
-
-    def _check_exact_ranks(self, began: Moment, rows: Sequence[Entry | Standing]) -> None:
-        slack = self._unsure(began)  # a player between two bands may be seen in both, or in neither
-        self._tally.counts["ranks under writes" if slack else "ranks at rest"] += len(rows)
-        for row, best, worst in zip(rows, *self._ranks(began.in_redis, rows), strict=True):
-            if not best - slack <= row.rank <= worst + slack:
-                self._note("wrong", f"{row} should rank from {best} to {worst}, give or take {slack}")
-
-    def _ranks(self, least: Ints, rows: Sequence[Entry | Standing]) -> tuple[Ints, Ints]:
-        """The best and the worst rank of each row's score, wherever others are between `least` and sent."""
-        ends, scores = np.sort([self._scores_at(least), self.scores], axis=0), [row.score for row in rows]
-        best, worst = (
-            1 + len(end) - np.searchsorted(np.sort(end), np.array(scores), "right") for end in ends
+    def in_redis(self, view: View, began: float) -> Possible:
+        """For a read that began then, and has just been answered. These are guarantees 2 and 5."""
+        stale = began - MAX_STALENESS_S
+        return self._without(
+            view, [c for c in self.changes if c.visible_at >= began and c.acknowledged_at >= stale]
         )
-        return best, worst
 
-    def _unsure(self, began: Moment) -> int:
-        return int(np.count_nonzero(began.in_redis != self._sent))
+    def in_snapshot(self, view: View, began: float) -> Possible:
+        """The same for an estimate. This is guarantee 4."""
+        return self.in_ledger(view, began - MAX_STALENESS_S)
 
-    def _scores_at(self, distances: Ints) -> Ints:
-        return self._start + self.directions * distances
+    def in_ledger(self, view: View, began: float, committed: Change | None = None) -> Possible:
+        """The same for the ledger, which is known to have `committed`. This is guarantee 1."""
+        return self._without(
+            view, [c for c in self.changes if c.acknowledged_at >= began and c is not committed]
+        )
 
-    def _distances(self, players: Ints, scores: Sequence[object]) -> Ints:
-        return (np.array(scores, np.int64) - self._start[players]) * self.directions[players]
+    def story(self, player: int) -> str:
+        """The player's latest changes, for someone who has to explain a violation."""
+        return "".join(
+            f"\n    {c.what}, {c.steps[:, c.players == player].ravel()} by window: {'; '.join(c.diary)}"
+            for c in [c for c in self.changes if player in c.players][-4:]
+        )
 
-    def _note(self, kind: Violation, what: str) -> None:
-        self._tally.note(kind, f"{self.board}: {what}")
+    def _without(self, view: View, unsure: list[Change]) -> Possible:
+        low, high = self.scores[view.window].copy(), self.scores[view.window].copy()
+        shown = self._shown(view, slice(None))
+        toggled = np.zeros_like(shown)
+        for change in unsure:
+            low[change.players] -= np.maximum(change.steps[view.window], 0)
+            high[change.players] -= np.minimum(change.steps[view.window], 0)
+            toggled[change.players] |= change.toggled[int(view.in_segment), view.window]
+        maybe_in = shown | toggled
+        in_flight = sum(int(maybe_in[change.players].sum()) for change in unsure)
+        return Possible(low, high, shown & ~toggled, maybe_in, in_flight)
+
+    def _shown(self, view: View, players: Ints | slice) -> Flags:
+        shown: Flags = self.present[view.window, players] & ~self.banned[players]
+        return shown & self.in_segment[view.window, players] if view.in_segment else shown
+
+    @contextmanager
+    def _changing(self, what: str, players: Ints) -> Iterator[Change]:
+        def shown() -> Flags:
+            windows = range(len(self.scores))
+            return np.array([[self._shown(View(w, s), players) for w in windows] for s in (False, True)])
+
+        change, scores_before, shown_before = Change(what, players), self.scores[:, players], shown()
+        yield change
+        change.steps, change.toggled = self.scores[:, players] - scores_before, shown() != shown_before
+        self.changes.append(change)
 
 
-def _numbers(rows: Sequence[Entry | Standing]) -> Ints:
-    return np.array([int(row.player_id) for row in rows], np.int64)
+def player_id(player: int) -> str:
+    """Ids of one length sort as their numbers do."""
+    return f"{player:06d}"

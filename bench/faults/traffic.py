@@ -1,103 +1,145 @@
-"""The clients of one board. Each call is recorded as done, failed or unknown, and each answer is checked."""
+"""What the clients of one board do: under a fault, in a quiet moment, and at the end."""
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Sequence
-from time import monotonic
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from itertools import cycle
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from bench.faults.history import Batch, History, Tally
-from bench.load import settle
+from bench.faults.board import Batch, Board, Shape
+from bench.faults.checks import falls
+from bench.faults.history import ALL_TIME, View
+from bench.faults.moderator import Moderator
+from bench.faults.rig import Caller, Callers
+from bench.faults.tally import Tally
 from bench.population import Ints
-from shardboard import (
-    AsyncClient,
-    DeadlineExceededError,
-    Event,
-    FailedPreconditionError,
-    ResourceExhaustedError,
-    ShardboardError,
-    SubmitResult,
-    UnavailableError,
-)
-from shardboard.types import Layout, Mode
+from shardboard.limits import MAX_PAGE
 
-T = TypeVar("T")
+Read: TypeAlias = Callable[[], Awaitable[bool]]
+"""Makes a call, checks its answer, and returns whether there was one."""
 
-_SHARDS = 6
-_BATCH_PLAYERS = 100
-_HOT_PLAYERS = 400
-_MAX_STEP = 1_000
-_PAGE = 50
+_BATCH_PLAYERS = 10
+_HOT_PLAYERS = 40
+_MODERATED_EVERY = 5
+_MAX_STEP = 20_000
+_PAGE = 20
+_SAMPLE = 40
 _REPEAT_SHARE = 0.2
 _KEPT_BATCHES = 200
-_SURGE_SHARE = 0.4
-_ROUND_GAP_S = 0.05
-_AUDIT_TIMEOUT_S = 120.0
-
-_OUTAGES = (UnavailableError, DeadlineExceededError, ResourceExhaustedError)
+_SURGE_SHARE = 0.1
+_QUIET_MOMENTS_IN_A_SEASON = 5
 
 
-class Traffic:
-    """A round writes through both coordinators while it reads, and then reads with its writes at rest."""
+class Traffic(Protocol):
+    async def create(self, callers: Callers) -> None: ...
 
-    def __init__(
-        self,
-        layout: Layout,
-        players: int,
-        clients: Sequence[AsyncClient],
-        rng: np.random.Generator,
-        tally: Tally,
-    ) -> None:
-        self.board = layout
-        self._players, self._clients, self._rng, self._tally = players, clients, rng, tally
-        self._exact_top = players // 10 if layout == "tiered" else players
-        self._exact_mode: Mode = "auto" if layout == "tiered" else "exact"
-        # A long tail, and a fifth of the players in one tie.
-        start = (rng.lognormal(10, 1, players) * (rng.random(players) > 0.2)).astype(np.int64)
-        self._history = History(layout, start, rng, tally)
+    async def round(self, callers: Callers) -> bool:
+        """Writes and reads. A round is clean if all calls were answered and no write is left in doubt."""
+
+    def quiet_reads(self, callers: Callers) -> list[Read]:
+        """What to ask while nothing is written."""
+
+    async def end_quiet(self, callers: Callers) -> None: ...
+
+    def ledger_audit(self, callers: Callers) -> list[Read]:
+        """The calls that compare all that the ledger has with the history."""
+
+    def redis_audit(self, callers: Callers) -> list[Read]:
+        """The same for Redis."""
+
+
+class BoardTraffic:
+    def __init__(self, shape: Shape, rng: np.random.Generator, tally: Tally) -> None:
+        self.board = Board(shape, rng, tally)
+        self._history, self._rng, self._tally = self.board.history, rng, tally
+        everyone = np.arange(shape.players)
+        self._scorers = everyone[everyone % _MODERATED_EVERY > 0]
+        self._moderator = Moderator(self.board, everyone[::_MODERATED_EVERY], rng)
         self._unknown: deque[Batch] = deque()
         self._done: deque[Batch] = deque(maxlen=_KEPT_BATCHES)
-        self._stopping = False
-        self.clean_round_began = monotonic()
-        """Of the last round in which both coordinators showed every write and answered every read."""
-        self.longest_gap_s = 0.0
+        self._ends_a_season = cycle([False] * (_QUIET_MOMENTS_IN_A_SEASON - 1) + [True])
 
-    async def create(self) -> None:
-        client = self._clients[0].with_timeout(_AUDIT_TIMEOUT_S)
-        await client.create_board(self.board, layout=self.board, shards=_SHARDS, exact_top=self._exact_top)
-        scores = enumerate(self._history.scores.tolist())
-        _results(await client.submit_many(self.board, [Event(player_id=str(p), value=s) for p, s in scores]))
+    async def create(self, callers: Callers) -> None:
+        await self.board.create(callers.writers[0])
 
-    async def flow(self) -> None:
-        while not self._stopping:
-            began, clients = monotonic(), self._clients
-            batches = [self._next_batch() for _ in clients]
-            busy = await asyncio.gather(
-                *map(self.write, clients, batches), *map(self._read, clients, batches)
-            )
-            at_rest = await asyncio.gather(*map(self._read, clients, reversed(batches)))
-            if all(busy) and all(at_rest) and not self._unknown:
-                self.longest_gap_s = max(self.longest_gap_s, began - self.clean_round_began)
-                self.clean_round_began = began
-            await asyncio.sleep(self._rng.uniform(0, 2 * _ROUND_GAP_S))
+    async def round(self, callers: Callers) -> bool:
+        views = [View(), self._any_view()][:: self._rng.choice([1, -1])]
+        calls = [
+            self._write_and_read(w, callers.reader, v) for w, v in zip(callers.writers, views, strict=True)
+        ]
+        calls.append(self._read_anything(self._any(callers.everyone)))
+        moderating = self._moderator.act(self._any(callers.writers))
+        answered, _ = await asyncio.gather(asyncio.gather(*calls), moderating)
+        return all(answered) and not self._unknown and self._moderator.is_idle
 
-    def stop(self) -> None:
-        self._stopping = True
+    def quiet_reads(self, callers: Callers) -> list[Read]:
+        """Asks for every player who has changed, since a write that Redis lacks shows nowhere else."""
+        board, changed = self.board, self._changed()
+        reads: list[Read] = []
+        for view in board.views:
+            via = self._any(callers.everyone)
+            players = changed if view == View() else self._sample(changed, _SAMPLE)
+            reads.append(partial(board.rank, via, view, players, board.exact_mode))
+        for via in callers.everyone:
+            reads.append(partial(board.rank, via, View(), self._sample(changed, _SAMPLE), "approx"))
+            reads.append(self._any_page(via))
+        return reads
+
+    async def end_quiet(self, callers: Callers) -> None:
+        """A season that ends here is archived during the next fault."""
+        self._history.changes.clear()
+        if next(self._ends_a_season):
+            await self.board.start_season(self._any(callers.writers))
+
+    def ledger_audit(self, callers: Callers) -> list[Read]:
+        return [partial(self.board.export, callers.reader, view) for view in self.board.views]
+
+    def redis_audit(self, callers: Callers) -> list[Read]:
+        board = self.board
+        reads: list[Read] = [partial(board.verify, callers.writers[0])]
+        for view, via in zip(board.views, cycle(reversed(callers.everyone))):
+            for first in range(0, board.players, MAX_PAGE):
+                players = np.arange(first, min(first + MAX_PAGE, board.players))
+                reads.append(partial(board.rank, via, view, players, board.exact_mode))
+            for first in range(0, board.exact_top, MAX_PAGE):
+                reads.append(
+                    partial(board.page, via, view, first + 1, min(MAX_PAGE, board.exact_top - first))
+                )
+        return reads
 
     def new_batch(self) -> Batch:
-        """Half are hot players, so that the two coordinators often write the same one at once."""
-        among = (min(_HOT_PLAYERS, self._players), self._players)
-        players = np.unique([self._rng.integers(end, size=_BATCH_PLAYERS // 2) for end in among])
-        return self._history.new_batch(players, self._rng.integers(1, _MAX_STEP, len(players)))
+        """Half are hot players, so that the two writers often change the same one at once."""
+        among = self._scorers[:_HOT_PLAYERS], self._scorers
+        players = np.unique([self._rng.choice(some, _BATCH_PLAYERS // 2) for some in among])
+        return self.board.new_batch(players, self._rng.integers(1, _MAX_STEP, len(players)))
 
     def surge(self) -> Batch:
-        """Takes many players past the leader, which overfills a range board's first band."""
-        scores, rising = self._history.scores, self._history.directions > 0
-        players = np.flatnonzero(rising & (self._rng.random(self._players) < _SURGE_SHARE))
-        leads = self._rng.integers(1, 100 * _MAX_STEP, len(players))
-        return self._history.new_batch(players, scores.max() - scores[players] + leads)
+        """Takes players from far down past the leader, which overfills a range board's first band."""
+        scores, rising = self._history.scores[ALL_TIME], self._scorers[np.logical_not(falls(self._scorers))]
+        players = rising[np.argsort(scores[rising])[: int(_SURGE_SHARE * len(scores))]]
+        leads = self._rng.integers(1, 10 * _MAX_STEP, len(players))
+        return self.board.new_batch(players, scores.max() - scores[players] + leads)
+
+    async def write(self, via: Caller, batch: Batch) -> bool:
+        """Returns whether it is visible. A batch whose fate is unknown is sent again in a later round."""
+        visible = await self.board.submit(via, batch)
+        if visible is None:
+            self._unknown.append(batch)
+        elif len(batch.events) <= _BATCH_PLAYERS:
+            self._done.append(batch)
+        return bool(visible)
+
+    async def _write_and_read(self, writer: Caller, reader: Caller, view: View) -> bool:
+        """Guarantee 2. A writer would wait for its own commit, so only another can show a false `visible`."""
+        batch = self._next_batch()
+        if not await self.write(writer, batch):
+            return False
+        answered = await self.board.rank(reader, view, batch.change.players, self.board.exact_mode)
+        self._tally.counts["visible writes read back"] += answered
+        return answered
 
     def _next_batch(self) -> Batch:
         if self._unknown:
@@ -106,74 +148,29 @@ class Traffic:
             return self._done[self._rng.integers(len(self._done))]
         return self.new_batch()
 
-    async def write(self, client: AsyncClient, batch: Batch) -> bool:
-        """Returns whether it is visible. A batch whose fate is unknown is sent again in a later round."""
-        try:
-            results = _results(await client.submit_many(self.board, batch.events))
-        except _OUTAGES:
-            self._tally.counts["unknown"] += 1
-            self._unknown.append(batch)
-            return False
-        self._tally.counts["done"] += 1
-        if not batch.acknowledged:
-            self._tally.counts["events"] += len(results)
-            self._done.append(batch)
-        self._history.acknowledge(batch, results)
-        return all(result.visible for result in results)
+    async def _read_anything(self, via: Caller) -> bool:
+        """A lookup of one player can succeed while a shard is away, and so gets as far as the count."""
+        if self._rng.random() < 0.4:
+            return await self._any_page(via)()
+        players = self._sample(self._changed(), self._rng.choice([1, _SAMPLE]))
+        mode = "approx" if self._rng.random() < 0.5 else self.board.exact_mode
+        return await self.board.rank(via, self._any_view(), players, mode)
 
-    async def _read(self, client: AsyncClient, batch: Batch) -> bool:
-        players = batch.players[:_BATCH_PLAYERS]
-        first_row = 1 if self._rng.random() < 0.5 else int(self._rng.integers(1, self._exact_top - _PAGE))
-        reads = [self._rank(client, players, mode) for mode in (self._exact_mode, "approx")]
-        return all(await asyncio.gather(*map(self._answered, [*reads, self._page(client, first_row, _PAGE)])))
+    def _any_page(self, via: Caller) -> Read:
+        view = self._any_view()
+        last_start = min(self.board.exact_top - _PAGE, self._history.present[view.window].sum() + 1)
+        first_row = 1 if self._rng.random() < 0.3 else int(self._rng.integers(last_start)) + 1
+        return partial(self.board.page, via, view, first_row, _PAGE)
 
-    async def _answered(self, read: Awaitable[None]) -> bool:
-        try:
-            await read
-        except (*_OUTAGES, FailedPreconditionError):  # the last from a tiered board that is refilling
-            self._tally.counts["failed"] += 1
-            return False
-        self._tally.counts["done"] += 1
-        return True
+    def _changed(self) -> Ints:
+        return np.unique(np.concatenate([self._scorers[:1], *(c.players for c in self._history.changes)]))
 
-    async def _rank(self, client: AsyncClient, players: Ints, mode: Mode) -> None:
-        began = self._history.now()
-        standings = await client.ranks(self.board, map(str, players.tolist()), mode=mode)
-        self._history.check_standings(began, players, standings)
-        if mode == "exact" and not all(standing and standing.exact for standing in standings):
-            self._tally.note("wrong", f"{self.board}: an exact rank was asked for, and an estimate given")
+    def _sample(self, players: Ints, count: int) -> Ints:
+        return self._rng.permutation(players)[:count]
 
-    async def _page(self, client: AsyncClient, first_row: int, rows: int, *, refilled: bool = False) -> None:
-        began = self._history.now()
-        page = await client.top(self.board, rows, from_rank=first_row, fresh=True)
-        self._history.check_rows(began, page.entries, first_row)
-        may_be_short = self.board == "tiered" and not (page.exact or refilled)
-        if len(page.entries) != rows and not may_be_short:
-            self._tally.note("wrong", f"{self.board}: {len(page.entries)} rows from {first_row}, not {rows}")
+    def _any_view(self) -> View:
+        views = self.board.views
+        return View() if self._rng.random() < 0.25 else views[self._rng.integers(len(views))]
 
-    async def audit(self) -> None:
-        """Compares every score and rank with the history. Call it once traffic has stopped."""
-        clients = [client.with_timeout(_AUDIT_TIMEOUT_S) for client in self._clients]
-        for _ in range(len(self._unknown)):
-            await self.write(clients[0], self._unknown.popleft())
-        if self._unknown:
-            raise UnavailableError(f"{self.board} still takes no writes")
-        self._history.check_ledger(
-            [entry async for chunk in clients[0].export(self.board) for entry in chunk]
-        )
-        await asyncio.wait_for(settle(clients[0], self.board), _AUDIT_TIMEOUT_S)
-        leaders = np.argsort(-self._history.scores)[: self._exact_top]
-        for client in clients:
-            await self._rank(client, np.arange(self._players), self._exact_mode)
-            await self._rank(client, leaders, "exact")
-            for first in range(1, self._exact_top + 1, 10_000):
-                await self._page(client, first, min(10_000, self._exact_top + 1 - first), refilled=True)
-        for example in (await clients[1].verify(self.board)).examples:
-            self._tally.note("wrong", f"{self.board}: {example}")
-
-
-def _results(outcomes: list[SubmitResult | ShardboardError]) -> list[SubmitResult]:
-    for outcome in outcomes:
-        if isinstance(outcome, ShardboardError):
-            raise outcome
-    return [outcome for outcome in outcomes if isinstance(outcome, SubmitResult)]
+    def _any(self, callers: Sequence[Caller]) -> Caller:
+        return callers[int(self._rng.integers(len(callers)))]

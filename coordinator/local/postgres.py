@@ -6,11 +6,13 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+import psutil
 import psycopg
 
 from coordinator.local.group import ProcessGroup
@@ -34,7 +36,7 @@ class LocalPostgres:
 
     def __init__(self) -> None:
         self.programs = find_postgres_programs()
-        (self._port,) = free_ports(1)
+        (self.port,) = free_ports(1)
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
 
@@ -57,7 +59,7 @@ class LocalPostgres:
         self._cleanup.close()
 
     def url(self, database: str = "postgres") -> str:
-        return f"postgresql://postgres@{HOST}:{self._port}/{database}"
+        return f"postgresql://postgres@{HOST}:{self.port}/{database}"
 
     def execute(self, sql: str, database: str = "postgres") -> list[Any]:
         with psycopg.connect(self.url(database), autocommit=True) as connection:
@@ -66,7 +68,7 @@ class LocalPostgres:
 
     def start(self) -> None:
         """Returns once it takes connections, which after a crash is after recovery."""
-        options = ["-h", HOST, "-p", str(self._port), "-c", "unix_socket_directories="]
+        options = ["-h", HOST, "-p", str(self.port), "-c", "unix_socket_directories="]
         self._process = self._spawn("postgres", *options)
         deadline = time.monotonic() + _WAIT_S
         while self._process.poll() is None and time.monotonic() < deadline:
@@ -80,6 +82,22 @@ class LocalPostgres:
         """An immediate shutdown: no checkpoint, and no word to those in the middle of a commit."""
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """SIGSTOP of the server and of every backend, so that it hangs with its connections open."""
+        server = psutil.Process(self._process.pid)
+        server.suspend()  # It goes first, so that it starts no more backends.
+        processes = [*server.children(), server]
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def _spawn(self, program: str, *options: str) -> subprocess.Popen[bytes]:
         command: list[str | Path] = [self.programs / program, "-D", self._folder / "data", *options]
