@@ -10,6 +10,7 @@ from coordinator import Coordinator
 from coordinator.local import LocalCluster
 from coordinator.local.ports import free_ports
 from shardboard import InvalidArgumentError, UnavailableError
+from sharding.losses import LossDetector
 from tests.support.model import assert_agrees, load, population
 
 PASSWORD = "hunter2"
@@ -48,6 +49,9 @@ async def test_the_documented_user_can_do_everything_a_coordinator_does(settings
             await assert_agrees(api, "b", scores)
             assert (await api.verify("b")).ok
         status, findings = await api.status(), await api.doctor()
+        losses = LossDetector(api._context.link)
+        await losses.look()
+    assert all(sample.identity and sample.keys > 0 for sample in losses._samples.values())
     assert [node.reachable for node in status.nodes] == [True, True]
     assert {finding.check for finding in findings} == {"replicas"}
     assert PASSWORD not in repr((status, findings, settings))
