@@ -31,6 +31,7 @@ class CompareOptions(Struct, frozen=True, kw_only=True):
     rounds: int
     bulk_rounds: int
     workers: int
+    baseline: str | None = None
 
 
 class Arena(ExitStack):

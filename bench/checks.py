@@ -33,6 +33,9 @@ class Claims:
         self._population = population
         self._blocks: list[Ints] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._blocks)
+
     def standings(self, asked: Sequence[str], answers: Sequence[Standing | None], *, exact: bool) -> None:
         """With `exact`, an estimate is a wrong answer too."""
         if len(asked) != len(answers):

@@ -11,10 +11,12 @@ from bench.load import load, settle
 from bench.population import id_array
 from bench.programs import run_program
 from bench.ratios import Target
-from bench.serving import SHARDBOARD
+from bench.subject import Subject
 
 _PIPE = f"redis-cli --pipe of the same ZADDs into {SHARDS} bare sets, one pipe for each node"
 _UNIT = "players/s"
+MEMORY = "growth of Redis's used_memory, hash board"
+REBUILD = "rebuild in place from the ledger, with the freeing of the old shards"
 
 
 async def ordered_import(arena: Arena) -> None:
@@ -46,18 +48,39 @@ async def rebuild(arena: Arena) -> None:
     for _ in range(arena.options.bulk_rounds):
         pipe_s, _ = await arena.pipe_bare_sets(sets, shuffled=False)
         theirs.append(players / pipe_s)
-        started = perf_counter()
-        await arena.stack.client.rebuild(subject.board, in_place=True)
-        ours.append(players / (perf_counter() - started))
-        await subject.verify()
-        await settle(arena.stack.client, subject.board)
-    work = "rebuild in place from the ledger, with the freeing of the old shards"
-    arena.report("rebuild", (work, ours), (_PIPE, theirs), _UNIT, Target("at least", 0.7))
+        ours.append(await rebuild_per_s(subject))
+    arena.report("rebuild", (REBUILD, ours), (_PIPE, theirs), _UNIT, Target("at least", 0.7))
+
+
+async def rebuild_per_s(subject: Subject) -> float:
+    started = perf_counter()
+    await subject.stack.client.rebuild(subject.board, in_place=True)
+    per_s = subject.population.size / (perf_counter() - started)
+    await subject.verify()
+    await settle(subject.stack.client, subject.board)
+    return per_s
+
+
+async def timed_import(arena: Arena, subject: Subject, file: Path) -> tuple[float, int]:
+    """Runs the stack's own `import` command. Returns players a second, and the bytes that Redis grew by."""
+    stack = arena.stack
+    before_bytes, started = await arena.stored_bytes(), perf_counter()
+    command = "import", subject.board, str(file), "--address", stack.address
+    await run_program(*stack.program, *command, temporary=stack.folder)
+    per_s = arena.population.size / (perf_counter() - started)
+    await settle(stack.client, subject.board)
+    added_bytes = await arena.stored_bytes() - before_bytes
+    await subject.verify()
+    return per_s, added_bytes
+
+
+def import_work(*, shuffled: bool) -> str:
+    return f"`shardboard import` of a CSV in {'random' if shuffled else 'id'} order, from start to exit"
 
 
 async def _import(arena: Arena, name: str, *, shuffled: bool) -> None:
     stack, players = arena.stack, arena.population.size
-    file = _write_csv(arena, shuffled=shuffled)
+    file = write_csv(arena, shuffled=shuffled)
     ours, theirs, board_bytes, bare_bytes = [], [], [], []
     for remaining in reversed(range(arena.options.bulk_rounds)):
         subject = await arena.empty_board()
@@ -65,19 +88,15 @@ async def _import(arena: Arena, name: str, *, shuffled: bool) -> None:
         theirs.append(players / pipe_s)
         bare_bytes.append(added)
 
-        before_bytes, started = await arena.stored_bytes(), perf_counter()
-        command = "import", subject.board, str(file), "--address", stack.address
-        await run_program(*SHARDBOARD, *command, temporary=stack.folder)
-        ours.append(players / (perf_counter() - started))
-        await settle(stack.client, subject.board)
-        board_bytes.append(await arena.stored_bytes() - before_bytes)
-        await subject.verify()
+        per_s, added = await timed_import(arena, subject, file)
+        ours.append(per_s)
+        board_bytes.append(added)
         if remaining:
             await stack.delete_board(subject.board)
         else:
             arena.loaded.append(subject)
     file.unlink()
-    work = f"`shardboard import` of a CSV in {'random' if shuffled else 'id'} order, from start to exit"
+    work = import_work(shuffled=shuffled)
     arena.report(name, (work, ours), (_PIPE, theirs), _UNIT, Target("at least", 0.4))
     if "memory" in arena.options.only and "memory" not in arena.journal.results:
         _report_memory(arena, board_bytes, bare_bytes)
@@ -87,14 +106,14 @@ def _report_memory(arena: Arena, board_bytes: list[int], bare_bytes: list[int]) 
     players = arena.population.size
     arena.report(
         "memory",
-        ("growth of Redis's used_memory, hash board", [total / players for total in board_bytes]),
+        (MEMORY, [total / players for total in board_bytes]),
         (f"the same members in {SHARDS} bare sets", [total / players for total in bare_bytes]),
         "bytes/player",
         Target("at most", 1.05),
     )
 
 
-def _write_csv(arena: Arena, *, shuffled: bool) -> Path:
+def write_csv(arena: Arena, *, shuffled: bool) -> Path:
     path = arena.stack.folder / "players.csv"
     schema = pa.schema({"player_id": pa.string(), "score": pa.int64()})
     with csv.CSVWriter(path, schema, write_options=csv.WriteOptions(quoting_style="none")) as writer:

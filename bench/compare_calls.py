@@ -17,10 +17,11 @@ from bench.population import indexes_of
 from bench.ratios import Target, alternate
 from bench.subject import BATCH_CALLERS, BATCH_PLAYERS, DELTA, RANK_CALLERS, WRITE_CALLERS, Delays
 
-_SINGLE_RANKS = f"exact rank, {RANK_CALLERS} concurrent single calls, hash"
-_BATCHES = f"batches of {BATCH_PLAYERS:,} from {BATCH_CALLERS} callers"
+SINGLE_RANKS = f"exact rank, {RANK_CALLERS} concurrent single calls, hash"
+BATCHES = f"batches of {BATCH_PLAYERS:,} from {BATCH_CALLERS} callers"
+SINGLE_WRITES = f"durable deltas with event ids, {WRITE_CALLERS:,} concurrent single calls"
 _ONE_SET = "one ZSET, one blocking caller"
-_WIDE_SHARDS = 64
+WIDE_SHARDS = 64
 _P99_TARGET_MS = 50
 _CHECKED_POSITIONS = 200
 
@@ -46,20 +47,20 @@ async def rank_against_textbook(arena: Arena) -> None:
         ours, theirs = await _alternate(arena, subject.ranks(claims, "exact").per_s, gathers)
     claims.verify()
     baseline = f"ZSCORE then a gather of {SHARDS} ZCOUNTs, the same callers, {best} at a time (its best)"
-    arena.report("rank", (_SINGLE_RANKS, ours), (baseline, theirs), "ranks/s", Target("at least", 25))
+    arena.report("rank", (SINGLE_RANKS, ours), (baseline, theirs), "ranks/s", Target("at least", 25))
 
 
 async def rank_against_unsharded(arena: Arena) -> None:
     subject, claims = await arena.board(), Claims(arena.population)
     ours = subject.ranks(claims, "exact").per_s
-    await _against_unsharded(arena, claims, "rank-unsharded", _SINGLE_RANKS, ours, Target("at least", 2))
+    await _against_unsharded(arena, claims, "rank-unsharded", SINGLE_RANKS, ours, Target("at least", 2))
 
 
 async def estimates(arena: Arena) -> None:
     subject, claims = await arena.board(), Claims(arena.population)
     ours = partial(subject.batch_ranks_per_s, claims, "approx")
     await _against_unsharded(
-        arena, claims, "estimates", f"estimates, {_BATCHES}", ours, Target("at least", 30)
+        arena, claims, "estimates", f"estimates, {BATCHES}", ours, Target("at least", 30)
     )
 
 
@@ -82,7 +83,7 @@ async def depth(arena: Arena) -> None:
 
 async def writes(arena: Arena) -> None:
     subject, one_set = await arena.board(), await arena.unsharded()
-    players, expected = cycle(arena.pool), arena.population
+    players, expected = arena.population.stream(), arena.population
 
     async def zincrbys(seconds: float) -> float:
         nonlocal expected
@@ -94,8 +95,9 @@ async def writes(arena: Arena) -> None:
 
     ours, theirs = await _alternate(arena, subject.writes().per_s, zincrbys)
     await subject.verify()
-    work = f"durable deltas with event ids, {WRITE_CALLERS:,} concurrent single calls"
-    arena.report("writes", (work, ours), (f"{_ONE_SET}: ZINCRBY", theirs), "writes/s", Target("at least", 3))
+    arena.report(
+        "writes", (SINGLE_WRITES, ours), (f"{_ONE_SET}: ZINCRBY", theirs), "writes/s", Target("at least", 3)
+    )
 
 
 async def latency(arena: Arena) -> None:
@@ -117,14 +119,14 @@ async def latency(arena: Arena) -> None:
 
 
 async def range_against_hash(arena: Arena) -> None:
-    subjects = [await arena.reshaped_board(layout, _WIDE_SHARDS) for layout in ("range", "hash")]
+    subjects = [await arena.reshaped_board(layout, WIDE_SHARDS) for layout in ("range", "hash")]
     claims = [Claims(subject.population) for subject in subjects]
     sides = (partial(s.batch_ranks_per_s, c, "exact") for s, c in zip(subjects, claims, strict=True))
     ours, theirs = await _alternate(arena, *sides)
     for each in claims:
         each.verify()
-    work = f"exact ranks, {_BATCHES}, range, {_WIDE_SHARDS} shards"
-    baseline = f"the same on hash, {_WIDE_SHARDS} shards"
+    work = f"exact ranks, {BATCHES}, range, {WIDE_SHARDS} shards"
+    baseline = f"the same on hash, {WIDE_SHARDS} shards"
     arena.report("range", (work, ours), (baseline, theirs), "ranks/s", Target("at least", 5))
 
 

@@ -1,4 +1,4 @@
-"""Options that `compare` and `scale` share."""
+"""Options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -21,6 +21,10 @@ Directory: TypeAlias = Annotated[
 ]
 JsonFile: TypeAlias = Annotated[
     Path | None, typer.Option("--json", metavar="FILE", dir_okay=False, help="Save results as they come.")
+]
+Baseline: TypeAlias = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="Another build's `shardboard` command, to measure this build against."),
 ]
 
 

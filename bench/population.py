@@ -20,6 +20,7 @@ MAX_PLAYERS = 10**9
 # Far enough below 2**53 that no benchmark's deltas overflow a score.
 _MAX_SCORE = 10**15
 _CHUNK = 250_000
+_STREAM_BLOCK = 4_096
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -96,6 +97,12 @@ class Population:
 
     def sample_ids(self, count: int, seed: int = 0) -> list[str]:
         return player_ids(self.sample(count, seed))
+
+    def stream(self) -> Iterator[str]:
+        """Uniformly random ids without end, drawn from everyone, in flat memory."""
+        random = np.random.default_rng(self.seed % 2**64)
+        while True:
+            yield from player_ids(random.integers(self.size, size=_STREAM_BLOCK))
 
     def places(self, indexes: Ints) -> Places:
         """Counts everyone ahead of each player, in one pass over the generator. Owes nothing to a board."""

@@ -10,10 +10,10 @@ from coordinator.cli.common import CommandError
 
 
 async def run_program(*command: str, stdin: IO[bytes] | None = None, temporary: Path | None = None) -> None:
-    """Raises unless it succeeds, and ends it if cancelled. Its scratch files go in `temporary`."""
+    """Raises unless it succeeds, and ends it if cancelled. It runs in `temporary`, with its scratch files."""
     environment = os.environ | ({"TMPDIR": str(temporary)} if temporary else {})
     process = await asyncio.create_subprocess_exec(
-        *command, stdin=stdin or DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment
+        *command, stdin=stdin or DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment, cwd=temporary
     )
     try:
         output, _ = await process.communicate()

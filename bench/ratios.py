@@ -1,10 +1,13 @@
 """Shardboard against a baseline: rounds that alternate, and the ratio they give."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from statistics import median
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from msgspec import Struct
+
+Result = TypeVar("Result")
 
 
 class Target(NamedTuple):
@@ -69,14 +72,19 @@ class Comparison(Struct, frozen=True, kw_only=True):
 async def alternate(
     *sides: Callable[[float], Awaitable[float]], rounds: int, seconds: float
 ) -> list[list[float]]:
-    """Each side's figures. All are warmed up, and each round reverses the order, so drift favours none."""
+    """Each side's figures. All are warmed up first."""
     for side in sides:
         await side(seconds / 5)
-    figures: list[list[float]] = [[] for _ in sides]
+    return await take_turns(*(partial(side, seconds) for side in sides), rounds=rounds)
+
+
+async def take_turns(*sides: Callable[[], Awaitable[Result]], rounds: int) -> list[list[Result]]:
+    """Each side's figures. Each round reverses the order, so drift favours none."""
+    figures: list[list[Result]] = [[] for _ in sides]
     turns = list(zip(sides, figures, strict=True))
     for _ in range(rounds):
         for side, its_figures in turns:
-            its_figures.append(await side(seconds))
+            its_figures.append(await side())
         turns.reverse()
     return figures
 

@@ -14,6 +14,7 @@ import psutil
 import redis
 from msgspec import Struct
 
+from bench.builds import THIS_BUILD, Build
 from bench.machine import Machine, describe_machine, peak_rss_bytes, redis_name
 from bench.serving import ServeProcess
 from coordinator.ledger import open_ledger
@@ -29,6 +30,8 @@ PATIENT: dict[str, object] = {"max_queue_wait_s": _CALL_TIMEOUT_S}
 _START_S = 60.0
 _DELETE_S = 3600.0
 _POLL_S = 0.05
+_REST_S = 0.3
+_RESTING_CPU_SHARE = 0.1
 
 
 class Usage(Struct, frozen=True, kw_only=True):
@@ -48,6 +51,7 @@ class Stack:
 
     Without a `redis_url` it runs a local cluster. Its files go in a new folder inside `directory`.
     `settings` are the coordinator's, such as `{"auto_rebalance": False}`, on top of the environment's.
+    A `build` is run as a black box: its ledger, which may have any format, is never opened here.
     """
 
     folder: Path
@@ -64,7 +68,10 @@ class Stack:
         redis_url: str | None = None,
         workers: int = 1,
         settings: Mapping[str, object] | None = None,
+        build: Build | None = None,
     ) -> None:
+        self.program = (build or THIS_BUILD).program
+        self._is_black_box = build is not None
         self.is_local = redis_url is None
         self.redis_url = redis_url or ""
         self._directory = directory
@@ -80,8 +87,9 @@ class Stack:
             if self.is_local:
                 self.redis_url = exits.enter_context(LocalCluster(self.folder)).url
             self._ledger_url = f"sqlite:///{self.folder / 'ledger.db'}"
-            self._ledger = await open_ledger(self._ledger_url)
-            exits.push_async_callback(self._ledger.aclose)
+            if not self._is_black_box:
+                self._ledger = await open_ledger(self._ledger_url)
+                exits.push_async_callback(self._ledger.aclose)
             self._serving = await exits.enter_async_context(AsyncExitStack())
             await self._serve()
             nodes = (await self.client.with_timeout(5).status()).nodes
@@ -167,7 +175,9 @@ class Stack:
 
     async def _serve(self) -> None:
         settings = self._settings | {"redis_url": self.redis_url, "ledger_url": self._ledger_url}
-        process = ServeProcess(self.folder / "coordinator.log", settings, workers=self._workers)
+        process = ServeProcess(
+            self.folder / "coordinator.log", settings, workers=self._workers, program=self.program
+        )
         self.address = await self._serving.enter_context(process).start()
         self._coordinator = psutil.Process(process.pid)
         self.client = await self._serving.enter_async_context(
@@ -182,9 +192,19 @@ class Stack:
                 await client.delete_board(board.name)
         await self._await_boards(lambda states: not any(state.retired for state in states))
 
+    async def _is_resting(self) -> bool:
+        """All that shows from outside that a coordinator has finished its background work."""
+        before_s = self.usage().coordinator_cpu_s
+        await asyncio.sleep(_REST_S)
+        return self.usage().coordinator_cpu_s - before_s < _RESTING_CPU_SHARE * _REST_S
+
     async def _await_boards(self, reached: Callable[[list[BoardState]], bool]) -> None:
         deadline = monotonic() + _DELETE_S
-        while not reached(await self._ledger.read(lambda session: session.boards())):
+        while not (
+            await self._is_resting()
+            if self._is_black_box
+            else reached(await self._ledger.read(lambda session: session.boards()))
+        ):
             if monotonic() > deadline:
                 raise DeadlineExceededError(f"old shards were still there after {_DELETE_S:.0f} s")
             await asyncio.sleep(_POLL_S)

@@ -79,6 +79,7 @@ class Calls(NamedTuple, Generic[Answer]):
 
 
 def random_players(population: Population) -> list[str]:
+    """A pool for reads. Writes draw from everyone, since a pool would keep its ledger pages in cache."""
     count = min(_POOL_PLAYERS, max(10 * population.size, BATCH_PLAYERS))
     return population.sample_ids(count - count % BATCH_PLAYERS)
 
@@ -91,6 +92,7 @@ class Subject:
         self.board = board
         self.population = population
         self._players = cycle(pool)
+        self._writers = population.stream()
         self._batches = cycle([pool[at : at + BATCH_PLAYERS] for at in range(0, len(pool), BATCH_PLAYERS)])
         self._written: list[str] = []
 
@@ -124,7 +126,7 @@ class Subject:
             self._written = run.items[-_CHECKED_PLAYERS:]
 
         call = partial(self.stack.client.submit, self.board, delta=DELTA)
-        return Calls(call, self._players, WRITE_CALLERS, note)
+        return Calls(call, self._writers, WRITE_CALLERS, note)
 
     async def verify(self) -> Verdict:
         """Checks the first page, the players last written, and a random sample, as exactly as they come."""
