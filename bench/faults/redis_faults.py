@@ -2,16 +2,18 @@
 
 import asyncio
 from asyncio import to_thread
-from math import inf
 
 from redis.crc import key_slot
 
-from bench.faults.rig import LOG_RETENTION_S, NODE_TIMEOUT_S, Rig
+from bench.faults.rig import LOG_RETENTION_S, NODE_TIMEOUT_S, PATIENCE_S, Rig
 from bench.faults.scene import LANDING_S, Meanwhile, Scene, comes_true, stopped
 from bench.programs import run_program
 from coordinator.local.node import Node
+from coordinator.local.ports import HOST
 from coordinator.local.programs import find_redis_cli
 from coordinator.local.topology import is_serving
+
+_KEYS_AT_A_TIME = 10
 
 
 async def failover(scene: Scene, meanwhile: Meanwhile) -> bool:
@@ -69,31 +71,52 @@ async def maxmemory(scene: Scene, meanwhile: Meanwhile) -> bool:
 
 
 async def moved_slots(scene: Scene, meanwhile: Meanwhile) -> bool:
-    """`redis-cli --cluster` adds a node, moves slots with shards to it and back, and removes it."""
-    cluster = scene.rig.cluster
-    counts = {node: await to_thread(_slots_to_a_shard, node) for node in await primaries(scene.rig)}
-    giver = min(counts, key=counts.__getitem__)
+    """A new node joins, takes a shard's slot with a halt half-way, gives it back, and leaves."""
+    cluster, giver = scene.rig.cluster, scene.rng.choice(await primaries(scene.rig))
+    if not (shards := await to_thread(giver.command, "KEYS", "*:sorted")):
+        return False
+    slot = key_slot(scene.rng.choice(shards).encode())
 
-    async def cli(*words: object) -> None:
-        await run_program(str(find_redis_cli()), "--cluster", *map(str, words), "--cluster-yes")
+    async def cli(*words: str) -> None:
+        await run_program(str(find_redis_cli()), "--cluster", *words, "--cluster-yes")
 
     async def agreement() -> None:
         await comes_true(lambda: to_thread(_agree, [*cluster.nodes, spare]))
 
-    async def move(source: Node, target: Node) -> None:
-        await agreement()
-        ends = "--cluster-from", _id(source), "--cluster-to", _id(target)
-        await cli("reshard", giver.address, *ends, "--cluster-slots", counts[giver])
-
     with cluster.spare_node() as spare:
         await cli("add-node", spare.address, giver.address)
-        await move(giver, spare)
+        await agreement()
+        await to_thread(_begin_move, slot, giver, spare)
         held_keys = bool(spare.command("DBSIZE"))
-        await asyncio.gather(meanwhile(), scene.linger(0.5, 1))
-        await move(spare, giver)
+        await asyncio.gather(meanwhile(), scene.linger(0.3, 1))
+        await to_thread(_finish_move, slot, giver, spare, cluster.nodes)
+        await agreement()
+        await to_thread(_begin_move, slot, spare, giver)
+        await to_thread(_finish_move, slot, spare, giver, cluster.nodes)
         await agreement()
         await cli("del-node", giver.address, _id(spare))
     return held_keys
+
+
+def _begin_move(slot: int, source: Node, target: Node) -> None:
+    """These are the steps of `redis-cli --cluster reshard`, which cannot be told which slot to move."""
+    target.command("CLUSTER", "SETSLOT", slot, "IMPORTING", _id(source))
+    source.command("CLUSTER", "SETSLOT", slot, "MIGRATING", _id(target))
+    _migrate(slot, source, target, 1)
+
+
+def _finish_move(slot: int, source: Node, target: Node, nodes: list[Node]) -> None:
+    while _migrate(slot, source, target, _KEYS_AT_A_TIME):
+        pass
+    for node in dict.fromkeys([target, source, *filter(_is_primary, nodes)]):
+        node.command("CLUSTER", "SETSLOT", slot, "NODE", _id(target))
+
+
+def _migrate(slot: int, source: Node, target: Node, count: int) -> bool:
+    """Returns whether there were keys left to move."""
+    if keys := source.command("CLUSTER", "GETKEYSINSLOT", slot, count):
+        source.command("MIGRATE", HOST, target.port, "", 0, int(1000 * PATIENCE_S), "KEYS", *keys)
+    return bool(keys)
 
 
 async def primaries(rig: Rig) -> list[Node]:
@@ -148,10 +171,3 @@ def _agree(nodes: list[Node]) -> bool:
     if any(len(view.splitlines()) != len(nodes) or "fail" in view or "handshake" in view for view in views):
         return False
     return all(map(is_serving, nodes)) and len({tuple(_slot_table(node)) for node in nodes}) == 1
-
-
-def _slots_to_a_shard(node: Node) -> int:
-    """redis-cli moves a node's lowest slots. This many of them hold a shard, or all if it has none."""
-    lowest = min((key_slot(key.encode()) for key in node.command("KEYS", "*:state")), default=inf)
-    own = (range(first, last + 1) for first, last, port in _slot_table(node) if port == node.port)
-    return sum(slot <= lowest for slots in own for slot in slots)

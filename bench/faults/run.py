@@ -24,7 +24,7 @@ from bench.faults.traffic import BoardTraffic, Read, Traffic
 from histogram.sketch import LEVEL_CAPACITY
 from shardboard.types import Layout
 
-_ROUND_GAP_S = 0.6
+_ROUND_GAP_S = 1.0
 _LEAD_IN_S = 0.5
 # A histogram of fewer players holds every key, and so its estimates are exact.
 _LARGE_BOARD = LEVEL_CAPACITY + 500

@@ -26,7 +26,7 @@ _BY_TARGET: tuple[tuple[Fault, ...], ...] = (
     (ledger_crash, ledger_cut_off, ledger_partition, ledger_hang),
 )
 _NEED_A_SERVER = (ledger_crash, ledger_cut_off, ledger_partition)
-_MAX_MISSES = 6
+_MAX_MISSES = 10
 
 FAULTS = {fault.__name__.replace("_", "-"): fault for faults in _BY_TARGET for fault in faults}
 
