@@ -60,10 +60,10 @@ class RemoteCalls:
 def remote_method(operation: Operation) -> Callable[..., Any]:
     async def method(self: RemoteCalls, /, *args: Any, **kwargs: Any) -> Any:
         rpc, arguments = rpc_of(operation.method), operation.signature.bind(args, kwargs)
-        on_progress = arguments.pop("on_progress", None)
-        request = rpc.write_request(arguments)
         if operation.signature.is_job:
-            return rpc.result.read(await self._job(rpc.name, request, on_progress))
+            on_progress = arguments.pop("on_progress")
+            return rpc.result.read(await self._job(rpc.name, rpc.write_request(arguments), on_progress))
+        request = rpc.write_request(arguments)
         response = await self._transport.call(
             rpc.name, request, self._timeout_s, repeatable=operation.repeatable, writes=operation.writes
         )

@@ -15,9 +15,8 @@ from shardboard.limits import MAX_BATCH
 from shardboard.operations import Operations
 from shardboard.operations.declaration import fill_in
 from shardboard.types import Entry, Mode, Page, Standing, SubmitResult
-from shardboard.v1.packed_pb2 import RankPackedRequest
 from shardboard.wire import packed
-from shardboard.wire.rpcs import RANK_PACKED, build_request, rpc_of
+from shardboard.wire.rpcs import build_request, rpc_of
 
 if TYPE_CHECKING:
     from shardboard.client.remote_contests import RemoteContests
@@ -90,8 +89,7 @@ class RemoteOperations(RemoteCalls, Operations):
     async def rank_columns(
         self, board: str, player_ids: list[str], mode: Mode, view: View = ALL_TIME
     ) -> StandingColumns:
-        arguments = {"board": board, "player_ids": player_ids, "mode": mode, **view._asdict()}
-        request = build_request(lambda: RankPackedRequest(**RANK_PACKED.write(arguments)))
+        request = build_request(packed.write_lookups, board, player_ids, mode, view)
         return packed.read_standings(await self._call("RankPacked", request))
 
     async def _rank_rows(self, board: str, ids: list[str], mode: Mode, view: View) -> list[Standing | None]:

@@ -70,9 +70,12 @@ class Signature:
 
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         """Every argument of a call by name, with the defaults filled in."""
-        given = dict(zip(self._positional, args, strict=False), **kwargs)
-        arguments = self.defaults | given
-        if len(given) != len(args) + len(kwargs) or arguments.keys() != self._names:
+        arguments = self.defaults | kwargs
+        for name, value in zip(self._positional, args):  # noqa: B905
+            arguments[name] = value
+            if name in kwargs:
+                raise TypeError(f"multiple values for argument {name!r}")
+        if len(args) > len(self._positional) or arguments.keys() != self._names:
             self._signature.bind(None, *args, **kwargs)  # This is slower, and raises the usual TypeError.
         return arguments
 
@@ -124,10 +127,19 @@ def operation(
     """
 
     def declare(method: Function) -> Function:
-        is_get = route is not None and route.method == "GET"
-        limits, retries = (cost, max_cost, board_argument), (repeatable or is_get, writes)
-        declared = Operation(method, Signature(method), scope, rpc, route, *limits, *retries, composed)
-        vars(method)["operation"] = declared
+        vars(method)["operation"] = Operation(
+            method,
+            Signature(method),
+            scope,
+            rpc,
+            route,
+            cost,
+            max_cost,
+            board_argument,
+            repeatable or (route is not None and route.method == "GET"),
+            writes,
+            composed,
+        )
         method.__annotations__ = get_type_hints(method)  # `help` then shows the types without `Annotated`.
         return method if composed else abstractmethod(method)
 
@@ -135,6 +147,7 @@ def operation(
 
 
 def declaration_of(method: Any) -> Operation:
+    """What was declared about a method such as `Operations.top`."""
     declared: Operation = method.operation
     return declared
 

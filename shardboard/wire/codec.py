@@ -3,7 +3,7 @@
 A pair that does not fit raises `TypeError` when its converter is built, before any value is converted.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
@@ -19,7 +19,7 @@ from shardboard.events import check_time, number_text
 from shardboard.operations.declaration import Checked, snake_case
 from shardboard.types import Number, Score, Standing
 from shardboard.view_types import Friend
-from shardboard.wire.shapes import Shape, field_types, property_types, shape_of
+from shardboard.wire.shapes import Shape, field_defaults, field_types, property_types, shape_of
 
 Convert: TypeAlias = Callable[[Any], Any]
 
@@ -49,10 +49,17 @@ class Fields:
     """Converts a dict of values, which are a call's arguments or a struct's fields, to and from a message.
 
     An unset field is read as None if its type allows that. Otherwise, if it has a default, it is left out.
+    `in_request` is for what callers send: a client checks it, and its numbers stay the text that was given.
     """
 
     def __init__(
-        self, types: Mapping[str, Any], message: Any, *, in_request: bool, defaults: Mapping[str, Any] = {}
+        self,
+        types: Mapping[str, Any],
+        message: Any,
+        *,
+        in_request: bool,
+        defaults: Mapping[str, Any] = {},
+        unread: Collection[str] = (),
     ) -> None:
         if unpaired := types.keys() ^ message.fields_by_name.keys():
             raise TypeError(f"{message.name} and its Python side do not both have {sorted(unpaired)}")
@@ -71,6 +78,8 @@ class Fields:
                 write = _checking(write, shape, field, name in defaults)
             if write is not _same:
                 self._writers.append((name, write, shape.is_optional))
+            if name in unread:
+                continue
             if shape.is_optional:
                 self._nones[name] = None
             if shape.is_optional or name in defaults:
@@ -113,7 +122,7 @@ class Fields:
 def message_converter(annotation: Any, message: Any, *, in_request: bool = False) -> Converter:
     """A struct is a whole message, and None is an empty one. Any other value is its message's only field."""
     if annotation is None:
-        Fields({}, message, in_request=in_request)
+        Fields({}, message, in_request=in_request)  # This only checks that the message is empty.
         return Converter(lambda _: {}, lambda _: None)
     if (shape := shape_of(annotation)).is_struct and not shape.is_optional:
         return _struct_converter(shape.type, message, in_request)
@@ -128,7 +137,11 @@ def _struct_converter(struct: Any, message: Any, in_request: bool) -> Converter:
     properties = {
         name: kind for name, kind in property_types(struct).items() if name in message.fields_by_name
     }
-    fields = Fields(field_types(struct) | properties, message, in_request=in_request)
+    # A caller may leave out what has a default, but the coordinator always sends every field.
+    defaults = field_defaults(struct) if in_request else {}
+    fields = Fields(
+        field_types(struct) | properties, message, in_request=in_request, defaults=defaults, unread=properties
+    )
 
     def write(value: Any) -> dict[str, Any]:
         if not isinstance(value, struct):
@@ -138,18 +151,13 @@ def _struct_converter(struct: Any, message: Any, in_request: bool) -> Converter:
             values[name] = getattr(value, name)
         return fields.write(values)
 
-    def read(sent: Any) -> Any:
-        values = fields.read(sent)
-        for name in properties:
-            del values[name]
-        return struct(**values)
-
     def read_many(sent: list[Any]) -> Iterable[Any]:
         columns = fields.read_columns(sent)
         return map(struct, *(columns[name] for name in struct.__struct_fields__))
 
-    takes_positions = struct.__match_args__ == struct.__struct_fields__
-    return Converter(write, read, read_many if takes_positions else None)
+    # Columns are passed by position, and have None where a field is unset.
+    in_columns = struct.__match_args__ == struct.__struct_fields__ and not defaults
+    return Converter(write, lambda sent: struct(**fields.read(sent)), read_many if in_columns else None)
 
 
 def _friend_converter(message: Any) -> Converter:

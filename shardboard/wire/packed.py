@@ -2,11 +2,14 @@
 
 import struct
 from collections.abc import Mapping
+from typing import Any
 
-from shardboard.columns import EventColumns, ResultColumns, StandingColumns
+from shardboard.columns import EventColumns, ResultColumns, StandingColumns, View
 from shardboard.errors import InvalidArgumentError, ShardboardError, error_from_code
+from shardboard.types import Mode
 from shardboard.v1 import packed_pb2 as pb
 from shardboard.v1.types_pb2 import Error
+from shardboard.wire.rpcs import MODE
 
 # A whole batch of refusals then fits the 4 MiB that gRPC clients accept by default.
 _MAX_REFUSAL_BYTES = 350
@@ -67,6 +70,17 @@ def read_results(m: pb.SubmitPackedResponse) -> ResultColumns:
         missed={at: tuple(windows.split()) for at, windows in m.missed.items()},
         errors=_read_errors(m.errors),
     )
+
+
+def write_lookups(board: str, player_ids: list[str], mode: Mode, view: View) -> pb.RankPackedRequest:
+    if "" in view:  # It would arrive as None.
+        raise InvalidArgumentError(f"{view._fields[view.index('')]} must not be empty")
+    names: dict[str, Any] = {"window": view.window, "segment": view.segment}
+    return pb.RankPackedRequest(board=board, player_ids=player_ids, mode=MODE.write(mode), **names)
+
+
+def read_mode_and_view(m: Any) -> tuple[Mode, View]:
+    return MODE.read(m.mode) if m.mode else "auto", View(m.window or None, m.segment or None)
 
 
 def write_standings(standings: StandingColumns) -> pb.RankPackedResponse:

@@ -7,11 +7,10 @@ from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from shardboard.columns import View
 from shardboard.errors import InvalidArgumentError
 from shardboard.operations.declaration import Arguments, Signature, declaration_of
 from shardboard.types import Mode, Progress
-from shardboard.v1 import contests_pb2, leaderboards_pb2, packed_pb2, types_pb2
+from shardboard.v1 import contests_pb2, leaderboards_pb2, types_pb2
 from shardboard.wire.codec import Fields, enum_converter, message_converter
 
 SERVICES = (
@@ -23,12 +22,6 @@ METHODS: dict[str, Any] = {method.name: method for service in SERVICES for metho
 
 MODE = enum_converter(Mode, types_pb2.Mode.DESCRIPTOR)
 PROGRESS = message_converter(Progress, types_pb2.Progress.DESCRIPTOR)
-RANK_PACKED = Fields(
-    {"board": str, "player_ids": list[str], "mode": Mode, **View.__annotations__},
-    packed_pb2.RankPackedRequest.DESCRIPTOR,
-    in_request=True,
-    defaults={"mode": "auto"},
-)
 
 Parameters = ParamSpec("Parameters")
 Request = TypeVar("Request", bound=Message)

@@ -6,7 +6,7 @@ from operator import or_
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
-from msgspec import Struct, structs
+from msgspec import NODEFAULT, Struct, structs
 
 
 class Shape(NamedTuple):
@@ -37,12 +37,16 @@ class Shape(NamedTuple):
 def shape_of(annotation: Any) -> Shape:
     bare, *notes = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
     members = get_args(bare) if get_origin(bare) in (Union, UnionType) else (bare,)
-    present = [member for member in members if member is not NoneType]
-    return Shape(reduce(or_, present), len(present) < len(members), tuple(notes))
+    present = [member for member in members if member not in (None, NoneType)]
+    return Shape(reduce(or_, present) if present else None, len(present) < len(members), tuple(notes))
 
 
 def field_types(struct: type[Struct]) -> dict[str, Any]:
     return {field.name: field.type for field in structs.fields(struct)}
+
+
+def field_defaults(struct: type[Struct]) -> dict[str, Any]:
+    return {field.name: field.default for field in structs.fields(struct) if field.default is not NODEFAULT}
 
 
 def property_types(struct: type[Struct]) -> dict[str, Any]:

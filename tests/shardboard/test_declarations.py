@@ -8,7 +8,7 @@ import pytest
 from msgspec import Struct, defstruct
 
 from coordinator import Coordinator
-from shardboard import AsyncClient, Client, Page, Segment
+from shardboard import AsyncClient, Board, Client, Page, Segment
 from shardboard.operations import OnProgress, Operations
 from shardboard.operations.contests import ContestOperations
 from shardboard.operations.declaration import Signature, operation
@@ -94,6 +94,14 @@ def test_a_signature_that_does_not_fit_its_rpc_is_refused(rpc, result, parameter
     Rpc("RankForScore", Signature(function(ScoreStanding, **SCORE)))
     with pytest.raises(TypeError, match=complaint):
         Rpc(rpc, Signature(function(result, **parameters)))
+
+
+def test_a_struct_in_a_request_gets_its_own_defaults():
+    optional = dict.fromkeys(("min_score", "max_score", "min_delta", "max_delta"), Number | None)
+    bounds = defstruct("Bounds", [*optional.items(), ("events_per_minute", int, 60)])
+    rpc = Rpc("SetBounds", Signature(function(Board, board=str, bounds=bounds)))
+    for sent, expected in (({}, 60), ({"events_per_minute": 0}, 0)):
+        assert rpc.arguments.read(rpc.request_type(bounds=sent))["bounds"].events_per_minute == expected
 
 
 def test_the_clients_and_the_coordinator_have_the_declared_parameters():

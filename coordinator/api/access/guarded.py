@@ -44,9 +44,11 @@ class _Guard:
 
 
 def _guarded_method(operation: Operation) -> Callable[..., Any]:
+    name, bind = operation.name, operation.signature.bind
+
     def method(self: _Guard, /, *args: Any, **kwargs: Any) -> Any:
-        self._admit(operation, operation.signature.bind(args, kwargs))
-        return getattr(self._operations, operation.name)(*args, **kwargs)
+        self._admit(operation, bind(args, kwargs))
+        return getattr(self._operations, name)(*args, **kwargs)
 
     return method
 

@@ -10,7 +10,6 @@ from coordinator.api.calls import check_batch_size
 from coordinator.api.events import submit_each, submit_one
 from coordinator.api.grpc.streams import Call, Handler, answer_by_group, answer_in_order
 from coordinator.api.tasks import fail_at_shutdown, race
-from shardboard.columns import StandingColumns, View
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, id_errors
 from shardboard.limits import MAX_AROUND
@@ -21,7 +20,7 @@ from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1 import packed_pb2, types_pb2, views_pb2
 from shardboard.wire import packed
 from shardboard.wire.codec import message_converter, read_time
-from shardboard.wire.rpcs import RANK_PACKED, rpc_of
+from shardboard.wire.rpcs import rpc_of
 
 # Keeps a chunk of the longest ids under the 4 MiB that gRPC clients accept by default.
 _EXPORT_ENTRIES = 5_000
@@ -68,13 +67,13 @@ async def submit_packed(
 
 async def rank_stream(call: Call, requests: AsyncIterator[pb.RankRequest]) -> None:
     async def rank_group(group: list[pb.RankRequest]) -> list[pb.RankOutcome]:
-        first = _RANK.arguments.read(group[0])
-        if _is_alone(group[0]):
-            return [_rank_outcome(await call.operations.rank(**first))]
+        if _is_alone(first := group[0]):
+            return [_rank_outcome(await call.operations.rank(**_RANK.arguments.read(first)))]
         ids = [request.player_id for request in group]
         errors = id_errors(ids)
         valid = [player_id for at, player_id in enumerate(ids) if at not in errors]
-        rows = iter((await _rank_columns(call, first, valid)).rows(valid))
+        columns = await call.operations.rank_columns(first.board, valid, *packed.read_mode_and_view(first))
+        rows = iter(columns.rows(valid))
         return [_rank_outcome(errors[at] if at in errors else next(rows)) for at in range(len(ids))]
 
     answer = partial(
@@ -89,8 +88,10 @@ async def rank_stream(call: Call, requests: AsyncIterator[pb.RankRequest]) -> No
 
 async def rank_packed(call: Call, request: packed_pb2.RankPackedRequest) -> packed_pb2.RankPackedResponse:
     check_batch_size(len(request.player_ids))
-    arguments = RANK_PACKED.read(request)
-    return packed.write_standings(await _rank_columns(call, arguments, arguments["player_ids"]))
+    mode, view = packed.read_mode_and_view(request)
+    return packed.write_standings(
+        await call.operations.rank_columns(request.board, request.player_ids[:], mode, view)
+    )
 
 
 async def export(call: Call, request: pb.ExportRequest) -> None:
@@ -119,11 +120,6 @@ HANDLERS: dict[str, Handler] = {
     "Export": export,
     "WatchTop": watch_top,
 }
-
-
-async def _rank_columns(call: Call, arguments: dict[str, Any], player_ids: list[str]) -> StandingColumns:
-    mode, view = arguments.get("mode", "auto"), View(arguments["window"], arguments["segment"])
-    return await call.operations.rank_columns(arguments["board"], player_ids, mode, view)
 
 
 def _row(event: types_pb2.Event) -> Row:

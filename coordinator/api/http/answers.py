@@ -4,6 +4,7 @@ Most public types are sent as they are. One that is not gets a twin: a struct of
 fields that are sent. msgspec copies a value into its twin, and the OpenAPI document describes the twin.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
@@ -37,7 +38,9 @@ def answer_type(annotation: Any) -> Any:
     return annotation
 
 
-def answer_struct(name: str, description: str | None, types: dict[str, Any], omitted: list[str]) -> Any:
+def answer_struct(
+    name: str, description: str | None, types: dict[str, Any], omitted: Collection[str] = ()
+) -> Any:
     """A struct with fields of these types. The `omitted` fields are left out when they are None."""
     fields: list[Any] = []
     for field, kind in types.items():

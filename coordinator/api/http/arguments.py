@@ -12,7 +12,7 @@ from coordinator.api.http.input import NULL, Strict, number
 from coordinator.model.numbers import parse_time
 from shardboard.errors import InvalidArgumentError
 from shardboard.types import Number
-from shardboard.wire.shapes import Shape, field_types, shape_of
+from shardboard.wire.shapes import Shape, field_defaults, field_types, shape_of
 
 
 class Sent(NamedTuple):
@@ -90,7 +90,7 @@ def sent_as(shape: Shape, what: str, *, in_query: bool = False) -> Sent:
 
 def _sent_struct(struct: Any) -> Sent:
     """A struct is decoded as it is if it is strict, and holds nothing that must be converted."""
-    defaults = {f.name: f.default for f in structs.fields(struct) if f.default is not NODEFAULT}
+    defaults = field_defaults(struct)
     fields = SentFields(f"{struct.__name__}Body", field_types(struct), defaults, description=struct.__doc__)
     if struct.__struct_config__.forbid_unknown_fields and not fields.converters:
         return Sent(struct)

@@ -37,12 +37,13 @@ class Binding:
         self._method_of = method_of
         others = dict(signature.types)
         self.path = {name: shape_of(others.pop(name)).type for name in re.findall(r"{(\w+)}", route.path)}
-        self.body = self._body(others, signature.defaults) if route.method in BODY_METHODS else None
+        self.body, self._read_body = _body(name, route, others, signature.defaults)
         in_query = {name: others[name] for name in route.also_in_query} if self.body else others
         self.query = SentFields(
             "Query", in_query, signature.defaults, in_query=True, null_is_default=route.null_is_default
         )
-        self.answer = self._answer(signature.result)
+        self._needs_query = bool(in_query.keys() - signature.defaults.keys())
+        self.answer = STREAMS.get(name) or _answer(name, route, signature.result)
         self._needs_twin = self.answer != signature.result
 
     async def handle(self, operations: Operations, request: Request) -> object:
@@ -62,7 +63,7 @@ class Binding:
     def _arguments(self, request: Request) -> Arguments:
         arguments = {name: read_path(request, name, kind) for name, kind in self.path.items()}
         # A route that takes no query checks one all the same, so that a stray `?dry_run=true` is noticed.
-        if request.scope["query_string"] or not self.body:
+        if request.scope["query_string"] or self._needs_query:
             arguments |= self.query.read(read_query(request, self.query.struct))
         if self.body:
             in_body = self._read_body(read_body(request))
@@ -71,40 +72,33 @@ class Binding:
             arguments |= in_body
         return arguments
 
-    def _body(self, types: dict[str, Any], defaults: Arguments) -> Any:
-        """Returns the body's type, and sets `_read_body`."""
-        route = self.route
-        if whole := route.whole_body:
-            shape = shape_of(types[whole])
-            if shape.type is bytes:  # The function decodes it.
-                self._read_body: Callable[[bytes], Arguments] = lambda data: {whole: data}
-                return types[whole]
-            kind, convert = sent_as(shape, whole)
-            self._read_body = lambda data: {
-                whole: convert(decode(data, kind)) if convert else decode(data, kind)
-            }
-            return kind
-        name = route.body_name or f"{self.name.title().replace('_', '')}Body"
-        either = ", ".join(f"`{field}`" for field in route.also_in_query)
-        about = f"Each of {either} may be here or in the query, but not in both." if either else None
-        fields = SentFields(name, types, defaults, null_is_default=route.null_is_default, description=about)
-        self._read_body = lambda data: fields.read(decode(data, fields.struct))
-        return fields.struct
 
-    def _answer(self, result: Any) -> Any:
-        if self.name in STREAMS:
-            return STREAMS[self.name]
-        if envelope := self.route.envelope:
-            return answer_struct(
-                envelope.name, envelope.description, {envelope.key: result} if envelope.key else {}, []
-            )
-        shape = shape_of(result) if result else None
-        if (
-            not shape
-            or not (shape.is_struct or shape.notes)
-            or shape.is_optional != bool(self.route.not_found)
-        ):
-            raise TypeError(
-                f"the route of {self.name} needs an `envelope` or a `not_found` that fits its result"
-            )
-        return answer_type(shape.type) if shape.is_struct else result
+def _body(
+    name: str, route: Route, types: Arguments, defaults: Arguments
+) -> tuple[Any, Callable[[bytes], Arguments]]:
+    """The type of a route's body, if it has one, and the function that reads arguments from it."""
+    if route.method not in BODY_METHODS:
+        return None, lambda _: {}
+    if whole := route.whole_body:
+        if (shape := shape_of(types[whole])).type is bytes:  # The route's function decodes it.
+            return types[whole], lambda data: {whole: data}
+        kind, convert = sent_as(shape, whole)
+        return kind, lambda data: {whole: convert(decode(data, kind)) if convert else decode(data, kind)}
+    either = ", ".join(f"`{field}`" for field in route.also_in_query)
+    about = f"Each of {either} may be here or in the query, but not in both." if either else None
+    body_name = route.body_name or f"{name.title().replace('_', '')}Body"
+    fields = SentFields(body_name, types, defaults, null_is_default=route.null_is_default, description=about)
+    return fields.struct, lambda data: fields.read(decode(data, fields.struct))
+
+
+def _answer(name: str, route: Route, result: Any) -> Any:
+    """The type that is sent for a result. It is always an object, so that it can gain fields."""
+    if envelope := route.envelope:
+        fields = {envelope.key: result} if envelope.key else {}
+        return answer_struct(envelope.name, envelope.description, fields)
+    shape = shape_of(result)
+    if shape.type is object:  # The route's function builds its own answer, and describes it in a note.
+        return result
+    if not shape.is_struct or shape.is_optional != bool(route.not_found):
+        raise TypeError(f"the route of {name} needs an `envelope` or a `not_found` that fits its result")
+    return answer_type(shape.type)
