@@ -31,6 +31,8 @@ class Rpc:
     """`result` converts a response, or each response of a stream, or the `result` field of a job's last."""
 
     def __init__(self, name: str, signature: Signature) -> None:
+        if name not in METHODS:
+            raise TypeError(f"no .proto file has the RPC {name}; if you have added it, run `make stubs`")
         method, result = METHODS[name], signature.result
         self.name = name
         self.request_type: Any = GetMessageClass(method.input_type)

@@ -80,6 +80,7 @@ def segments(**fields):
         ("ListSegments", list[Segment], SEGMENTS | {"after": (str, "a")}, "after must be optional"),
         ("ListSegments", list[Segment], SEGMENTS | {"on_progress": OnProgress}, "stream"),
         ("ListSegments", AsyncGenerator[list[Segment], None], SEGMENTS, "stream"),
+        ("ListColours", list[Segment], SEGMENTS, "ListColours"),
         ("ListSegments", Page, SEGMENTS, "entries"),
         ("ListSegments", None, SEGMENTS, "segments"),
         ("ListSegments", segments(name=str), SEGMENTS, "players"),
