@@ -1,4 +1,4 @@
-"""A stretch of a board's log."""
+"""A run of consecutive changes in a board's log."""
 
 from msgspec import Struct
 
@@ -18,3 +18,7 @@ class Changes(Struct, frozen=True):
     @property
     def end(self) -> int:
         return self.start + len(self.players)
+
+    @property
+    def net_players(self) -> int:
+        return self.old_keys.count(None) - self.new_keys.count(None)

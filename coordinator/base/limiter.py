@@ -1,4 +1,4 @@
-"""Limits how many run at once, and refuses those who would wait long."""
+"""Limits how many reads run at once, and refuses new ones while the queue is both long and slow."""
 
 import asyncio
 from collections.abc import AsyncIterator

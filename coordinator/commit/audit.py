@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 def entry(action: str) -> Entry:
-    """Make it in the caller's task: the ledger's thread does not know the actor."""
+    """Call it in the request's own task, because the ledger's thread does not know who the actor is."""
     return Entry(action, ACTOR.get())
 
 

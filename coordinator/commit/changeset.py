@@ -1,6 +1,7 @@
 """One transaction's changes to players in any of a board's windows. It runs in the ledger's thread.
 
-Callers change a player's row in a window. What the segments hold, and what a ban hides, follows from that.
+A caller loads players' rows, changes them and commits. The commit works out the rest: it copies each key to
+the player's segments, and keeps a banned player's key out of every ranking.
 """
 
 import hmac
@@ -27,15 +28,15 @@ ALL_TIME = ""
 _View: TypeAlias = tuple[str, str]
 """(window, segment)."""
 _Edit: TypeAlias = tuple[str, int | None, int | None]
-"""(player, the key shown before, the key to show)."""
+"""(player, their key in the view before, their key after). None means that they are not ranked there."""
 
 
 class Row(Struct, gc=False):
     key: int | None
-    """The player's key, hidden or not."""
+    """The player's key, even if a ban hides it."""
     member: Member
-    shown: int | None
-    """This and `stored` are as the ledger has them."""
+    ranked_key: int | None
+    """This field and `stored` keep what the ledger had, so that the commit can tell what changed."""
     stored: Member
 
 
@@ -65,7 +66,7 @@ class Changeset:
 
     def load(self, players: Mapping[str, Collection[str]]) -> None:
         """Reads the rows of these players in these windows. All of them must be listed for all-time too."""
-        self._find([(window, "") for window in players])
+        self._load_states([(window, "") for window in players])
         ids = {window: state.id for window in players if (state := self._states[window, ""])}
         places = [(ids[window], player) for window in ids for player in players[window]]
         keys = iter(self._session.views.keys(places))
@@ -73,8 +74,8 @@ class Changeset:
         for window, its_players in players.items():
             rows = self.rows[window] = {}
             for player in its_players:
-                shown, member = (next(keys), next(members, NOBODY)) if window in ids else (None, NOBODY)
-                rows[player] = Row(member.held if shown is None else shown, member, shown, member)
+                key, member = (next(keys), next(members, NOBODY)) if window in ids else (None, NOBODY)
+                rows[player] = Row(member.held if key is None else key, member, key, member)
 
     def load_everywhere(self, player: str) -> dict[str, Row]:
         """The player's row in every window that the board has ever had."""
@@ -85,7 +86,7 @@ class Changeset:
         return {window: rows[player] for window, rows in self.rows.items()}
 
     def is_closed(self, window: str) -> bool:
-        """The record counts as well as the clock, which may be behind that of whoever closed the window."""
+        """Checks the window's record too, because whoever closed it may have a clock ahead of this one."""
         if window not in self._closed:
             state, closes_at = self._states[window, ""], self.root.calendar.closes_at(window)
             recorded = bool(state and state.view and state.view.closed)
@@ -93,16 +94,16 @@ class Changeset:
         return self._closed[window]
 
     def first_rolling_day(self) -> int:
-        """As in `is_closed`, the record counts as well as the clock."""
+        """As in `is_closed`, the record overrules a clock that is behind."""
         state = self._states.get((ROLLING, ""))
         recorded = state.view.open_from_day if state and state.view else None
         return max(self.root.calendar.first_rolling_day(self.now), recorded or 0)
 
     def commit(self, *, erasing: bool = False) -> Commits:
         edits, members = self._differences()
-        self._find(edits)
+        self._load_states(edits)
         needed = [view for view, its_edits in edits.items() if its_edits]
-        started = self._create([*needed, *((window, "") for window, _, _ in members)])
+        started = self._create_missing([*needed, *((window, "") for window, _, _ in members)])
         views = self._session.views
         views.store_members((self._existing(window, "").id, player, m) for window, player, m in members)
 
@@ -113,7 +114,7 @@ class Changeset:
             if not (state := self._states[view]):
                 continue
             changes = _changes(state, its_edits)
-            players = state.players + changes.old_keys.count(None) - changes.new_keys.count(None)
+            players = state.players + changes.net_players
             if state.storage == "small" and players > small.MAX_PLAYERS:
                 state = state.view_revised(storage="logged")
             if state.storage == "logged":
@@ -121,21 +122,21 @@ class Changeset:
                 commits.logged.append(commit_changes(self._session, state, changes))
                 continue
             if its_edits:
-                state = state.revised(
-                    players=players, head=changes.end, heads=(changes.end,), log_start=changes.end
-                )
                 keys += [(state.id, player, new) for player, _, new in its_edits]
-                if state.storage == "archived":
-                    chunks.edit(self._session, state.id, changes)
-                elif erasing or not players:  # retired keys are freed even if Redis is away now
-                    state = replace(
-                        state, active=renewed(state.active), retired=state.generations, fenced=False
-                    )
-                unsaved[state.id] = state
+                state = unsaved[state.id] = self._advance_unlogged(state, changes, players, erasing)
             commits.unlogged.append((state, changes))
         views.store_keys(keys)
         views.save(unsaved.values())
         return commits
+
+    def _advance_unlogged(self, old: BoardState, changes: Changes, players: int, erasing: bool) -> BoardState:
+        state = old.revised(players=players, head=changes.end, heads=(changes.end,), log_start=changes.end)
+        if state.storage == "archived":
+            chunks.edit(self._session, state.id, changes)
+        elif erasing or not players:
+            # Retiring the shard ensures that its keys are freed later, even if Redis is unreachable now.
+            return replace(state, active=renewed(state.active), retired=state.generations, fenced=False)
+        return state
 
     def _commit_root(self, edits: list[_Edit], members: list[Member], views_change: bool) -> Commits:
         root = replace(
@@ -143,40 +144,44 @@ class Changeset:
             has_members=self.root.has_members or bool(members),
             most_segments=max([self.root.most_segments, *(len(member.segments) for member in members)]),
         )
-        # Only the root's cursors are compared with a ledger that may have gone back, so one has to move.
+        # A restore is detected from the root's cursors alone, so an edit that changes nothing moves one.
         if only_views := not edits and (views_change or bool(members)):
             player, row = next(iter(self.rows[ALL_TIME].items()))
-            edits = [(player, row.shown, row.shown)]
+            edits = [(player, row.ranked_key, row.ranked_key)]
         return Commits(commit_changes(self._session, root, _changes(root, edits)), only_views=only_views)
 
     def _differences(self) -> tuple[dict[_View, list[_Edit]], list[tuple[str, str, Member]]]:
-        """A view that lists a player unchanged gets no edit, but is named, so that it is checked in Redis."""
+        """Returns the edits for each view, and the member records that changed.
+
+        A view in which nothing changed is listed with no edits, so that it is still checked in Redis.
+        """
         edits: dict[_View, list[_Edit]] = defaultdict(list)
         members = []
         banned = {player for player, row in self.rows[ALL_TIME].items() if row.member.banned}
         for window, rows in self.rows.items():
             for player, row in rows.items():
-                member, old = row.member, row.shown
+                member, old = row.member, row.ranked_key
                 new, held = (None, row.key) if player in banned else (row.key, None)
                 if member.held != held:
                     member = replace(member, held=held)
                 if member != row.stored:
                     members.append((window, player, member))
-                left = row.stored.segments
+                old_segments = row.stored.segments
                 for segment in ("", *member.segments):
-                    before = old if not segment or segment in left else None
+                    before = old if not segment or segment in old_segments else None
                     if before != new:
                         edits[window, segment].append((player, before, new))
                     elif new is not None:
                         edits.setdefault((window, segment), [])
-                for segment in left if old is not None else ():
-                    if segment not in member.segments:
+                for segment in old_segments:
+                    if old is not None and segment not in member.segments:
                         edits[window, segment].append((player, old, None))
-                for segment in member.left if old == new else ():
-                    edits.setdefault((window, segment), [])
+                if old == new:  # This may be a repeat of a move whose removals never reached Redis.
+                    for segment in member.left:
+                        edits.setdefault((window, segment), [])
         return edits, members
 
-    def _find(self, views: Collection[_View]) -> None:
+    def _load_states(self, views: Collection[_View]) -> None:
         unknown = [view for view in views if view not in self._states]
         found = self._session.views.named([view_name(self.root.id, *view) for view in unknown])
         self._states.update(
@@ -186,12 +191,10 @@ class Changeset:
     def _existing(self, window: str, segment: str) -> BoardState:
         return existing(self._states[window, segment])
 
-    def _create(self, views: list[_View]) -> list[BoardState]:
-        """Those that do not exist yet. A backfill's closed windows never enter Redis."""
-        calendar, missing = (
-            self.root.calendar,
-            [view for view in dict.fromkeys(views) if not self._states[view]],
-        )
+    def _create_missing(self, views: list[_View]) -> list[BoardState]:
+        """Returns the views that it created. A backfill's closed windows start archived, outside Redis."""
+        calendar = self.root.calendar
+        missing = [view for view in dict.fromkeys(views) if not self._states[view]]
         ids = self._session.views.reserve([view_name(self.root.id, *view) for view in missing])
         for (window, segment), view_id in zip(missing, ids, strict=True):
             closed = self.is_closed(window)
@@ -200,9 +203,8 @@ class Changeset:
                 midnight = calendar.start_of(calendar.day_of(self.now) + 1)
                 state = state.view_revised(due_at=midnight, first_day=calendar.first_rolling_day(self.now))
             elif not segment:
-                state = state.view_revised(
-                    closed=closed, due_at=None if closed else calendar.closes_at(window)
-                )
+                due_at = None if closed else calendar.closes_at(window)
+                state = state.view_revised(closed=closed, due_at=due_at)
             self._states[window, segment] = state
         return [self._existing(*view) for view in missing]
 

@@ -1,6 +1,6 @@
-"""Writes an archived view's standings: sorted chunks, of which a change rewrites only its own.
+"""Stores an archived view's standings as sorted chunks, so that a change rewrites only one of them.
 
-The first chunk's bound is START, and any other's is its first player.
+A chunk is stored under its lower bound: START for the first chunk, and its first point for any other.
 """
 
 from bisect import bisect_left
@@ -15,14 +15,14 @@ _CHUNKS_AT_ONCE = 200
 
 
 def split(points: list[Point], *, first: bool) -> dict[Point, list[Point]]:
-    """Sorted points as chunks of up to twice the usual size, by bound."""
+    """Cuts sorted points into chunks of up to twice `CHUNK_PLAYERS`, and returns them by lower bound."""
     count = max(1, len(points) // CHUNK_PLAYERS)
     parts = (points[at * len(points) // count : (at + 1) * len(points) // count] for at in range(count))
     return {START if first and not at else part[0]: part for at, part in enumerate(parts) if part}
 
 
 def edit(session: Session, view_id: int, changes: Changes) -> None:
-    """Changes that the chunks have already do no harm, as long as all later ones follow."""
+    """It is safe to apply a change that the chunks already hold, as long as every later change follows."""
     present: dict[Point, bool] = {}
     for player, old, new in zip(changes.players, changes.old_keys, changes.new_keys, strict=True):
         if old is not None:

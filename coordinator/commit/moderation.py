@@ -1,4 +1,4 @@
-"""What a moderator does to a player's rows. Each returns what to record, or None if nothing changed."""
+"""Bans, corrections and erasure. Each returns the detail for the audit log, or None if nothing changed."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -26,7 +26,7 @@ def set_banned(changeset: Changeset, player: str, *, banned: bool) -> str | None
     if row.member.banned == banned:
         return None
     row.member = replace(row.member, banned=banned)
-    return f"score {_shown(changeset.root.rules, row.key)}"
+    return f"score {_score_text(changeset.root.rules, row.key)}"
 
 
 def correct(changeset: Changeset, player: str, correction: Correction) -> str | None:
@@ -47,21 +47,21 @@ def correct(changeset: Changeset, player: str, correction: Correction) -> str | 
     if old is None:
         row.member = replace(row.member, segments=overall.member.segments)
     if window == ROLLING and key != old:
-        # Among values it has to be a value, or it would be added to one that comes late for an earlier day.
+        # If the player's days hold values, so must this one, or it would be added to a value that comes late.
         is_value = rules.keep == "best" or any(had_value for _, _, had_value in row.member.days)
         row.member = replace(row.member, days=((calendar.day_of(changeset.now), key, is_value),))
     row.key = key
-    taken_back = 0
+    capped = 0
     if window == ALL_TIME and rules.keep == "best":
-        taken_back = sum(_take_back(rules, other, key) for other in rows.values())
-    if key == old and not taken_back:
+        capped = sum(_cap_at(rules, other, key) for other in rows.values())
+    if key == old and not capped:
         return None
-    also = f", and in {taken_back} windows" if taken_back else ""
-    return f"{window or 'all-time'}: {_shown(rules, old)} to {_shown(rules, key)}{also}"
+    also = f", and in {capped} windows" if capped else ""
+    return f"{window or 'all-time'}: {_score_text(rules, old)} to {_score_text(rules, key)}{also}"
 
 
-def _take_back(rules: Rules, row: Row, best: int) -> bool:
-    """No window's best can beat the best of all time. An equal score that came earlier is not better."""
+def _cap_at(rules: Rules, row: Row, best: int) -> bool:
+    """Lowers a window's score to the all-time `best`, if it beats that. An earlier equal score stays."""
     limit = best - best % rules.codec.span if rules.ties == "earliest" else best
     if row.key is None or row.key >= limit:
         return False
@@ -98,5 +98,5 @@ def tie_of_correction(rules: Rules, subscore: int | None, unix_time: int | None)
     return None if unix_time is None else rules.tie_of_time(unix_time)
 
 
-def _shown(rules: Rules, key: int | None) -> str:
+def _score_text(rules: Rules, key: int | None) -> str:
     return "none" if key is None else f"{Decimal(rules.score(rules.codec.unpack(key)[0])):f}"

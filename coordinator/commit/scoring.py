@@ -1,4 +1,4 @@
-"""Plays a group of events, in order, over the ledger's rows. It runs in the ledger's thread."""
+"""Scores a group of events in order, against the ledger's rows. It runs in the ledger's thread."""
 
 from abc import ABC, abstractmethod
 from itertools import chain, compress, count
@@ -32,28 +32,28 @@ class Scoring(ABC):
         ]
         self._seen = session.seen_events(state.id, event_keys) if event_keys else {}
         self._new_events: dict[EventKey, Payload] = {}
-        self._made_up: dict[EventKey, str | None] = {}
+        self._still_missed: dict[EventKey, str | None] = {}
 
     def run(self) -> tuple[Commits, list[ResultColumns]]:
         results = [self._score(submission) for submission in self._submissions]
         if self._new_events:
             self._session.remember_events(self._state.id, self._new_events.items())
-        for event, missed in self._made_up.items():
+        for event, missed in self._still_missed.items():
             self._session.players.set_missed(self._state.id, *event, missed)
         return self._commit(), results
 
     @abstractmethod
     def _key(self, player: str) -> int | None:
-        """Their all-time key, after the events so far."""
+        """The player's all-time key, after the events so far."""
 
     @abstractmethod
-    def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
-        """The new all-time key, and the windows missed. If it raises, nothing has changed."""
+    def _score_event(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
+        """Returns the new all-time key and the windows that the event missed. An error changes nothing."""
 
     @abstractmethod
     def _move_or_remove(self, s: Submission, at: int, player: str) -> None: ...
 
-    def _make_up(self, s: Submission, at: int, player: str, units: int, missed: str) -> str | None:
+    def _backfill_missed(self, s: Submission, at: int, player: str, units: int, missed: str) -> str | None:
         """Counts a repeated event in the windows that it missed. Returns those that it still misses."""
         return missed
 
@@ -73,24 +73,22 @@ class Scoring(ABC):
                     key = self._key(player)
                     self._move_or_remove(s, at, player)
                 elif not event_id:
-                    key, missed = self._play(s, at, player, units)
+                    key, missed = self._score_event(s, at, player, units)
                 else:
-                    event, sent = (
-                        (event_id, player),
-                        (int(s.is_delta[at]), units, s.times[at], s.subscores[at]),
-                    )
+                    event = event_id, player
+                    sent = int(s.is_delta[at]), units, s.times[at], s.subscores[at]
                     earlier = self._seen.get(event) or self._new_events.get(event)
                     if earlier is None:
-                        key, missed = self._play(s, at, player, units)
+                        key, missed = self._score_event(s, at, player, units)
                         self._new_events[event] = (*sent, missed)
                     elif earlier[:4] != sent:
                         raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
                     else:
                         key, missed = self._key(player), earlier[4]
                         if missed and s.backfill and key is not None:
-                            missed = self._make_up(s, at, player, units, missed)
+                            missed = self._backfill_missed(s, at, player, units, missed)
                             self._seen[event] = (*sent, missed)
-                            self._made_up[event] = missed
+                            self._still_missed[event] = missed
                         result.duplicates.append(at)
             except ShardboardError as error:
                 errors[at] = error.with_traceback(None)
@@ -117,7 +115,7 @@ class PlainScoring(Scoring):
         rules = self._rules
         if (rules.keep, rules.ties) != ("latest", "shared") or not s.has_only_values:
             return super()._score(s)
-        # What a plain import sends: each value is the new score, whatever the old one was.
+        # This fast path serves a plain import, where each value is the new score whatever the old one was.
         units = cast(list[int], s.units)
         self._keys.update(zip(s.players, map(neg, units) if rules.codec.sign < 0 else units, strict=True))
         return ResultColumns(decimals=rules.decimals, score_units=units, visible=False)
@@ -125,7 +123,7 @@ class PlainScoring(Scoring):
     def _key(self, player: str) -> int | None:
         return self._keys.get(player)
 
-    def _play(self, s: Submission, at: int, player: str, units: int) -> tuple[int, None]:
+    def _score_event(self, s: Submission, at: int, player: str, units: int) -> tuple[int, None]:
         old = self._keys.get(player)
         key = self._keys[player] = self._rules.next_key(self._codec, old, s.is_delta[at], units, s.ties[at])
         return key, None

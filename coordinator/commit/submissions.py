@@ -19,11 +19,11 @@ _NOT_INTEGER = str.maketrans("", "", "0123456789-")
 
 
 class Submission(Struct):
-    """Parallel lists, one item an event. The items of an event in `errors` mean nothing."""
+    """Parallel lists with one item for each event. The items of an event in `errors` are placeholders."""
 
     players: list[str]
     units: list[int | None]
-    """None is no amount: it moves the player if the event names segments, and otherwise removes them."""
+    """An event with None moves the player if it names segments, and otherwise removes the player."""
     is_delta: list[bool]
     event_ids: list[str]
     times: list[int | None]
@@ -42,7 +42,7 @@ class Submission(Struct):
 
     @property
     def has_only_values(self) -> bool:
-        """No delta, removal, refusal or event id."""
+        """Whether the batch has no deltas, removals, refused events or event ids."""
         return not (self.errors or any(self.is_delta) or any(self.event_ids) or None in self.units)
 
 

@@ -1,4 +1,4 @@
-"""The write path of one board: group, commit, apply, acknowledge."""
+"""The write path of one board: events are grouped, committed to the ledger, and then applied to Redis."""
 
 import asyncio
 from collections.abc import Callable
@@ -30,8 +30,7 @@ _ACCEPTED, _DUPLICATE, _REFUSED = map(metrics.EVENTS.labels, ("accepted", "dupli
 
 
 class _NewConnectionError(Exception):
-    def __init__(self, connection: object) -> None:
-        self.connection = connection
+    """Its argument is a ledger connection that has not been checked for a restore yet."""
 
 
 class Writer:
@@ -39,9 +38,9 @@ class Writer:
         self._ledger = context.ledger
         self._projection = projection
         self._views = views
-        self._trusted_connection: object = None
-        self._vetting = asyncio.Lock()
-        # Two in flight: the ledger commits one group while Redis applies the one before.
+        self._checked_connection: object = None
+        self._checking = asyncio.Lock()
+        # With two groups in flight, the ledger commits one while Redis applies the one before.
         self._groups = Coalescer(
             self._write,
             max_batch=_VIEW_CHANGES_PER_COMMIT,
@@ -54,7 +53,7 @@ class Writer:
         await self._groups.aclose()
 
     async def submit(self, submission: Submission) -> ResultColumns:
-        """A batch that may reach very many views is committed in parts, so no transaction is long."""
+        """A batch that may change many views is committed in parts, which keeps each transaction short."""
         size, step = len(submission.players), self._events_per_commit(submission)
         self._groups.max_batch = step
         if size <= step:
@@ -68,9 +67,8 @@ class Writer:
     def _events_per_commit(self, submission: Submission) -> int:
         state = self._projection.state
         named = max(map(len, filter(None, submission.segments)), default=0)
-        return _VIEW_CHANGES_PER_COMMIT // (
-            (1 + len(state.calendar.kinds)) * (1 + max(state.most_segments, named))
-        )
+        windows, views_per_window = 1 + len(state.calendar.kinds), 1 + max(state.most_segments, named)
+        return _VIEW_CHANGES_PER_COMMIT // (windows * views_per_window)
 
     async def _write(self, submissions: list[Submission]) -> list[ResultColumns]:
         started = perf_counter()
@@ -87,6 +85,7 @@ class Writer:
         _DUPLICATE.inc(duplicates)
         _REFUSED.inc(refused)
 
+        # An event that changed nothing is visible only if the earlier commit of that score has reached Redis.
         some_changed_nothing = events - refused > commits.root.after.head - commits.root.before.head
         if await self._apply(known, commits, confirm_earlier=some_changed_nothing or commits.only_views):
             for result in results:
@@ -94,21 +93,21 @@ class Writer:
         return results
 
     async def change(self, work: _Work[T]) -> T:
-        """Commits and shows a change that is not an event."""
+        """Commits a change that is not an event, such as a ban, and applies it to Redis."""
         known, commits, result = await self._commit(work)
         await self._apply(known, commits, confirm_earlier=True)
         return result
 
     async def _apply(self, known: BoardState, commits: Commits, *, confirm_earlier: bool) -> bool:
+        """Returns whether the commits are visible. `known` is the board's state from before they began."""
         visible = False
         if commits.root.before.is_before(known):
             with suppress(UnavailableError):
                 await self._projection.recover_from_restore(known)
         elif commits.started or commits.logged or commits.unlogged:
             root = self._projection.apply(commits.root, confirm_earlier=confirm_earlier)
-            visible = all(
-                await asyncio.gather(root, self._views.apply(commits, confirm_earlier=confirm_earlier))
-            )
+            views = self._views.apply(commits, confirm_earlier=confirm_earlier)
+            visible = all(await asyncio.gather(root, views))
         else:
             visible = await self._projection.apply(commits.root, confirm_earlier=confirm_earlier)
         if not visible:
@@ -116,21 +115,23 @@ class Writer:
         return visible
 
     async def _commit(self, work: _Work[T]) -> tuple[BoardState, Commits, T]:
-        """A ledger that has gone back shows only until new commits reach Redis's cursors, so look first."""
+        """Runs `work` in a transaction. If the connection is new, it first checks for a restored ledger.
 
-        def if_trusted(trusted: object, session: Session) -> tuple[Commits, T]:
-            if session.connection is not trusted:
+        A restore is noticed because Redis is ahead of the ledger, and new commits would close that gap.
+        """
+
+        def if_checked(checked: object, session: Session) -> tuple[Commits, T]:
+            if session.connection is not checked:
                 raise _NewConnectionError(session.connection)
             return work(session)
 
         known = self._projection.state
         while True:
             try:
-                return known, *await self._ledger.write(
-                    partial(if_trusted, self._trusted_connection), known.id
-                )
-            except _NewConnectionError as new:
-                async with self._vetting:  # first come, first served, so groups keep their order
-                    if new.connection is not self._trusted_connection:
+                guarded = partial(if_checked, self._checked_connection)
+                return known, *await self._ledger.write(guarded, known.id)
+            except _NewConnectionError as error:
+                async with self._checking:  # The lock is fair, so groups keep their order.
+                    if (connection := error.args[0]) is not self._checked_connection:
                         await self._projection.check_for_restore()
-                        self._trusted_connection = new.connection
+                        self._checked_connection = connection

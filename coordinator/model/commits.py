@@ -16,7 +16,7 @@ class Commit(NamedTuple):
 
     @property
     def cursors(self) -> dict[int, int]:
-        """For each shard that the commit touches, the cursor it needs first."""
+        """For each shard that the commit touches, the cursor that it must have reached beforehand."""
         pairs = enumerate(zip(self.before.heads, self.after.heads, strict=True))
         return {shard: old for shard, (old, new) in pairs if old != new}
 
@@ -31,4 +31,4 @@ class Commits(Struct):
     unlogged: list[tuple[BoardState, Changes]] = []
     """Small and archived views, as they are after their changes."""
     only_views: bool = False
-    """The root's commit changes no score, and is there to move a cursor."""
+    """Whether only views changed. The root's commit then changes no score, and just moves a cursor."""

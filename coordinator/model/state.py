@@ -38,7 +38,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
     revision: int = 0
     """Goes up with every change to this record."""
     restores: int = 0
-    """How often the ledger has been found to have gone back in time, and `revision` with it."""
+    """How many times the ledger has been found restored to an earlier state, which sets `revision` back."""
     players: int = 0
     head: int = 0
     """The log position of the latest change."""
@@ -59,7 +59,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
     has_members: bool = False
     """Whether any player has ever had a `Member` record, in any window."""
     most_segments: int = 0
-    """The most that any one player has been in."""
+    """The largest number of segments that any one player has been in."""
     view: ViewRecord | None = None
     """Set on a view, which has its root's name and rules."""
 
@@ -81,12 +81,12 @@ class BoardState(Struct, frozen=True, kw_only=True):
 
     @property
     def needs_upkeep_when_idle(self) -> bool:
-        """Whether coordinators look after it even while nobody uses it."""
+        """Whether coordinators maintain it even while nobody uses it. The ledger's column is `tended`."""
         return not self.view or (not self.deleted and (self.is_sharded or self.head > self.log_start))
 
     @property
     def generations(self) -> tuple[Generation, ...]:
-        """All that may have keys in Redis."""
+        """Every generation that may have keys in Redis."""
         return *self.retired, self.active, *filter(None, [self.building])
 
     def marked_deleted(self) -> "BoardState":
@@ -127,7 +127,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
 
 
 def existing(state: BoardState | None) -> BoardState:
-    """Every transaction starts here, so none changes a board that a newer version has taken over."""
+    """Raises if the board is deleted, or is stored in a newer format. Every transaction calls it first."""
     if state is None or state.deleted:
         raise BoardGoneError("the board has been deleted", missing="board")
     state.active.check_format()

@@ -1,14 +1,17 @@
-"""What the ledger records of a view, and of a player in a window."""
+"""What the ledger records about a view, and about a player in a window.
+
+A view ranks one window and one segment of a board. That board is called the view's root.
+"""
 
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 Storage: TypeAlias = Literal["small", "logged", "archived"]
-"""small: one shard with no log, repaired by reloading. logged: as any board. archived: not in Redis."""
+"""A small view has one shard and no log. A logged one works like a board. An archived one has left Redis."""
 
 Day: TypeAlias = tuple[int, int, bool]
-"""A player's day in the rolling window: its ordinal, their key for that day alone, whether it had a value."""
+"""A player's day in the rolling window: its ordinal, its own key, and whether any event in it was a value."""
 
 
 class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -16,15 +19,15 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     window: str
     """Empty for all-time."""
     segment: str
-    """Empty for everyone. The fields after `storage` are kept only on that view of a window."""
+    """Empty for the view of the whole window. Only that view uses the fields after `storage`."""
     storage: Storage
     closed: bool = False
     due_at: int | None = None
-    """When to archive the window, or to take a day out of the rolling one."""
+    """The Unix time at which to archive the window, or to drop the oldest day of the rolling one."""
     first_day: int | None = None
     """The oldest day that the rolling window may still hold."""
     open_from_day: int | None = None
-    """The oldest day that it still takes events for."""
+    """The oldest day for which the rolling window still accepts events."""
 
     @property
     def label(self) -> str:
@@ -32,25 +35,26 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """What a window knows of a player beside their score. Most players of a plain board have none."""
+    """What a window stores about a player besides their score. On a plain board, few players have one."""
 
     segments: tuple[str, ...] = ()
     left: tuple[str, ...] = ()
-    """Those that the last move left. A repeat of that event is visible only once they have let go."""
+    """The segments that the last move left. If that event is repeated, they are checked in Redis too."""
     held: int | None = None
-    """The key, while a ban keeps it out of the scores table."""
+    """A banned player's key, which is kept here because the scores table holds only ranked players."""
     days: tuple[Day, ...] = ()
     banned: bool = False
-    """This and the rest are kept only for all-time."""
+    """This field and the next two, which count events for the rate limit, are set only for all-time."""
     minute: int = 0
     events: int = 0
 
 
 NOBODY = Member()
+"""Stands for a player who has no stored record."""
 
 
 def views_prefix(root: int) -> str:
-    """No board's name holds a slash, so views share the table, and are listed by the start of their names."""
+    """Views share the table of boards. Their names cannot clash, because no board's name holds a slash."""
     return f"{root}/"
 
 

@@ -68,7 +68,7 @@ class Projection:
         return open_layout(self.shards(generation), generation, state.heads if state else None, builder)
 
     def adopt(self, state: BoardState) -> None:
-        """From here on, reads refuse a shard that lacks anything in `state`."""
+        """Takes `state` if it is newer. From then on, reads refuse a shard that lacks any of its commits."""
         if self.state.is_before(state):
             if state.active.id != self.state.active.id:
                 self._shards.pop(self.state.active.id, None)
@@ -80,7 +80,7 @@ class Projection:
         return existing(self.state)
 
     async def peek(self) -> BoardState:
-        """The same, without making the shards' readers wait for the writes that are in flight."""
+        """Like `refresh`, but adopts nothing, since that would make readers wait for writes in flight."""
         known = self.state
         state = await self._peeks.submit(None)
         return state if state and not (state.deleted or state.is_before(known)) else await self.refresh()
@@ -96,7 +96,7 @@ class Projection:
         self._checked_at = started
 
     async def recover_from_restore(self, known: BoardState) -> BoardState:
-        """For a ledger that has been restored from a backup, or has failed over to a copy that lagged."""
+        """Gives the board new shards, after the ledger was restored or failed over to a copy that lagged."""
         log.warning("the ledger has gone back in time: rebuilding", extra={"board": known.name})
         state = await self.update(partial(renew_shards, known=known))
         self.upkeep_wanted.set()
@@ -117,7 +117,7 @@ class Projection:
         return state
 
     async def read(self, question: Callable[[Layout], Awaitable[T]]) -> T:
-        """Asks the shards, repairing what can be repaired in the time that a reader will wait."""
+        """Asks the shards. While any refuses, it repairs them and asks again, for up to `read_patience_s`."""
         started, pause_s = monotonic(), 0.0
         unchecked_s = started - self._checked_at
         if unchecked_s > _MAX_UNCHECKED_S:
@@ -141,8 +141,8 @@ class Projection:
     async def apply(self, commit: Commit, *, confirm_earlier: bool = False) -> bool:
         """Applies a commit, and returns whether every coordinator's next exact read will see it.
 
-        A repeated event changes nothing, yet its first commit may never have reached Redis:
-        `confirm_earlier` makes sure of the shards that this commit does not touch as well.
+        `confirm_earlier` also checks the shards that this commit does not touch. A repeated event needs that:
+        it changes nothing, yet its first commit may never have reached Redis.
         """
         state = commit.after
         layout, cursors = self.open(state.active, state), commit.cursors
@@ -151,16 +151,16 @@ class Projection:
                 failures = await layout.apply(commit.routes, cursors, state.head)
         finally:
             self.adopt(state)
-        unsure = set(failures)
+        unconfirmed = set(failures)
         if confirm_earlier:
-            unsure.update(s for s, head in enumerate(state.heads) if layout.shards.cursors[s] < head)
+            unconfirmed.update(s for s, head in enumerate(state.heads) if layout.shards.cursors[s] < head)
         try:
-            if unsure:
+            if unconfirmed:
                 self.upkeep_wanted.set()
                 states = await asyncio.wait_for(self.sync(), self._context.settings.read_patience_s)
                 switched = self.state.active.id != state.active.id
-                asked = (s for at, s in enumerate(states) if switched or at in unsure)
-                if not all(is_ok(s) or _has_overtaken(s, state) for s in asked):
+                asked = (s for at, s in enumerate(states) if switched or at in unconfirmed)
+                if not all(is_ok(s) or _is_past_commit(s, state) for s in asked):
                     return False
             await self.fence()
         except (TimeoutError, UnavailableError):
@@ -168,7 +168,7 @@ class Projection:
         return True
 
     async def fence(self) -> None:
-        """Until retired shards refuse readers, a coordinator with an old map could miss a new write."""
+        """Makes retired shards refuse readers. Otherwise a coordinator with an old map could miss a write."""
         if self.state.fenced:
             return
         retired = self.state.retired
@@ -207,7 +207,9 @@ class Projection:
         """Probes the shards, and replaces them if any is ahead of the ledger."""
         state = await self.refresh()
         layout = self.open(state.active, state)
-        async with self._applying:  # what looks behind may only be waiting its turn
+        async with (
+            self._applying
+        ):  # Wait for commits that are being applied, or their shards would look behind.
             pass
         outcomes = await layout.probe()
         if await self._is_ahead_of_ledger(state, [o for o in outcomes if isinstance(o, Reply)]):
@@ -226,8 +228,8 @@ class Projection:
         return furthest > now.head or (stale and now.active == state.active)
 
 
-def _has_overtaken(outcome: Outcome, state: BoardState) -> bool:
-    """Another coordinator may move a band between the reading of the ledger and the probe."""
+def _is_past_commit(outcome: Outcome, state: BoardState) -> bool:
+    """A shard can hold the commit and still answer STALE, if another coordinator has just moved a band."""
     return (
         isinstance(outcome, Reply) and outcome.condition is Condition.STALE and outcome.cursor >= state.head
     )
@@ -236,7 +238,7 @@ def _has_overtaken(outcome: Outcome, state: BoardState) -> bool:
 async def replay(
     ledger: Ledger, state: BoardState, layout: Layout, cursors: dict[int, int]
 ) -> dict[int, Outcome]:
-    """Takes shards from their cursors to the head of `state`. Returns those that did not arrive."""
+    """Applies the log to each shard, from its cursor to the head of `state`. Returns those that failed."""
     failures: dict[int, Outcome] = {}
     while cursors := {s: at for s, at in cursors.items() if at < state.head and s not in failures}:
         position = min(cursors.values())

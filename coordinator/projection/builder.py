@@ -33,7 +33,7 @@ _MAX_SAMPLE = 500_000
 
 
 async def plan(context: Context, projection: Projection, layout: Layout, shards: int) -> BoardState:
-    """Records a generation to build, if Redis has room for it and no other is being built."""
+    """Records a new generation as the one to build, if Redis has room and no other is being built."""
     state = projection.state
     new = new_generation(layout, shards, state.rules.exact_top, await context.link.slots_by_primary())
     first_rows, _ = await context.ledger.read(lambda s: s.keys_after(state.id, "", 1_000))
@@ -76,11 +76,11 @@ async def build_and_switch(context: Context, projection: Projection, lease: Leas
         raise
     await projection.update(partial(_switch, new=new, lease=lease))
     await projection.fence()
-    await projection.sync()  # while the lease still keeps the log
+    await projection.sync()  # The lease still keeps the log from being trimmed, so the shards can catch up.
 
 
 def _switch(session: Session, state: BoardState, new: Generation, lease: Lease) -> BoardState:
-    """The new shards lag a little. They catch up as any lagging shard does, before they are read."""
+    """Makes `new` active. Its shards lag a little, and catch up from the log before they are read."""
     lease.confirm(session)
     if state.building != new:
         return state
@@ -126,7 +126,7 @@ async def _build(
 
 
 async def _free_if_unwanted(context: Context, projection: Projection, generation: Generation) -> None:
-    """A builder that was paused may have begun a generation that has been freed since."""
+    """Frees a generation that the ledger dropped while this builder was paused, and that it then wrote to."""
     with suppress(UnavailableError):
         state = await context.ledger.read(lambda session: session.board(projection.state.id))
         known = [state.active, state.building, *state.retired] if state else []

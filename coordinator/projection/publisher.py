@@ -1,4 +1,4 @@
-"""Takes what a transaction did to a board's views into Redis."""
+"""Applies a transaction's changes to a board's views in Redis."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,13 +17,13 @@ class Publisher:
     def __init__(self, context: Context, open_view: Callable[[BoardState], Projection]) -> None:
         self._context = context
         self._open_view = open_view
-        self._in_order = asyncio.Lock()
+        self._applying = asyncio.Lock()
 
     async def apply(self, commits: Commits, *, confirm_earlier: bool) -> bool:
-        """As `Projection.apply`. Small views need no `Projection`, so thousands of them cost one trip."""
+        """Like `Projection.apply`. Small views are written together, so thousands cost one round trip."""
         link = self._context.link
         live = [(s, changes) for s, changes in commits.unlogged if s.storage == "small" and s.players]
-        async with self._in_order:
+        async with self._applying:
             await small.put(link, ((state.active, 0, [], []) for state in commits.started))
             logged = asyncio.gather(
                 *(self._open_view(c.after).apply(c, confirm_earlier=confirm_earlier) for c in commits.logged),
@@ -34,7 +34,7 @@ class Publisher:
         refused = [
             s.id for (s, _), o in zip(live, outcomes, strict=True) if isinstance(o, Reply) and not is_ok(o)
         ]
-        # Until they refuse, a reader with an old record could miss this change. The keeper frees them.
+        # Retired shards must refuse readers, or one with an old record could miss this change.
         unfenced = (old for state, _ in commits.unlogged if not state.fenced for old in state.retired)
         outcomes += await small.retire(link, unfenced)
         try:

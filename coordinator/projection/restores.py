@@ -1,6 +1,6 @@
-"""A ledger that has gone back in time hands out its log positions a second time, for other changes.
+"""Gives a board new shards after its ledger has been restored to an earlier state.
 
-No cursor in Redis means anything after that, so the board gets a generation that Redis has never seen.
+Such a ledger reuses log positions for other changes, so the cursors in Redis can no longer be trusted.
 """
 
 from contextlib import aclosing
@@ -13,9 +13,9 @@ from sharding.generation import renewed
 
 
 def with_new_shards(state: BoardState, known: BoardState) -> BoardState:
-    """`known` is the latest record seen before the restore was noticed. It may name other generations."""
+    """`known` is the last record seen before the restore. The generations that it names are retired too."""
     if state.restores > known.restores:
-        return state  # another coordinator noticed first
+        return state  # Another coordinator noticed the restore first.
     old = (*state.retired, *known.retired, known.active, known.building, state.active, state.building)
     return state.revised(
         restores=known.restores + 1,
@@ -28,7 +28,7 @@ def with_new_shards(state: BoardState, known: BoardState) -> BoardState:
 
 
 def renew_shards(session: Session, state: BoardState, known: BoardState) -> BoardState:
-    """`with_new_shards`, also for each of a board's views."""
+    """Returns the board with new shards, and saves each of its views with new shards too."""
     new = with_new_shards(state, known)
     if new is not state and not state.view:
         for views in pages_of_views(session, views_prefix(state.id)):
@@ -37,7 +37,7 @@ def renew_shards(session: Session, state: BoardState, known: BoardState) -> Boar
 
 
 async def renew_all_shards(ledger_url: str) -> int:
-    """Returns the number of boards. It needs no Redis, so it also covers a node that is away."""
+    """Returns the number of boards. It changes only the ledger, so it works while a Redis node is down."""
 
     def renew(session: Session) -> int:
         states = [

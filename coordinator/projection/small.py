@@ -1,4 +1,4 @@
-"""Keeps small views in Redis. They have no log: one that is missing or behind is loaded whole."""
+"""Keeps small views in Redis. They have no log, so one that misses a commit has all its scores reloaded."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ _Content = tuple[Generation, int, list[str], list[int]]
 
 
 async def reload(context: Context, view_ids: Sequence[int]) -> bool:
-    """Returns whether every one is in Redis now, at least as the ledger had it when this was called."""
+    """Loads the views from the ledger into Redis, and returns whether all of them were loaded."""
     loaded = 0
     for at in range(0, len(view_ids), _RELOAD_VIEWS):
         contents = await context.ledger.read(partial(_contents, ids=view_ids[at : at + _RELOAD_VIEWS]))
@@ -33,7 +33,7 @@ def _contents(session: Session, ids: Sequence[int]) -> dict[int, _Content]:
 
 
 def in_batches(views: Iterable[BoardState]) -> Iterator[list[BoardState]]:
-    """As many at a time as one trip to Redis can carry without holding it up."""
+    """Groups views so that each group is small enough for one round trip that does not stall Redis."""
     batch: list[BoardState] = []
     players = 0
     for view in views:
@@ -70,16 +70,16 @@ async def find_intact(context: Context, views: Sequence[BoardState]) -> dict[int
 
 
 async def _free_unwanted(context: Context, generations: dict[int, Generation]) -> None:
-    """A view may have been archived and freed between the reading of its players and their loading."""
+    """Frees the shard of any view that was archived or deleted while it was being loaded."""
 
     def unwanted(session: Session) -> list[Generation]:
         states = zip(map(session.board, generations), generations.values(), strict=True)
-        return [loaded for state, loaded in states if not _knows(state, loaded)]
+        return [loaded for state, loaded in states if not _is_active(state, loaded)]
 
     await free(context, await context.ledger.read(unwanted))
 
 
-def _knows(state: BoardState | None, generation: Generation) -> bool:
+def _is_active(state: BoardState | None, generation: Generation) -> bool:
     return state is not None and not state.deleted and state.active.id == generation.id
 
 

@@ -1,4 +1,4 @@
-"""Reads an archived view from the ledger, as a layout reads shards. Any rank costs one chunk."""
+"""Answers a layout's questions for an archived view, from the ledger. Any rank costs one chunk's read."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -14,7 +14,6 @@ from sharding.merge import Window
 
 T = TypeVar("T")
 
-
 _CHUNKS_AT_ONCE = 200
 
 
@@ -24,7 +23,7 @@ class _Directory(NamedTuple):
     starts: list[int]
     """How many players come before each chunk, and then the total."""
 
-    def holding(self, position: int) -> int:
+    def chunk_at(self, position: int) -> int:
         return bisect_right(self.starts, position) - 1
 
 
@@ -41,7 +40,7 @@ class Archive:
         return list(map(found.get, players))
 
     async def count_better(self, keys: list[int]) -> Counts:
-        return await self._read(lambda session, d: Counts(self._better(session, d, keys), d.starts[-1]))
+        return await self._read(lambda s, d: Counts(self._count_better(s, d, keys), d.starts[-1]))
 
     async def window(self, anchor: Point, before: int, after: int) -> Window:
         def read(session: Session, directory: _Directory) -> Window:
@@ -51,10 +50,10 @@ class Archive:
             start, end = max(0, index - before), min(starts[-1], index + after)
             if start >= end:
                 return Window([], 0, start, start + 1, starts[-1])
-            first, last = directory.holding(start), directory.holding(end - 1)
+            first, last = directory.chunk_at(start), directory.chunk_at(end - 1)
             listed = list(chain.from_iterable(session.views.chunks(self._id, bounds[first : last + 1])))
             points = listed[start - starts[first] : end - starts[first]]
-            (better,) = self._better(session, directory, [points[0][0]])
+            (better,) = self._count_better(session, directory, [points[0][0]])
             return Window(points, index - start, start, better + 1, starts[-1])
 
         return await self._read(read)
@@ -63,10 +62,10 @@ class Archive:
         directory = await self._read(lambda _, directory: directory)
         if position >= directory.starts[-1]:
             return END, 0
-        at = directory.holding(position)
+        at = directory.chunk_at(position)
         return directory.bounds[at], position - directory.starts[at]
 
-    def _better(self, session: Session, directory: _Directory, keys: list[int]) -> list[int]:
+    def _count_better(self, session: Session, directory: _Directory, keys: list[int]) -> list[int]:
         """`keys` must be ascending."""
         asked = defaultdict(list)
         for key in keys:
@@ -86,7 +85,7 @@ class Archive:
                 state = existing(session.board(self._id))
                 if directory.version != (version := (state.restores, state.head)):
                     bounds, sizes = session.views.chunk_sizes(self._id)
-                    if bounds[:1] != [START]:  # an empty chunk is not stored
+                    if bounds[:1] != [START]:  # The first chunk is not stored if it is empty.
                         bounds, sizes = [START, *bounds], [0, *sizes]
                     directory = self._directory = _Directory(version, bounds, [0, *accumulate(sizes)])
             return work(session, directory)

@@ -1,4 +1,4 @@
-"""Everything that reading one board or view takes."""
+"""Bundles the parts that serve the reads of one board or view."""
 
 from coordinator.context import Context
 from coordinator.model.state import BoardState

@@ -24,7 +24,7 @@ async def distribution(board: ReadableBoard, buckets: int) -> Distribution:
         return Distribution(buckets=(), total=0, exact=True)
     edges = _edges(min(units), max(units), buckets - 2)
 
-    # The best key of the score that lies just past each edge, on its worse side.
+    # For each edge, this is the best key on its worse side, whose rank counts the players on the other.
     descending, limit = rules.order == "desc", rules.max_units + 1
     keys = [rules.codec.pack(min(max(edge - descending, -limit), limit)) for edge in edges]
     found = await board.source.query(lambda s: board.ranker.rank_keys(s, np.array(keys, np.int64), mode))
@@ -41,7 +41,7 @@ async def distribution(board: ReadableBoard, buckets: int) -> Distribution:
 
 
 def _edges(low: int, high: int, most: int) -> list[int]:
-    """Multiples of a round width, which enclose `low` to `high` in at most so many ranges."""
+    """Returns multiples of a round width that enclose `low` to `high` in at most `most` ranges."""
     widths = (digit * 10**power for power in range(18) for digit in (1, 2, 5))
     width = next((w for w in widths if high // w - low // w < most), None)
     if width is None:  # one range cannot span zero

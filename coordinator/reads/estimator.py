@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _ABSENT = 2**62
 _MAX_AGE_S = 1.0
-# The promised 0.05% is shared: the sketch's own error, and changes that the snapshot has yet to see.
+# The promised error of 0.05% must cover both the sketch's own and the changes since the snapshot.
 _RECOUNT_AT_ERROR = 0.00035
 _MAX_UNSEEN = 0.0001
 _QUICK_RECOUNT_PLAYERS = 500_000
@@ -41,8 +41,8 @@ class Estimator:
         self._projection = projection
         self._board_id = projection.state.id
         self._refreshes = shared_call(self._refresh)
-        self._turn = asyncio.Lock()
-        self._sketch_lock = threading.Lock()
+        self._task_lock = asyncio.Lock()
+        self._thread_lock = threading.Lock()
         self._sketch = Sketch()
         self._position = self._counted_at = 0
         self._restores = projection.state.restores
@@ -64,7 +64,7 @@ class Estimator:
                 self._refreshes.submit(None).add_done_callback(asyncio.Future.exception)
             if age_s < _MAX_AGE_S:
                 return snapshot
-        for _ in range(3):  # the first may have had a long log to read
+        for _ in range(3):  # The first refresh may be old already, if it had a long log to read.
             snapshot = await self._refreshes.submit(None)
             if monotonic() - snapshot.taken_at < _MAX_AGE_S:
                 return snapshot
@@ -72,7 +72,7 @@ class Estimator:
         raise UnavailableError("the histogram cannot keep up with the log")
 
     def guess_key(self, rank: int) -> int | None:
-        """Where to start a search for that row. It never waits, so it may be from an old snapshot."""
+        """A key from which to search for that rank. It never waits, so it may use an old snapshot."""
         snapshot = self._snapshot
         if self._refreshes.idle and (not snapshot or monotonic() - snapshot.taken_at > _MAX_AGE_S):
             self._refreshes.submit(None).add_done_callback(asyncio.Future.exception)
@@ -84,31 +84,31 @@ class Estimator:
         return self._sketch.max_error > _RECOUNT_AT_ERROR * self._sketch.total
 
     async def save(self) -> int:
-        """Stores the sketch, so that the log behind it can go. Returns its position."""
+        """Stores the sketch, so that the log before it can be trimmed. Returns its log position."""
 
-        def follow(session: Session) -> Checkpoint:
-            self._follow(session)
+        def take_checkpoint(session: Session) -> Checkpoint:
+            self._catch_up(session)
             return Checkpoint(self._position, self._counted_at, self._sketch.to_bytes())
 
-        checkpoint = await self._in_turn(follow)
+        checkpoint = await self._read_exclusively(take_checkpoint)
         await self._store(checkpoint)
         return checkpoint.position
 
     async def recount(self) -> None:
         """Replaces the stored sketch. Every coordinator takes it up at its next refresh."""
-        await self._in_turn(self._follow)
+        await self._read_exclusively(self._catch_up)
         if self.needs_recount:
-            await self._store(await self._counted_in_steps())
-            await self._in_turn(self._follow)
+            await self._store(await self._count_in_steps())
+            await self._read_exclusively(self._catch_up)
 
-    async def _counted_in_steps(self) -> Checkpoint:
+    async def _count_in_steps(self) -> Checkpoint:
         """Counts a chunk in each transaction, because one long snapshot would slow every commit."""
         sketch, last, position = Sketch(), "", 0
 
         def step(session: Session) -> bool:
             nonlocal last, position
             head = existing(session.board(self._board_id)).head
-            while last and position < head:  # the players counted so far catch up from the log
+            while last and position < head:  # Apply the log to the players who are counted already.
                 changes = session.changes(self._board_id, position, head, _CHUNK)
                 if changes.start != position or changes.end == position:
                     raise UnavailableError("the log no longer reaches back to the recount")
@@ -128,7 +128,8 @@ class Estimator:
         def store(session: Session) -> None:
             log_start = existing(session.board(self._board_id)).log_start
             position, counted_at = session.checkpoint_positions(self._board_id)
-            if checkpoint.position >= log_start and checkpoint[1::-1] > (counted_at, position):
+            is_newer = (checkpoint.counted_at, checkpoint.position) > (counted_at, position)
+            if is_newer and checkpoint.position >= log_start:
                 session.save_checkpoint(self._board_id, checkpoint)
 
         await self._ledger.write(store)
@@ -136,21 +137,21 @@ class Estimator:
     async def _refresh(self) -> Snapshot:
         def take(session: Session) -> Snapshot:
             taken_at = monotonic()
-            self._follow(session)
+            self._catch_up(session)
             return Snapshot(self._sketch.histogram(), self._position, taken_at)
 
-        self._snapshot = await self._in_turn(take)
+        self._snapshot = await self._read_exclusively(take)
         return self._snapshot
 
-    async def _in_turn(self, work: Callable[[Session], T]) -> T:
-        def alone(session: Session) -> T:
-            with self._sketch_lock:  # a cancelled caller's thread runs on
+    async def _read_exclusively(self, work: Callable[[Session], T]) -> T:
+        def locked(session: Session) -> T:
+            with self._thread_lock:  # A cancelled caller releases the task lock, but its thread runs on.
                 return work(session)
 
-        async with self._turn:
-            return await self._ledger.read(alone)
+        async with self._task_lock:
+            return await self._ledger.read(locked)
 
-    def _follow(self, session: Session) -> None:
+    def _catch_up(self, session: Session) -> None:
         state = existing(session.board(self._board_id))
         if state.storage == "archived":
             raise UnavailableError("the window has just been archived")
@@ -159,7 +160,7 @@ class Estimator:
         if recounted or restored or not state.log_start <= self._position <= state.head:
             stored = session.checkpoint(self._board_id)
             usable = stored is not None and state.log_start <= stored.position <= state.head
-            self._restore(stored if stored and usable else self._counted(session))
+            self._load(stored if stored and usable else self._count_at_once(session))
         while self._position < state.head:
             changes = session.changed_keys(self._board_id, self._position, _CHUNK)
             if changes.end == self._position:
@@ -167,13 +168,13 @@ class Estimator:
             _apply(self._sketch, _array(changes.old_keys), _array(changes.new_keys))
             self._position = changes.end
         if self.needs_recount and state.players <= _QUICK_RECOUNT_PLAYERS:
-            self._restore(self._counted(session))
+            self._load(self._count_at_once(session))
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
+    def _load(self, checkpoint: Checkpoint) -> None:
         self._sketch = Sketch.from_bytes(checkpoint.sketch)
         self._position, self._counted_at = checkpoint.position, checkpoint.counted_at
 
-    def _counted(self, session: Session) -> Checkpoint:
+    def _count_at_once(self, session: Session) -> Checkpoint:
         head, sketch, last = existing(session.board(self._board_id)).head, Sketch(), ""
         while True:
             keys, last = session.bare_keys_after(self._board_id, last, _CHUNK)
@@ -188,5 +189,5 @@ def _apply(sketch: Sketch, old: Keys, new: Keys) -> None:
 
 
 def _array(keys: list[int | None]) -> Keys:
-    """By way of doubles, which hold every key exactly and take None without a loop in Python."""
+    """Converts through doubles, which hold every key exactly and accept None without a loop in Python."""
     return np.nan_to_num(np.array(keys, np.float64), nan=_ABSENT).astype(np.int64)

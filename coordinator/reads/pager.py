@@ -1,4 +1,4 @@
-"""Stretches of the standings: pages, neighbours, and the entry at a rank."""
+"""Lists parts of the standings: pages, a player's neighbours, and the entry at a rank."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -26,7 +26,7 @@ _SLACK_ROWS = (0, 256, 4_096, 32_768)
 
 
 class BeyondHorizonError(Exception):
-    """The player may be in a tiered board's top, but past where a refilling shard lets it be listed."""
+    """The player may be in a tiered board's top, but cannot be listed until a shard has been refilled."""
 
 
 class _Top(NamedTuple):
@@ -62,14 +62,14 @@ class Pager:
         top = self._top
         return top if top and top.limit >= limit and top.read_at > oldest else None
 
-    async def _read_top(self, wishes: list[tuple[int, float]]) -> list[_Top]:
-        """Those who waited behind a read may well be served by it."""
-        limit, oldest = map(max, zip(*wishes, strict=True))
+    async def _read_top(self, requests: list[tuple[int, float]]) -> list[_Top]:
+        """Checks the cache again, because the read that these callers queued behind may have filled it."""
+        limit, oldest = map(max, zip(*requests, strict=True))
         if not (top := self._cached(limit, oldest)):
             read_at = monotonic()
             window = await self._read(lambda layout: layout.window(START, 0, limit + 1))
             top = self._top = _Top(window, limit, read_at, {})
-        return [top] * len(wishes)
+        return [top] * len(requests)
 
     async def from_cursor(self, cursor: str, limit: int) -> Page:
         anchor, forward = decode_cursor(self._source.projection.state.cursor_secret, cursor)
@@ -162,7 +162,7 @@ class Pager:
 
 
 async def _window_from(layout: Standings, position: int, count: int, guess: Guess) -> Window:
-    """Writes or a refill can shift the rows between the search and the listing, so a miss is tried wider."""
+    """Writes can shift rows between the search and the listing, so a miss is retried with more rows."""
     for slack in _SLACK_ROWS:
         anchor, offset = await layout.locate(position, guess)
         after = max(0, offset + count + slack)

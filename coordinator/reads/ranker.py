@@ -103,14 +103,14 @@ class Ranker:
         return answers
 
     async def rank_keys(self, layout: Standings, keys: Keys, mode: Mode) -> Ranks:
-        if self._source.projection.state.storage != "logged":  # it has no histogram, and counting is cheap
+        if self._source.projection.state.storage != "logged":  # Small and archived views have no histogram.
             mode = "exact"
         distinct, inverse = np.unique(keys, return_inverse=True)
         ranks, lows, highs, exact, refused, total = await self._rank_ascending(layout, distinct, mode)
         return Ranks(ranks[inverse], lows[inverse], highs[inverse], exact[inverse], refused[inverse], total)
 
     async def _rank_ascending(self, layout: Standings, keys: Keys, mode: Mode) -> Ranks:
-        """The exact answers are always a prefix: a better key is never harder to prove."""
+        """Ranks sorted keys. The exact answers come first, because a better key is never harder to count."""
         top, tiered = self._rules.exact_top, layout.is_tiered
         estimated, wanted = None, len(keys)
         if mode == "approx" or (mode == "auto" and self._source.projection.state.players > top):
@@ -130,9 +130,8 @@ class Ranker:
             return Ranks(counted, counted, counted, exact, ~exact, counts.total)
 
         if mode == "exact" and proven < inside:
-            await (
-                self._source.projection.refresh()
-            )  # the leaders may have fallen since the histogram's snapshot
+            # The leaders may have fallen since the histogram's snapshot.
+            await self._source.projection.refresh()
         if not estimated:
             estimated, unseen = await self._estimate(keys)
         for column in estimated[:3]:

@@ -1,4 +1,4 @@
-"""Questions about scores and not players: where one would stand, and what a rank takes."""
+"""Answers what rank a score would have, and what score a rank needs."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ async def rank_for_score(board: ReadableBoard, score: Number, mode: Mode) -> Sco
 
 
 async def rank_at_percent(board: ReadableBoard, top_percent: Number) -> int:
-    """The last rank inside the top so many percent, and at least 1."""
+    """The last rank inside the top `top_percent` percent, and at least 1."""
     share = parse_units(number_text(top_percent, "top_percent"), MAX_DECIMALS, "top_percent")
     if not 0 < share <= _WHOLE_BOARD:
         raise InvalidArgumentError("top_percent must be above 0 and at most 100")

@@ -18,14 +18,14 @@ from shardboard.errors import UnavailableError
 from sharding import small
 from sharding.keys import Point
 
-# A step holds the ledger's writer, so it is kept to a few milliseconds.
+# Each step blocks the board's other writes, so it is kept to a few milliseconds.
 _STEP_PLAYERS = 10 * chunks.CHUNK_PLAYERS
 _STEP_VIEWS = 20
 _STEP_CHANGES = 100
 
 
 async def close_window(context: Context, window: BoardState, lease: Lease) -> None:
-    """The window's own view goes last, so it stays due until all is done."""
+    """Archives the window's own view last, so that an interrupted job stays due and is run again."""
     view = window.view
     assert view
 
@@ -63,24 +63,23 @@ def _groups(views: list[BoardState]) -> Iterator[list[BoardState]]:
 
 
 def _archive_small(session: Session, root: int, views: list[BoardState]) -> list[BoardState]:
-    """Returns those that are too large for one step."""
+    """Archives the small views, and returns the others, which are too large for one step."""
     existing(session.board(root))
     states = list(map(existing, session.views.named(list(map(name_of, views)))))
     for state in (small_ones := [state for state in states if state.storage == "small"]):
         players, keys = session.keys_after(state.id, "", state.players)
-        session.views.store_chunks(
-            state.id, chunks.split(sorted(zip(keys, players, strict=True)), first=True)
-        )
+        points = sorted(zip(keys, players, strict=True))
+        session.views.store_chunks(state.id, chunks.split(points, first=True))
     session.views.save(map(_archived, small_ones))
     return [state for state in states if state.storage == "logged"]
 
 
 async def _archive_large(context: Context, root: int, view_id: int, lease: Lease) -> None:
-    """Copies a snapshot, then plays the log over it: a ban or a backfill may come at any time."""
+    """Copies a snapshot and then replays the log over it, because a ban or backfill may come meanwhile."""
     ledger, position = context.ledger, lease.record.pin
 
     def clear(session: Session) -> int:
-        """What an earlier attempt left."""
+        """Drops some of the chunks that an earlier attempt left, and returns how many."""
         state = existing(session.board(view_id))
         lease.confirm(session)
         return state.storage == "logged" and session.views.drop_chunks(view_id, _STEP_CHANGES)
@@ -92,7 +91,7 @@ async def _archive_large(context: Context, root: int, view_id: int, lease: Lease
             session.views.store_chunks(view_id, chunks.split(points, first=first))
 
     def catch_up(session: Session, position: int) -> int | None:
-        """None once the view is archived."""
+        """Replays one step of the log. Returns the position reached, or None once the view is archived."""
         existing(session.board(root))
         state = existing(session.board(view_id))
         lease.confirm(session)
@@ -122,12 +121,12 @@ async def _archive_large(context: Context, root: int, view_id: int, lease: Lease
 
 
 async def _yield_to_writes(started: float) -> None:
-    """Leaves the ledger to live events for as long as a step took."""
+    """Pauses for as long as the last step took, so that live events get half of the ledger's time."""
     await asyncio.sleep(monotonic() - started)
 
 
 def _archived(state: BoardState) -> BoardState:
-    """`active` becomes a generation that is never built, so no job still running revives the old one."""
+    """Sets `active` to a generation that is never built, so that a running job cannot revive the old one."""
     return replace(
         state.view_revised(storage="archived", due_at=None),
         active=small.small_generation(state.rules.exact_top),

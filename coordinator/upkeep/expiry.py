@@ -32,9 +32,8 @@ async def expire_days(
 
     def find(session: Session, after: str) -> tuple[list[str], str | None]:
         members = session.views.members_after(window.id, after, _STEP_PLAYERS)
-        return [p for p, m in members.items() if m.days and m.days[0][0] < first_day], max(
-            members, default=None
-        )
+        expiring = [p for p, member in members.items() if member.days and member.days[0][0] < first_day]
+        return expiring, max(members, default=None)
 
     def expire(session: Session, players: list[str]) -> tuple[Commits, None]:
         changeset = Changeset(session, existing(session.board(view.root)), now)
@@ -47,9 +46,8 @@ async def expire_days(
 
     def finish(session: Session) -> None:
         midnight = calendar.start_of(calendar.day_of(now) + 1)
-        session.save_board(
-            existing(session.board(window.id)).view_revised(first_day=first_day, due_at=midnight)
-        )
+        state = existing(session.board(window.id))
+        session.save_board(state.view_revised(first_day=first_day, due_at=midnight))
 
     lease.unpin()
     await context.ledger.write(begin, view.root)

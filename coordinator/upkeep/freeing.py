@@ -19,7 +19,7 @@ async def free_retired(context: Context, views: list[BoardState]) -> None:
     def forget(session: Session, freed: list[BoardState]) -> None:
         gone = {generation.id for view in freed for generation in view.retired}
         for root in sorted({view.view.root for view in freed if view.view}):
-            session.board(root)
+            session.board(root)  # Reading the root locks it, which keeps out commits to its views.
         session.views.save(_without(gone, session.views.named(list(map(name_of, freed)))))
 
     for at in range(0, len(views), _STEP_VIEWS):
@@ -35,10 +35,10 @@ def _without(gone: set[str], states: list[BoardState | None]) -> Iterable[BoardS
 
 
 async def purge_views(context: Context, root: int) -> None:
-    """They are marked first, so that nobody builds their shards again."""
+    """Marks a deleted board's views as deleted before it frees them, so that nobody rebuilds their shards."""
 
     def is_deleted(session: Session) -> bool:
-        state = session.board(root)  # a restore may have brought it back
+        state = session.board(root)  # A restore of the ledger may have brought the board back.
         return state is not None and state.deleted
 
     def mark(session: Session) -> list[BoardState]:

@@ -34,7 +34,7 @@ class Move(NamedTuple):
     sizes: list[int]
     step: Step
     points: list[Point]
-    """The edge of the source band."""
+    """The players at the end of the source band that faces the target band."""
 
 
 async def band_sizes(projection: Projection) -> list[int]:
@@ -61,7 +61,7 @@ async def rebalance(context: Context, projection: Projection, lease: Lease) -> N
 
 def _commit_as_holder(lease: Lease, board_id: int, move: Move, session: Session) -> Commit | None:
     commit = commit_move(session, board_id, move)
-    lease.confirm(session)  # after the board's lock, the order in which every transaction takes them
+    lease.confirm(session)  # Every transaction locks the board before the lease, which avoids deadlock.
     return commit
 
 
@@ -79,7 +79,7 @@ async def plan_move(projection: Projection, max_players: int) -> Move | None:
 
 
 def commit_move(session: Session, board_id: int, move: Move) -> Commit | None:
-    """None if the plan is out of date. The log tells who has entered the stretch since it was read."""
+    """Returns None if the plan is out of date. Players who entered the range since are found in the log."""
     state = existing(session.board(board_id))
     generation, position, _, step, points = move
     oldest = max(state.log_start, state.head - _MAX_CHANGES_UNDER_A_STEP)

@@ -8,7 +8,7 @@ from coordinator.reads.estimator import Estimator
 
 
 async def trim(context: Context, projection: Projection, estimator: Estimator) -> None:
-    """Waits until half as much again as is kept can go, since each trim stores the histogram."""
+    """Trims only when the log is 50% over its age or size limit, because each trim saves the histogram."""
     settings, state = context.settings, projection.state
 
     def limits(session: Session) -> tuple[int, int, int]:
@@ -18,14 +18,12 @@ async def trim(context: Context, projection: Projection, estimator: Estimator) -
 
     overdue, aged, pinned = await context.ledger.read(limits)
     oversized = min(state.head - settings.log_max_changes, pinned)
-    if (
-        min(overdue, pinned) <= state.log_start
-        and oversized <= state.log_start + settings.log_max_changes // 2
-    ):
+    is_too_old = min(overdue, pinned) > state.log_start
+    if not is_too_old and oversized <= state.log_start + settings.log_max_changes // 2:
         return
 
-    # A shard that no recent change touched must move on too, or its next gap would reach behind the
-    # log. While one cannot, the log is kept for it, up to its size limit.
+    # Idle shards' cursors are moved to the head, because a shard cannot catch up from a trimmed part of the
+    # log. If any cannot be moved now, the log is trimmed only to its size limit.
     stuck = await projection.open(state.active, state).apply({}, dict(enumerate(state.heads)), state.head)
     wanted = oversized if stuck else max(oversized, min(aged, state.head))
     if wanted <= state.log_start:

@@ -57,9 +57,10 @@ class Verifier:
         return await self._ledger.read(lambda session: session.keys(self._state.id, players))
 
     async def _check(self, places: list[Place], keys: dict[str, int], *, strays: bool) -> None:
-        """A write in flight looks like a difference, so one counts only if it stays the same."""
+        """A write in flight looks like a difference, so a difference counts only if it survives rechecks."""
         suspects = await self._compare(places, keys)
-        # Each direction reports what the other cannot see, so nothing counts twice.
+        # The pass over Redis reports only strays, and the pass over the ledger the rest, so none counts
+        # twice.
         suspects = {suspect for suspect in suspects if (suspect.expected is None) == strays}
         for _ in range(_RECHECKS):
             if not suspects:

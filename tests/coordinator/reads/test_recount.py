@@ -23,8 +23,8 @@ async def test_a_recount_between_writes_equals_a_count_at_its_end(coordinator, m
 
     monkeypatch.setattr(estimator, "_CHUNK", 7)
     counter = estimator.Estimator(coordinator._context._replace(ledger=BusyLedger()), board.projection)
-    stepped = await counter._counted_in_steps()
-    whole = await ledger.read(counter._counted)
+    stepped = await counter._count_in_steps()
+    whole = await ledger.read(counter._count_at_once)
 
     def keys_by_rank(checkpoint):
         sketch = Sketch.from_bytes(checkpoint.sketch)
