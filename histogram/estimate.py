@@ -51,7 +51,7 @@ class Histogram:
         return np.clip(below, low, high) + 1, low + 1, high + 1
 
     def key_at(self, rank: int) -> int:
-        """About the rank-th smallest key, for 1 <= rank <= total."""
+        """Estimates the key that has this rank, for 1 <= rank <= total."""
         edges, reached = self._inverse
         return int(edges[min(int(np.searchsorted(reached, rank)), len(edges) - 1)])
 

@@ -21,7 +21,7 @@ class Place(NamedTuple):
     shard: int
     packed: bool
     misfiled: bool = False
-    """In a bucket where no lookup would try."""
+    """Whether the player is in the wrong bucket, where no lookup would find them."""
 
 
 class Difference(NamedTuple):
@@ -40,10 +40,10 @@ def places_of(layout: Layout, keys: Mapping[str, int]) -> list[Place]:
 
 
 async def stored_places(layout: Layout, shard: int) -> AsyncIterator[list[Place]]:
-    """Where players are, chunk by chunk. Reads whatever the shard's cursor and band version."""
+    """Yields where a shard's players are stored, in chunks. It ignores the cursor and band version."""
     anchor = START
     while True:
-        request = layout.listing(shard, anchor, 0, 4 * ITEMS_PER_CALL)
+        request = layout.window_request(shard, anchor, 0, 4 * ITEMS_PER_CALL)
         request.fields.update(need=0, version=2**53)
         (reply,) = await layout.shards.call([request])
         keys, players = reply.payload[3:]
@@ -71,7 +71,7 @@ async def compare(layout: Layout, places: list[Place], keys: Mapping[str, int]) 
             if place.packed is packed and not place.misfiled:
                 groups[place.shard].append(place.player)
         found = await layout.fetch(groups, packed)
-        states = await layout.shards.call([layout.counting(shard) for shard in groups])
+        states = await layout.shards.call([layout.count_request(shard) for shard in groups])
         for (shard, players), state in zip(groups.items(), states, strict=True):
             homes = home_shards(players, layout.generation.shards)
             for player, home, stored in zip(players, homes, found[shard], strict=True):

@@ -31,10 +31,10 @@ def is_skewed(sizes: list[int]) -> bool:
 
 
 def next_step(sizes: list[int], max_count: int) -> Step | None:
-    """None once every bound is within 4% of a band of its place.
+    """Returns the next move, or None once every bound is within 4% of a band's size of its ideal place.
 
-    Bounds that must move toward the top go last one first, and the others first one first. In that
-    order nobody is moved twice.
+    Bounds that must move toward the top are handled from last to first, and then the others from first to
+    last. In that order no player is moved twice.
     """
     total, bands = sum(sizes), len(sizes)
     slack = total // bands // 25

@@ -20,7 +20,7 @@ class HashLayout(Layout):
         proven_to = KEY_LIMIT
         for at in range(0, len(keys) or 1, ITEMS_PER_CALL):
             chunk = keys[at : at + ITEMS_PER_CALL]
-            replies = await self.shards.call([self.counting(shard, chunk) for shard in self.indexes])
+            replies = await self.shards.call([self.count_request(shard, chunk) for shard in self.indexes])
             better += map(sum, zip(*(reply.payload for reply in replies), strict=True))
             proven_to = min(proven_to, *(reply.floor_key for reply in replies))
         return Counts(better, sum(map(self.size, replies)), proven_to)
@@ -33,7 +33,7 @@ class HashLayout(Layout):
         spread = self.generation.shards
         while True:
             shares = _share(before, spread) + 1, _share(after, spread)
-            replies = await self.shards.call([self.listing(s, anchor, *shares) for s in self.indexes])
+            replies = await self.shards.call([self.window_request(s, anchor, *shares) for s in self.indexes])
             window, complete = merge_windows(replies, before, after)
             if complete or spread == 1:
                 window.total = sum(map(self.size, replies))
@@ -41,9 +41,9 @@ class HashLayout(Layout):
             spread = max(1, spread // 4)
 
     async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
-        """Interpolation search over all shards at once, halving instead when that stops paying.
+        """Searches all shards at once by interpolation, and bisects when a round fails to halve the error.
 
-        Shards are random samples of one board, so each round leaves about the square root of the miss.
+        Shards are random samples of one board, so a round usually cuts the error to its square root.
         """
         near = 16 * self.generation.shards
         if position <= near:
@@ -75,11 +75,11 @@ class HashLayout(Layout):
 
     async def _seek(self, point: Point) -> tuple[list[int], list[int]]:
         """For each shard, how many of its sorted players come before the point, and how many it has."""
-        replies = await self.shards.call([self.listing(shard, point, 0, 0) for shard in self.indexes])
+        replies = await self.shards.call([self.window_request(shard, point, 0, 0) for shard in self.indexes])
         return [reply.payload[0] for reply in replies], [reply.sorted for reply in replies]
 
 
 def _share(count: int, shards: int) -> int:
-    """The mean and about four standard deviations."""
+    """How many of `count` rows to ask one shard for: its mean share, plus about four standard deviations."""
     mean = count // shards
     return min(count, mean + 4 * isqrt(mean) + 5)

@@ -22,7 +22,7 @@ _NO_EDITS = Edits()
 
 
 Guess: TypeAlias = Callable[[int], int | None]
-"""Gives a key that may be near a position. A poor one costs a search time, and nothing else."""
+"""Guesses the key at a position. A poor guess only makes a search slower, never wrong."""
 
 
 class Counts(NamedTuple):
@@ -73,7 +73,7 @@ class Layout(ABC):
 
     @abstractmethod
     async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
-        """An anchor near the player with `position` players ahead, and how far past it they are."""
+        """Returns an anchor near the player who has `position` players ahead, and their offset from it."""
 
     @abstractmethod
     def sorted_shard(self, point: Point) -> int:
@@ -91,28 +91,30 @@ class Layout(ABC):
             fields["builder"] = self.builder
         return fields
 
-    def counting(self, shard: int, keys: Sequence[int] = ()) -> Request:
+    def count_request(self, shard: int, keys: Sequence[int] = ()) -> Request:
         return Request(shard, scripts.COUNT, self.fields(shard, keys=keys))
 
-    def listing(self, shard: int, anchor: Point | int, before: int, after: int) -> Request:
+    def window_request(self, shard: int, anchor: Point | int, before: int, after: int) -> Request:
         where = {"index": anchor} if isinstance(anchor, int) else {"key": anchor[0], "player": anchor[1]}
         return Request(shard, scripts.WINDOW, self.fields(shard, before=before, after=after, **where))
 
     async def points_at(self, shard: int, index: int, count: int) -> list[Point]:
-        (reply,) = await self.shards.call([self.listing(shard, index, 0, count)])
+        (reply,) = await self.shards.call([self.window_request(shard, index, 0, count)])
         return list(zip(*reply.payload[3:], strict=True))
 
     async def edge(self, shard: int, count: int, *, last: bool) -> list[Point]:
         """The first or last players of a shard, read at one instant."""
-        request = self.listing(shard, END, count, 0) if last else self.listing(shard, START, 0, count)
+        request = (
+            self.window_request(shard, END, count, 0) if last else self.window_request(shard, START, 0, count)
+        )
         (reply,) = await self.shards.call([request])
         return list(zip(*reply.payload[3:], strict=True))
 
     async def probe(self) -> list[Outcome]:
-        return await self.shards.attempt([self.counting(shard) for shard in self.indexes])
+        return await self.shards.attempt([self.count_request(shard) for shard in self.indexes])
 
     async def ready_states(self) -> list[Reply]:
-        return await self.shards.call([self.counting(shard) for shard in self.indexes])
+        return await self.shards.call([self.count_request(shard) for shard in self.indexes])
 
     async def lookup(self, players: list[str]) -> list[int | None]:
         """Each player's key, or None."""
@@ -128,7 +130,7 @@ class Layout(ABC):
         """The keys that given shards hold for given players, in their buckets or their sorted sets."""
         for attempts_left in reversed(range(_RESIZE_ATTEMPTS)):
             requests = [
-                self._looking_up(shard, players[at : at + ITEMS_PER_CALL], packed)
+                self._lookup_request(shard, players[at : at + ITEMS_PER_CALL], packed)
                 for shard, players in groups.items()
                 for at in range(0, len(players), ITEMS_PER_CALL)
             ]
@@ -143,7 +145,7 @@ class Layout(ABC):
             found[request.shard] += [None if key is False else key for key in reply.payload]
         return found
 
-    def _looking_up(self, shard: int, players: list[str], packed: bool) -> Request:
+    def _lookup_request(self, shard: int, players: list[str], packed: bool) -> Request:
         fields = self.fields(shard, players=players)
         return Request(shard, scripts.LOOKUP, fields, self._buckets(shard, players, fields) if packed else ())
 
@@ -152,7 +154,7 @@ class Layout(ABC):
         return bucket_indexes(players, fields["buckets"])
 
     async def apply(self, routes: Routes, cursors: Mapping[int, int], through: int) -> dict[int, Outcome]:
-        """Takes each shard in `cursors` from there to `through`. Returns those that did not arrive."""
+        """Applies the edits to each shard in `cursors`, up to `through`. Returns the shards that failed."""
         failures: dict[int, Outcome] = {}
         for _ in range(_RESIZE_ATTEMPTS):
             if self.packs:
@@ -161,7 +163,7 @@ class Layout(ABC):
             requests = [
                 request
                 for shard, cursor in cursors.items()
-                for request in self._applying(shard, routes.get(shard, _NO_EDITS), cursor, through)
+                for request in self._apply_requests(shard, routes.get(shard, _NO_EDITS), cursor, through)
             ]
             failures = {shard: outcome for shard, outcome in failures.items() if shard not in cursors}
             for request, outcome in zip(requests, await self.shards.attempt(requests), strict=True):
@@ -176,15 +178,15 @@ class Layout(ABC):
                 break
         return failures
 
-    def _applying(self, shard: int, edits: Edits, cursor: int, through: int) -> Iterable[Request]:
-        """Each call needs the cursor that the one before leaves, so they can share a pipeline."""
+    def _apply_requests(self, shard: int, edits: Edits, cursor: int, through: int) -> Iterable[Request]:
+        """Each request requires the cursor that the one before leaves, so they are safe in one pipeline."""
         positions = edits.positions
         first = bisect_right(positions, cursor)
         for at in range(first, max(len(positions), first + 1), ITEMS_PER_CALL):
             end = at + ITEMS_PER_CALL
             reached = positions[end] - 1 if end < len(positions) else through
             players, keys, packed = edits.players[at:end], edits.keys[at:end], edits.packed[at:end]
-            if None in keys:  # a nil would end the list in Lua
+            if None in keys:  # A nil would end the list in Lua.
                 keys = [False if key is None else key for key in keys]
             fields = self.fields(
                 shard, need=cursor, through=reached, players=players, keys=keys, packed=packed
@@ -195,7 +197,7 @@ class Layout(ABC):
             cursor = reached
 
     async def reserve(self, players: Mapping[int, int], cursors: Mapping[int, int]) -> None:
-        """Splits buckets until each shard has room for so many players. Leaves a failing shard be."""
+        """Splits buckets until each shard has room for its number of players. A failing shard is skipped."""
         wanted = {shard: buckets_for(count) for shard, count in players.items()}
         while wanted := {s: want for s, want in wanted.items() if want > self.shards.buckets[s]}:
             requests = []

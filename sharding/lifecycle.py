@@ -8,7 +8,7 @@ from sharding.shards import Request, Shards, unconditional
 from sharding.tiered import TieredLayout, leaders_per_shard
 
 LOAD_START = -(2**52)
-"""A new shard's cursor. Loading counts up from here, so a failover that loses rows leaves a gap."""
+"""A new shard's cursor. Loading counts up from here, so rows lost in a failover show as a gap."""
 
 
 async def begin(layout: Layout, indexes: list[int]) -> None:
@@ -38,7 +38,7 @@ async def discard(shards: Shards, cursors: Mapping[int, int | None]) -> None:
 
 
 async def retire(shards: Shards) -> None:
-    """From here on, a coordinator that reads this generation is sent back to the ledger."""
+    """Marks the shards as retired, so that a coordinator that reads them must consult the ledger again."""
     fields = unconditional(retire=True)
     await shards.call([Request(shard, scripts.DISOWN, fields) for shard in range(len(shards.slots))])
 

@@ -16,7 +16,7 @@ class _Sample(NamedTuple):
 
 
 class LossDetector:
-    """A hint only. Keys that are added at the same moment can hide a loss, and a node may refuse to say."""
+    """Gives only a hint: keys added at the same moment can hide a loss, and a node may refuse to answer."""
 
     def __init__(self, link: Link) -> None:
         self._link = link

@@ -34,10 +34,10 @@ class Window(Struct):
 
 
 def merge_windows(replies: list[Reply], before: int, after: int) -> tuple[Window, bool]:
-    """The window, and whether it is as long as asked or the shards have no more.
+    """Returns the window, and whether it is complete: as long as was asked, or all that the shards have.
 
-    It stops where any shard's list does, since that shard's next player is unknown. Each shard must
-    have been asked for at least one player before the anchor: that shows where a tie began.
+    The window stops where any shard's list does, since that shard's next player is unknown. Each shard must
+    have been asked for at least one player before the anchor, to show where a tie began.
     """
     earlier, later = [], []
     lowest, highest = START, END

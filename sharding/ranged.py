@@ -18,10 +18,10 @@ class RangeLayout(Layout):
         return bisect_right(self.generation.bounds, point) - 1
 
     async def count_better(self, keys: list[int]) -> Counts:
-        """One ZCOUNT a key, in the band where its tie begins. The other bands give only their size."""
+        """Each key costs one ZCOUNT, in the band where its tie begins. Other bands give only their size."""
         ends = [bisect_left(keys, bound, key=lambda key: (key, "")) for bound in self.generation.bounds[1:]]
         requests = [
-            self.counting(band, keys[at : min(at + ITEMS_PER_CALL, end)])
+            self.count_request(band, keys[at : min(at + ITEMS_PER_CALL, end)])
             for band, (first, end) in enumerate(zip([0, *ends], [*ends, len(keys)], strict=True))
             for at in range(first, max(end, first + 1), ITEMS_PER_CALL)
         ]
@@ -40,8 +40,10 @@ class RangeLayout(Layout):
         first = last = self.sorted_shard(anchor)
         final, reach = self.generation.shards - 1, 1
         while True:
-            listings = [self.listing(band, anchor, before + 1, after) for band in range(first, last + 1)]
-            replies = await self.shards.call([*map(self.counting, range(first)), *listings])
+            listings = [
+                self.window_request(band, anchor, before + 1, after) for band in range(first, last + 1)
+            ]
+            replies = await self.shards.call([*map(self.count_request, range(first)), *listings])
             window, _ = merge_windows(replies[first:], before, after)
             ahead = sum(reply.sorted for reply in replies[:first])
             short_before = window.anchor_index < before and ahead > 0

@@ -76,9 +76,9 @@ def _to_bands(
 
 
 def route_again(generation: Generation, changes: Changes, cursors: Mapping[int, int]) -> Routes:
-    """For shards that lag at `cursors`, whatever the bands were at the time.
+    """Routes changes that are replayed to lagging shards, without knowing the bands of that time.
 
-    Everyone goes to the band they belong in today, and a band that has missed a move drops the rest.
+    Each player goes to today's band, and is removed from every other band that has missed a move.
     """
     versions = generation.versions
     unsure = [band for band, cursor in cursors.items() if versions and cursor < versions[band]]

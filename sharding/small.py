@@ -11,8 +11,7 @@ from sharding.link import Link
 from sharding.shards import Condition, Outcome, Reply, Request, Shards, decoded, unconditional
 
 MAX_PLAYERS = 2_000
-"""So few that one script can load them all."""
-
+"""The most players in a small view. One script can load this many without stalling Redis."""
 
 _CALLS_AT_ONCE = 500
 
@@ -23,7 +22,7 @@ def small_generation(exact_top: int) -> Generation:
 
 async def apply(link: Link, changed: Sequence[tuple[Generation, Changes]]) -> list[Outcome]:
     def fields(changes: Changes) -> dict[str, Any]:
-        keys = [False if key is None else key for key in changes.new_keys]  # a nil would end the list in Lua
+        keys = [False if key is None else key for key in changes.new_keys]  # A nil would end the list in Lua.
         return unconditional(
             need=changes.start, through=changes.end, players=changes.players, keys=keys, packed=()
         )
@@ -71,6 +70,6 @@ async def retire(link: Link, generations: Iterable[Generation]) -> list[Outcome]
 async def _run(link: Link, requests: Iterable[tuple[Generation, Request]]) -> list[Outcome]:
     calls = (Shards(link, generation).script_call(request) for generation, request in requests)
     outcomes: list[Outcome] = []
-    while some := list(islice(calls, _CALLS_AT_ONCE)):  # so that the event loop is never held for long
+    while some := list(islice(calls, _CALLS_AT_ONCE)):  # Batches keep the event loop responsive.
         outcomes += decoded(await link.run(some))
     return outcomes

@@ -20,7 +20,10 @@ def leaders_per_shard(generation: Generation) -> int:
 
 
 class TieredLayout(HashLayout):
-    """The standings are known up to the horizon, the first of the shards' floors."""
+    """A shard's sorted set holds everyone before its floor. The best of the floors is the horizon.
+
+    The order of players is known only up to the horizon. A refill scans the buckets to push it back.
+    """
 
     is_tiered = True
     packs = True
@@ -54,7 +57,7 @@ class TieredLayout(HashLayout):
             for shard, state in enumerate(states)
             if state.floor != END and state.sorted < state.keep * 0.95
         }
-        # A shard that is full and still comes first holds more than its share of the leaders.
+        # A full shard that still sets the horizon has more than its share of leaders, so it keeps more.
         keeps.setdefault(limiting, 2 * states[limiting].keep)
         await self.shards.call(
             [Request(s, scripts.REFILL, self.fields(s, scan=-1, keep=keep)) for s, keep in keeps.items()]

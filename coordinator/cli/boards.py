@@ -24,7 +24,10 @@ from coordinator.model.numbers import parse_time
 from shardboard.types import Board, Bounds, Keep, Layout, Order, Period, ShardStatus, Ties
 
 app = group("Create, list, show and delete boards, and set their bounds.")
-_WINDOWS = "Windows"
+
+
+def _window_option(metavar: str, text: str, *flags: str) -> object:
+    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel="Windows")
 
 
 @app.command()
@@ -54,42 +57,20 @@ def create(
     exact_top: Annotated[int, typer.Option(help="How many ranks `auto` always answers exactly.")] = 100_000,
     windows: Annotated[
         list[str] | None,
-        typer.Option(
-            "--windows",
-            "--window",
-            metavar="daily,weekly,monthly",
-            help="Any of these, with commas or repeated.",
-            rich_help_panel=_WINDOWS,
+        _window_option(
+            "daily,weekly,monthly", "Any of these, with commas or repeated.", "--windows", "--window"
         ),
     ] = None,
     timezone: Annotated[
-        str,
-        typer.Option(
-            metavar="ZONE",
-            help="Where days start at midnight, such as Europe/Berlin.",
-            rich_help_panel=_WINDOWS,
-        ),
+        str, _window_option("ZONE", "Where days start at midnight, such as Europe/Berlin.")
     ] = "UTC",
     grace_s: Annotated[
-        int,
-        typer.Option(
-            metavar="SECONDS",
-            help="How long after its end a window still takes live events.",
-            rich_help_panel=_WINDOWS,
-        ),
+        int, _window_option("SECONDS", "How long after its end a window still takes live events.")
     ] = 300,
     rolling_days: Annotated[
-        int | None,
-        typer.Option(
-            metavar="DAYS",
-            help="Keep a `rolling` window of so many days, today included.",
-            rich_help_panel=_WINDOWS,
-        ),
+        int | None, _window_option("DAYS", "Keep a `rolling` window of so many days, today included.")
     ] = None,
-    season: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The name of the first season.", rich_help_panel=_WINDOWS),
-    ] = None,
+    season: Annotated[str | None, _window_option("NAME", "The name of the first season.")] = None,
     bound_min_score: bounds.MinScore = None,
     bound_max_score: bounds.MaxScore = None,
     bound_min_delta: bounds.MinDelta = None,
@@ -100,7 +81,7 @@ def create(
 ) -> None:
     """Create a board. Only its layout, shards, season and bounds can change later."""
     periods = _periods(windows or [])
-    plausible = bounds.given_bounds(
+    limits = bounds.given_bounds(
         bound_min_score, bound_max_score, bound_min_delta, bound_max_delta, events_per_minute
     )
     origin = None if epoch is None else parse_time(epoch, "--epoch")
@@ -123,7 +104,7 @@ def create(
             grace_s=grace_s,
             rolling_days=rolling_days,
             season=season,
-            bounds=Bounds(**plausible),
+            bounds=Bounds(**limits),
         ),
     )
     if as_json:

@@ -7,7 +7,7 @@ import asyncio
 import sys
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Annotated, Protocol, TypeAlias, TypeVar
 
 import msgspec
@@ -17,6 +17,7 @@ import shardboard
 from shardboard.client.calls import DEFAULT_TIMEOUT_S
 from shardboard.client.endpoint import DEFAULT_ADDRESS as DEFAULT_ADDRESS
 from shardboard.operations import Operations
+from shardboard.types import Progress
 
 T = TypeVar("T")
 
@@ -36,8 +37,15 @@ BoardName: TypeAlias = Annotated[str, typer.Argument(metavar="BOARD", help="The 
 Player: TypeAlias = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
 Yes: TypeAlias = Annotated[bool, typer.Option("--yes", help="Do not ask. Needed away from a terminal.")]
 
+_PHASES = {
+    "check": "Checking",
+    "import": "Importing",
+    "export": "Exporting",
+    "load": "Loading",
+    "settle": "Settling",
+}
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
-# Controls, surrogates, line breaks and direction overrides: what would move the cursor or reorder a row.
+# Controls, surrogates, line breaks and direction overrides could move the cursor or reorder a row.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -100,7 +108,7 @@ def pairs(flag: str, given: list[str], example: str) -> dict[str, str]:
 
 
 def confirm(doing: str, question: Callable[[], str]) -> None:
-    """Returns only if someone at a terminal agrees. `doing` is such as `Deleting board 'b'`."""
+    """Raises unless someone at a terminal agrees. `doing` names the action, as in `Deleting board 'b'`."""
     if not sys.stdin.isatty():
         raise UsageError(f"{doing} cannot be undone, so it needs --yes.")
     if not typer.confirm(literal(question()), err=True):
@@ -130,6 +138,21 @@ def progress(description: str, total: int | None = None) -> Iterator[Report]:
             bar.update(task, completed=done, total=total)
 
         yield report
+
+
+@contextmanager
+def phase_bars(subject: str) -> Iterator[Callable[[Progress], None]]:
+    """Shows a progress bar for each phase of a job in turn, with a label such as `Checking scores.csv`."""
+    reports: dict[str, Report] = {}
+    with ExitStack() as bar:
+
+        def show(step: Progress) -> None:
+            if step.job not in reports:
+                bar.close()
+                reports[step.job] = bar.enter_context(progress(f"{_PHASES[step.job]} {subject}"))
+            reports[step.job](step.done, step.total)
+
+        yield show
 
 
 def literal(text: str) -> str:
@@ -162,5 +185,5 @@ def print_json(value: object) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 player`, `1,200 players`."""
+    """Returns text such as `1 player` or `1,200 players`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -43,10 +43,10 @@ def demo(
     settings = load_settings(grpc_port=0, http_port=http_port, keys_file=None)
     if serve is None:
         serve = sys.stdin.isatty() and sys.stdout.isatty()
-    # Treated as Ctrl-C, so that the folder is removed.
+    # These signals are treated as Ctrl-C, so that the temporary folder is removed.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 
     from coordinator.base.logs import configure_logs
     from coordinator.local import LocalCluster
@@ -94,7 +94,7 @@ async def _keep_serving(server: "Server", arena: "Arena") -> None:
         stop.set()
 
     if has_keyboard:
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # an Enter typed during the tour is not meant for this
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # Discard any Enter that was typed during the tour.
         loop.add_reader(sys.stdin, on_enter)
     with on_stop_signals(lambda: loop.call_soon_threadsafe(stop.set)):
         tables.print_heading(f"Open the page: http://{server.http_address}/?board={BOARD}&window=daily")

@@ -1,6 +1,5 @@
 """The import and export commands. They load pyarrow only when they run, since that takes a while."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
@@ -15,8 +14,8 @@ from coordinator.cli.common import (
     UsageError,
     counted,
     pairs,
+    phase_bars,
     print_json,
-    progress,
     run,
     say,
     warn,
@@ -31,8 +30,8 @@ from coordinator.cli.views import (
     read_view,
 )
 from coordinator.files.options import Format, ImportOptions, has_windows
+from shardboard.columns import View
 from shardboard.operations import Operations
-from shardboard.types import Progress
 
 if TYPE_CHECKING:
     from coordinator.files.importer import ImportSummary
@@ -42,7 +41,6 @@ _READING = "Reading the file"
 _SHOWN_PROBLEMS = 20
 # A full batch may queue behind others and wait for a slow disk.
 _BATCH_TIMEOUT_S = 120
-_PHASES = {"check": "Checking", "import": "Importing", "export": "Exporting"}
 
 File: TypeAlias = Annotated[
     Path, typer.Argument(metavar="FILE", help="A .csv, .tsv, .jsonl, .ndjson or .parquet file.")
@@ -142,15 +140,15 @@ def import_command(
     unit = line_unit(file, options)
 
     async def work(client: Operations) -> tuple["ImportSummary", bool]:
-        makes_up = backfill is not False and has_windows(await client.get_board(board))
-        return await import_file(client, board, file, options, on_progress=bars.show), makes_up
+        backfills_repeats = backfill is not False and has_windows(await client.get_board(board))
+        return await import_file(client, board, file, options, on_progress=show), backfills_repeats
 
-    with _Bars(file) as bars:
-        summary, makes_up = run(address, work, timeout_s=_BATCH_TIMEOUT_S)
+    with phase_bars(file.name) as show:
+        summary, backfills_repeats = run(address, work, timeout_s=_BATCH_TIMEOUT_S)
     if as_json:
         print_json(summary)
     else:
-        _print_summary(summary, board, unit, makes_up)
+        _print_summary(summary, board, unit, backfills_repeats)
     if summary.refused:
         first = summary.refused_rows[0]
         raise CommandError(
@@ -172,27 +170,19 @@ def export_command(
     """Write a board's standings to a file that `import` reads back unchanged."""
     from coordinator.files.exporter import export_file
 
-    with _Bars(file) as bars:
-        players, view = read_view(
-            address,
-            board,
-            chosen_view(window, segment),
-            lambda client, view: export_file(
-                client,
-                board,
-                file,
-                format=file_format,
-                profiles=profiles,
-                on_progress=bars.show,
-                **view._asdict(),
-            ),
+    async def work(client: Operations, view: View) -> int:
+        return await export_file(
+            client, board, file, format=file_format, profiles=profiles, on_progress=show, **view._asdict()
         )
+
+    with phase_bars(file.name) as show:
+        players, view = read_view(address, board, chosen_view(window, segment), work)
     if as_json:
         return print_view_json({"players": players}, view)
     say(f"Exported {counted(players, 'player')}{in_view(view)} to {file}.")
 
 
-def _print_summary(summary: "ImportSummary", board: str, unit: str, makes_up: bool) -> None:
+def _print_summary(summary: "ImportSummary", board: str, unit: str, backfills_repeats: bool) -> None:
     notes = [f"Imported {counted(summary.applied, 'row')} into {board}"]
     if summary.repeats:
         notes.append(f"left out {counted(summary.repeats, 'repeat')} of events already counted")
@@ -203,7 +193,7 @@ def _print_summary(summary: "ImportSummary", board: str, unit: str, makes_up: bo
     say("; ".join(notes) + ".")
     if summary.missed:
         say(f"{counted(summary.missed, 'row')} missed windows that had closed, but counted for all-time.")
-    elif summary.repeats and makes_up:
+    elif summary.repeats and backfills_repeats:
         say("The repeats now count in any window that they had missed.")
     if summary.untimed:
         say("The rows had no times (--time names a column), so they counted in the current windows.")
@@ -222,19 +212,3 @@ def _print_summary(summary: "ImportSummary", board: str, unit: str, makes_up: bo
             warn(f"{verb} {unit} {problem.line}: {problem.reason}")
         if count > _SHOWN_PROBLEMS:
             warn(f"{verb} {count - _SHOWN_PROBLEMS:,} more; --json lists the first {len(problems):,}")
-
-
-class _Bars(ExitStack):
-    """A progress bar for each phase in turn."""
-
-    def __init__(self, file: Path) -> None:
-        super().__init__()
-        self._file = file
-        self._job = ""
-
-    def show(self, step: Progress) -> None:
-        if step.job != self._job:
-            self.close()
-            self._job = step.job
-            self._report = self.enter_context(progress(f"{_PHASES[step.job]} {self._file.name}"))
-        self._report(step.done, step.total)

@@ -42,7 +42,7 @@ def dev(
     ] = 7401,
 ) -> None:
     """Run a local Redis Cluster, a SQLite ledger and a coordinator, on loopback."""
-    # Until the server takes the signal over, it has to unwind the start-up.
+    # Until the server installs its own handler, SIGTERM must still stop what has been started.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     settings = load_settings(grpc_port=grpc_port, http_port=http_port)
 

@@ -116,7 +116,7 @@ def print_score_standing(standing: ScoreStanding) -> None:
 
 
 def score_text(score: Score) -> str:
-    """With no separators, so that it can be given back to a command."""
+    """Writes a score with no separators, so that it can be pasted into another command."""
     return str(score) if isinstance(score, int) else f"{score:f}"
 
 

@@ -23,7 +23,7 @@ WindowOption: TypeAlias = Annotated[
         "`daily:2026-10-10`, `weekly:2026-W41` or `monthly:2026-10`. Default: all-time.",
     ),
 ]
-# A list, or the parser would keep the last of several and hide that segments do not combine.
+# It is a list so that a second --segment can be refused. The parser would silently keep the last.
 SegmentOption: TypeAlias = Annotated[
     list[str] | None,
     typer.Option("--segment", metavar="KEY=VALUE", help="Only this segment, such as `region=eu`."),
@@ -40,19 +40,19 @@ def chosen_view(window: str | None, segments: list[str] | None) -> View:
 
 
 async def pinned(client: Operations, board: str, view: View) -> View:
-    """The view with its window's full name, so that what is read and what is said agree at a rollover."""
+    """Gives the window its full name, so that the data read and the name printed agree at a rollover."""
     if view.window is None or ":" in view.window:
         return view
     try:
         return view._replace(window=(await client.top(board, 1, window=view.window)).window)
-    except PermissionDeniedError:  # a key may be allowed to export or correct, and not to read
+    except PermissionDeniedError:  # A key may be allowed to export or correct, but not to read.
         return view
 
 
 def read_view(
     address: str, board: str, view: View, read: Callable[[Operations, View], Awaitable[T]]
 ) -> tuple[T, View]:
-    """What `read` returns, and the view that it read."""
+    """Returns the result of `read`, and the view that it read."""
 
     async def work(client: Operations) -> tuple[T, View]:
         named = await pinned(client, board, view)
@@ -71,7 +71,7 @@ def view_flags(view: View) -> str:
 
 
 def in_view(view: View) -> str:
-    """Such as ` in daily:2026-10-10, region=eu`, to go at the end of a sentence."""
+    """Returns words for the end of a sentence, such as ` in daily:2026-10-10, region=eu`."""
     names = ", ".join(_names(view).values())
     return names and f" in {names}"
 

@@ -19,7 +19,7 @@ _STEP = 2**16
 
 
 def steps(count: int, size: int = _STEP) -> Iterator[slice]:
-    """By default, few enough items that the temporaries of a step stay in the processor's cache."""
+    """Yields slices that cover `count` items. The default size keeps temporaries in the CPU's cache."""
     return (slice(at, min(at + size, count)) for at in range(0, count, size))
 
 
@@ -64,7 +64,7 @@ def position(ordered: NDArray[Any], value: int) -> int | None:
 
 
 def contains(ordered: Ints, values: Ints) -> Flags:
-    """Several times quicker if `values` is in order too."""
+    """Marks each of `values` that is in `ordered`. It is several times quicker if they are sorted too."""
     if not len(ordered):
         return np.zeros(len(values), bool)
     found: Flags = ordered.take(ordered.searchsorted(values), mode="clip") == values
@@ -84,7 +84,7 @@ def positions(ordered: Ints, values: Ints) -> Ints:
 
 
 def paired(group: NDArray[Any], member: NDArray[Any]) -> Ints:
-    """One integer that sorts by group and then by member."""
+    """Packs each group and member into one integer, which sorts by group and then by member."""
     pairs: Ints = np.left_shift(group, 32, dtype=np.int64)
     pairs |= member
     return pairs

@@ -1,4 +1,4 @@
-"""Who plays in what: a frozen match's journals, folded into arrays that never change again.
+"""A frozen match's field: which teams are in which contests, as arrays built once from its journals.
 
 Teams and contests are numbered in the order of their ids, and the arrays hold those numbers.
 """
@@ -17,7 +17,7 @@ from coordinator.model.match import MatchState
 from shardboard.contests.columns import Bytes, Ints
 
 _VOID = np.iinfo(np.int64).max
-"""In place of an entry that does not count. It sorts last."""
+"""Replaces an entry that does not count, so that it sorts last and can be cut off."""
 
 
 class Field(NamedTuple):
@@ -25,7 +25,7 @@ class Field(NamedTuple):
     prize_tables: Ints
     team_ids: Ints
     lineups: Bytes
-    """Each distinct one."""
+    """Each distinct line-up, once. `lineup_of` gives each team's index into it."""
     lineup_of: Indexes
     teams_in: Groups
     contests_of: Groups
@@ -46,7 +46,7 @@ async def load_field(ledger: Ledger, state: MatchState, report: Callable[[str, i
     """Works a step at a time in a thread: the event loop stays free, and a cancelled load stops soon."""
     done, total = 0, sum(state.records.values())
 
-    async def fold(name: Journal, add: Callable[[slice, Records], None]) -> None:
+    async def read_journal(name: Journal, add: Callable[[slice, Records], None]) -> None:
         nonlocal done
         at = 0
         async for records in replay(ledger, state, name):
@@ -55,17 +55,17 @@ async def load_field(ledger: Ledger, state: MatchState, report: Callable[[str, i
             report("load", done, total)
 
     contests = _Latest("prize_table", np.empty(state.records.get("contests", 0), np.int64))
-    await fold("contests", contests.add)
+    await read_journal("contests", contests.add)
     await asyncio.to_thread(contests.finish)
 
     shape = state.records.get("teams", 0), lineups.lineup_bytes(state.rules)
     teams = _Latest("lineup", np.empty(shape, np.uint8))
-    await fold("teams", teams.add)
+    await read_journal("teams", teams.add)
     await asyncio.to_thread(teams.finish)
-    distinct, lineup_of = await asyncio.to_thread(lineups.share, teams.values)
+    distinct, lineup_of = await asyncio.to_thread(lineups.deduplicate, teams.values)
 
     entries = _Entries(state.records.get("entries", 0), contests.ids, teams.ids)
-    await fold("entries", entries.add)
+    await read_journal("entries", entries.add)
     await asyncio.to_thread(entries.void_withdrawn)
     teams_in = await asyncio.to_thread(entries.by_contest)
     contests_of = await asyncio.to_thread(entries.by_team)
@@ -73,7 +73,7 @@ async def load_field(ledger: Ledger, state: MatchState, report: Callable[[str, i
 
 
 class _Latest:
-    """Ends with the ids in order, and the value of each one's last record."""
+    """Collects a journal's records. After `finish`, it holds the sorted ids and each one's last value."""
 
     def __init__(self, column: str, values: np.ndarray) -> None:
         self._column = column
@@ -111,7 +111,7 @@ class _Entries:
         pairs = paired(
             positions(self._contest_ids, records["id"].copy()), positions(self._team_ids, team_ids)
         )
-        pairs[pairs < 0] = _VOID  # its team or contest was lost in a restore of the ledger
+        pairs[pairs < 0] = _VOID  # Its team or contest was lost in a restore of the ledger.
         self._pairs[rows] = pairs
 
     def void_withdrawn(self) -> None:

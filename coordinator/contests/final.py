@@ -1,4 +1,4 @@
-"""The standings of a settled match, read from the blobs of its settlement. It takes no memory."""
+"""The standings of a settled match. They are read from its stored blobs, and not held in memory."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -32,7 +32,7 @@ class _Reader:
         return Scorer(self._state.rules, points_of(self._session, self._state, self._state.served))
 
     def contest(self, contest_id: int) -> tuple[int, int]:
-        """Where its rows start and stop."""
+        """Returns where the contest's rows start and stop."""
         if not (found := self._find(CONTESTS, contest_id)):
             raise NotFoundError(f"there is no contest {contest_id}", missing="contest")
         blob, at = found
@@ -40,7 +40,7 @@ class _Reader:
         return start, stop
 
     def team(self, team_id: int) -> tuple[Bytes, Ints] | None:
-        """Its line-up, and its rows in order."""
+        """Returns the team's line-up, and the numbers of its result rows in order."""
         if not (found := self._find(TEAMS, team_id)):
             return None
         blob, at = found

@@ -35,7 +35,7 @@ class Intake:
         )
 
     async def put_teams(self, state: MatchState, teams: TeamArrays) -> None:
-        packed = await _work(len(teams.team_ids), lambda: lineups.pack(state.rules, teams))
+        packed = await _offload_if_large(len(teams.team_ids), lambda: lineups.pack(state.rules, teams))
         await self._append("teams", journal.make_records(state.rules, "teams", teams.team_ids, packed))
 
     async def enter(self, state: MatchState, entries: Ints, *, withdraw: bool) -> None:
@@ -61,9 +61,8 @@ class Intake:
             state = current(session, self._match_id)
             state.check_open()
             for name in get_args(Journal):
-                state = journal.append(
-                    session, state, name, [records for to, records in writes if to == name]
-                )
+                parts = [records for to, records in writes if to == name]
+                state = journal.append(session, state, name, parts)
             session.contests.save_match(state)
 
         await self._ledger.write(append_all)
@@ -71,7 +70,7 @@ class Intake:
 
 
 class _KnownIds:
-    """The ids in a journal. None is ever removed, so only a miss needs a look at the ledger."""
+    """Caches the ids in a journal. No id is ever removed, so only a miss needs a read of the ledger."""
 
     def __init__(self, ledger: Ledger, name: Journal) -> None:
         self._ledger = ledger
@@ -81,17 +80,17 @@ class _KnownIds:
         self._reading = asyncio.Lock()
 
     async def missing(self, state: MatchState, ids: Ints) -> Ints:
-        missing = await _work(len(ids), lambda: _absent(self._runs, ids))
+        missing = await _offload_if_large(len(ids), lambda: _absent(self._runs, ids))
         if not len(missing):
             return missing
         async with self._reading:
             async for records in journal.replay(self._ledger, state, self._name, self._read):
                 self._runs = await asyncio.to_thread(_merged, self._runs, records["id"])
                 self._read += len(records)
-        return await _work(len(missing), lambda: _absent(self._runs, missing))
+        return await _offload_if_large(len(missing), lambda: _absent(self._runs, missing))
 
 
-async def _work(rows: int, work: Callable[[], T]) -> T:
+async def _offload_if_large(rows: int, work: Callable[[], T]) -> T:
     """For a few rows, handing over to a thread would cost more than the work."""
     return work() if rows <= _INLINE_ROWS else await asyncio.to_thread(work)
 
@@ -104,7 +103,7 @@ def _absent(runs: list[Ints], ids: Ints) -> Ints:
 
 
 def _merged(runs: list[Ints], ids: Ints) -> list[Ints]:
-    """Sorted runs of falling size, so that adding a few ids does not copy millions."""
+    """Adds ids to sorted runs of decreasing size, so that adding a few ids does not copy millions."""
     kept, merging = list(runs), [ids]
     while kept and len(kept[-1]) <= _RUN_RATIO * sum(map(len, merging)):
         merging.append(kept.pop())

@@ -35,9 +35,9 @@ def _record_type(rules: MatchRules, journal: Journal) -> np.dtype[np.void]:
     return np.dtype([("id", INT64), second[journal]])
 
 
-def make_records(rules: MatchRules, journal: Journal, ids: NDArray[Any], seconds: Any) -> Records:
+def make_records(rules: MatchRules, journal: Journal, ids: NDArray[Any], values: Any) -> Records:
     records = np.empty(len(ids), _record_type(rules, journal))
-    for name, column in zip(records.dtype.names or (), (ids, seconds), strict=True):
+    for name, column in zip(records.dtype.names or (), (ids, values), strict=True):
         records[name] = column
     return records
 
@@ -58,7 +58,7 @@ def append(session: Session, state: MatchState, journal: Journal, parts: list[Re
 async def replay(
     ledger: Ledger, state: MatchState, journal: Journal, start: int = 0
 ) -> AsyncIterator[Records]:
-    """From `start`, where an earlier replay ended, to the end as of `state`."""
+    """Yields the records from `start`, where an earlier replay ended, to the end as of `state`."""
     stop, record = state.records.get(journal, 0), _record_type(state.rules, journal)
 
     def read(start: int, session: Session) -> bytes:

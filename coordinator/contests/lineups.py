@@ -36,16 +36,16 @@ def pack(rules: MatchRules, teams: TeamArrays) -> Bytes:
 
 
 def _masks(rules: MatchRules, teams: TeamArrays, first_row: int) -> Bytes:
-    rows, strangers = np.arange(len(teams.team_ids)), rules.athletes
-    picked = np.zeros((len(rows), strangers + 1), bool)
+    rows, unknown = np.arange(len(teams.team_ids)), rules.athletes
+    picked = np.zeros((len(rows), unknown + 1), bool)  # The extra column marks any athlete out of range.
 
     def cells(athletes: Bytes) -> tuple[Ints, Ints]:
-        return rows[:, None], np.minimum(athletes.reshape(len(rows), -1), strangers, dtype=np.int64)
+        return rows[:, None], np.minimum(athletes.reshape(len(rows), -1), unknown, dtype=np.int64)
 
     picked[cells(teams.athletes)] = True
-    masks = np.packbits(picked[:, :strangers], axis=1, bitorder="little")
+    masks = np.packbits(picked[:, :unknown], axis=1, bitorder="little")
     faults: dict[str, Flags] = {
-        f"has an athlete who is not among 0 to {rules.athletes - 1}": picked[:, strangers],
+        f"has an athlete who is not among 0 to {rules.athletes - 1}": picked[:, unknown],
         "has an athlete twice": np.bitwise_count(masks).sum(axis=1) != rules.team_size,
         "has a captain who is not in it": ~picked[cells(teams.captains)][:, 0],
         "has a vice-captain who is not in it": ~picked[cells(teams.vice_captains)][:, 0],
@@ -62,7 +62,7 @@ def unpack(team_id: int, lineup: Bytes) -> Team:
     return Team(team_id=team_id, athletes=athletes, captain=int(lineup[-2]), vice_captain=int(lineup[-1]))
 
 
-def share(lineups: Bytes) -> tuple[Bytes, Indexes]:
+def deduplicate(lineups: Bytes) -> tuple[Bytes, Indexes]:
     """The distinct line-ups, and which of them each row has.
 
     Sorting by a hash brings equal rows together. They are then compared in full, so a collision can
@@ -91,7 +91,7 @@ def share(lineups: Bytes) -> tuple[Bytes, Indexes]:
 
 
 class Scorer:
-    """For one points vector, what each value of each byte of a line-up adds to its score. All integers."""
+    """Scores line-ups for one set of points, with a table of what each value of each byte adds."""
 
     def __init__(self, rules: MatchRules, packed_points: bytes) -> None:
         points = np.zeros(256, np.int64)

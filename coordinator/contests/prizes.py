@@ -15,7 +15,7 @@ from shardboard.errors import InvalidArgumentError
 
 
 def checked_table(prizes: tuple[Prize, ...]) -> tuple[Prize, ...]:
-    """In the order of ranks."""
+    """Checks a prize table, and returns it in the order of ranks."""
     if len(prizes) > MAX_PRIZE_BANDS:
         raise InvalidArgumentError(f"a prize table has at most {MAX_PRIZE_BANDS:,} bands")
     for prize in prizes:
@@ -67,7 +67,7 @@ class PrizeBook:
 
 
 def shares(pools: Ints, sizes: Ints, places: Ints) -> Ints:
-    """An equal share for each place in a tie, from 0. The units left over go one each to the first places."""
+    """Splits each tie's pool equally. `places` count from 0, and the first ones get any remainder."""
     each, left = np.divmod(pools, sizes)
     won: Ints = each + (places < left)
     return won

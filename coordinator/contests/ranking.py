@@ -1,4 +1,4 @@
-"""One contest in order, for one points vector. Pure."""
+"""Sorts a contest's teams by their scores for one set of points. It does no I/O."""
 
 import os
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from coordinator.contests.field import Field
 from coordinator.contests.lineups import Scorer
 from shardboard.contests.columns import Bytes, Ints
 
-# numpy lets go of the GIL as it gathers and sorts, so contests are ranked side by side.
+# numpy releases the GIL while it gathers and sorts, so contests can be ranked in parallel.
 _THREADS = min(os.cpu_count() or 1, 4)
 
 
@@ -37,7 +37,7 @@ class Ranking(NamedTuple):
         """`teams` must be in order."""
         best = int(scores.max()) if len(scores) else 0
         gaps = best - scores
-        if gaps.max(initial=0) < 2**31:  # over 21,000 points, so nearly always
+        if gaps.max(initial=0) < 2**31:  # That is a gap of over 21,000 points, so it nearly always holds.
             gaps = paired(gaps, teams)
             gaps.sort()
             teams = gaps.astype(np.int32)
@@ -57,7 +57,7 @@ class Ranking(NamedTuple):
         return int(self.ahead[self.keys.searchsorted(-score)]) + 1
 
     def row_of(self, team: int, score: int) -> int | None:
-        """Two binary searches, however large the tie."""
+        """Finds a team's row with two binary searches, however large its tie."""
         if (tie := position(self.keys, -score)) is None:
             return None
         start, stop = self.ahead[tie : tie + 2].tolist()
@@ -68,7 +68,7 @@ class Ranking(NamedTuple):
 def rank_contests(
     field: Field, scorer: Scorer, contests: list[int], gathered: dict[int, Bytes] | None = None
 ) -> list[Ranking]:
-    """`gathered` keeps each contest's line-ups side by side, which spares later versions the gather."""
+    """`gathered` caches each contest's line-ups in one array, so later versions need not collect them."""
     scores_of = team_scorer(field, scorer, sum(len(field.teams_in.of(contest)) for contest in contests))
 
     def rank(contest: int) -> Ranking:

@@ -12,7 +12,7 @@ from shardboard.errors import FailedPreconditionError, InvalidArgumentError
 
 
 class Place(NamedTuple):
-    """Between two rows of one version. Within a version, rows never move."""
+    """A position between two rows of one version. Within a version, rows never move."""
 
     version: int
     row: int = 0
@@ -44,9 +44,8 @@ class Reads:
     async def leaderboard(self, contest_id: int, limit: int) -> ContestLeaderboard:
         standings, subject = await self._view.standings(contest_id), f"contest {contest_id}"
         row = min(self._place.row, standings.total)
-        start, stop = (
-            (row, min(row + limit, standings.total)) if self._place.forward else (max(row - limit, 0), row)
-        )
+        start = row if self._place.forward else max(row - limit, 0)
+        stop = min(row + limit, standings.total) if self._place.forward else row
         return ContestLeaderboard(
             version=self._place.version,
             final=self._final,

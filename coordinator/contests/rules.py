@@ -35,7 +35,7 @@ def new_rules(athletes: int, team_size: int, captain: Number, vice: Number) -> M
 
 
 def checked_deadline(deadline: datetime | None, now: float) -> datetime | None:
-    """One in the past is more likely a wrong zone than a wish to freeze, which cannot be undone."""
+    """Refuses a past deadline. It is more likely a wrong time zone than a wish to freeze for good."""
     if deadline is None:
         return None
     text = time_text(deadline, "deadline")

@@ -85,7 +85,7 @@ def _store(match_id: int, commit: list[_Keyed], session: Session) -> None:
 
 
 def _in_commits(keyed: Iterator[_Keyed]) -> Iterator[list[_Keyed]]:
-    """Small, because boards wait for the same writer on SQLite."""
+    """Groups blobs into small commits, because on SQLite boards wait for the same writer."""
     commit, size = [], 0
     for blob in keyed:
         commit.append(blob)
@@ -96,7 +96,7 @@ def _in_commits(keyed: Iterator[_Keyed]) -> Iterator[list[_Keyed]]:
 
 
 def _team_steps(starts: Indexes) -> Iterator[slice]:
-    """Fewer teams to a blob if they are in many contests, because reading one team fetches it all."""
+    """Puts fewer teams in a blob if they are in many contests, since reading one team reads the blob."""
     first = 0
     while first < len(starts) - 1:
         ends = starts[first + 1 : first + 1 + _BLOB_ITEMS]
@@ -145,7 +145,7 @@ class _Results:
     ) -> dict[str, Ints]:
         field, rows = self._field, np.arange(len(scores))
         tops = starts[contests] - start
-        # Under 2^17 times 2^46, given the limits on points and multipliers.
+        # One key sorts by contest and then by score. The limits on points keep it under 2^17 * 2^46.
         keys = tops * (np.ptp(scores) + 1) + (scores.max() - scores)
         order = stable_order(keys)
         teams = field.teams_in.members[start : start + len(rows)].take(order)

@@ -1,4 +1,4 @@
-"""The transactions that change a match. Each locks its row first, so they have one order on any ledger."""
+"""The transactions that change a match. Each locks the match's row first, so they run one at a time."""
 
 from msgspec.structs import replace
 
@@ -31,9 +31,8 @@ def add_contests(session: Session, match_id: int, contest_ids: Ints, prizes: tup
     if (prize_total := state.prize_total + added * total_of(prizes)) > MAX_PRIZE_TOTAL:
         raise OutOfRangeError(f"the prizes of a match may come to at most {MAX_PRIZE_TOTAL:,}")
     tables.add_prize_table(match_id, digest, prizes)
-    state = journal.append(
-        session, state, "contests", [journal.make_records(state.rules, "contests", ids, digest)]
-    )
+    records = journal.make_records(state.rules, "contests", ids, digest)
+    state = journal.append(session, state, "contests", [records])
     tables.save_match(replace(state, contests=state.contests + added, prize_total=prize_total))
 
 

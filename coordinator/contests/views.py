@@ -21,7 +21,7 @@ class TeamView(NamedTuple):
     score: int
     contests: int
     ranks: list[ContestRank]
-    """In those of its contests that were asked for."""
+    """The team's ranks in the contests that were asked for."""
 
 
 class View(Protocol):

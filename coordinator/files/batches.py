@@ -41,8 +41,8 @@ def cut_batches(
 
 def _batch(rows: Rows, id_prefix: str | None, add: bool, backfill: bool, *, splits_player: bool) -> Batch:
     cells = {role: texts(rows[role]) for role in rows.schema.names if role not in ("line", "order")}
-    # Values need no ids: a batch that holds all of its players' rows leaves the same scores if it is sent
-    # twice. One that does not could land late, after its successor, so it gets ids for the ledger to drop.
+    # Values need no event ids: a batch that holds all of its players' rows can be sent twice without harm. A
+    # batch that splits a player gets ids, or a late retry could overwrite the rows of the next batch.
     if "event" not in cells and (id_prefix or splits_player):
         ids = pc.binary_join_element_wise(id_prefix or new_event_id(), rows["line"].cast(pa.string()), "-")
         cells["event"] = texts(ids)

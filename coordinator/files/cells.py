@@ -1,4 +1,4 @@
-"""The fast and the slow path that number and time columns share."""
+"""Checks a column cell by cell in Python, but only where the fast check in Arrow was not sure."""
 
 from collections.abc import Callable
 

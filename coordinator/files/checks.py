@@ -1,4 +1,4 @@
-"""Holds each row against the board's rules, so that a bad one is known before anything is written."""
+"""Checks each row against the board's rules, so that a bad one is found before anything is written."""
 
 import numpy as np
 

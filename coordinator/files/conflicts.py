@@ -17,7 +17,7 @@ _PAYLOAD: dict[str, Callable[[str], object]] = {
     "score": Decimal,
     "time": lambda text: unix_seconds(parse_time(text)),
     "subscore": lambda text: text and int(text),
-    "segment": str,  # the ledger would take the row for a repeat, and drop its segment without a word
+    "segment": str,  # The ledger would take the row for a repeat, and silently drop its segment.
 }
 
 
@@ -26,7 +26,7 @@ class Conflicts:
         self._sorter = Sorter("key", spill)
         self._unit = unit
         self._last_line = 0
-        self._refused = np.zeros(0, np.uint8)  # a bit for each line
+        self._refused = np.zeros(0, np.uint8)  # It has one bit for each line.
 
     def add(self, rows: Rows) -> None:
         if len(rows):
@@ -35,7 +35,7 @@ class Conflicts:
             self._sorter.add(rows.drop_columns(["player", "event"]).append_column("key", key))
 
     def find(self) -> Iterator[list[Problem]]:
-        """The rows that differ from the first with their ids, some at a time."""
+        """Yields, in batches, the rows that differ from the first row with the same player and event id."""
         self._refused = np.zeros(self._last_line // 8 + 1, np.uint8)
         open_group: list[Rows] = []
         for chunk in self._sorter.sorted():

@@ -33,7 +33,7 @@ async def export_results(
     chosen: Format | None,
     on_progress: Callable[[Progress], None],
 ) -> Settlement:
-    """If it fails, `path` is left as it was."""
+    """Writes the results and verifies their checksum. If it fails, `path` is left as it was."""
     kind, checksum = format_of(path, chosen), sha256()
     if not (settlement := (await api.get_match(match)).settlement):
         raise FailedPreconditionError(f"match {match!r} has no results until it is settled")

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from coordinator.contests.lineups import BadTeamError, pack
 from coordinator.contests.rules import new_rules
 from coordinator.files.header import Wanted
-from coordinator.files.importer import line_unit, off_loop, open_source
+from coordinator.files.importer import iterate_in_thread, line_unit, open_source
 from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Block, Problem, positions, shown
 from shardboard.contests.columns import Ints, TeamArrays
@@ -28,7 +28,7 @@ _SURPLUS = "surplus"
 
 
 class Column(NamedTuple):
-    """Of whole numbers from 0 to `most`."""
+    """A column of whole numbers from 0 to `most`."""
 
     wanted: Wanted
     most: int = MAX_ID
@@ -98,15 +98,15 @@ class FileImport:
         total = done = 0
         try:
             with closing(self._read(columns, check)) as blocks:
-                async for rows, fraction in off_loop(blocks):
+                async for rows, fraction in iterate_in_thread(blocks):
                     total += len(rows)
                     self._report("check", int(fraction * 1000), 1000)
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{self._path}: {error}. Nothing was imported.") from None
         try:
             with closing(self._read(columns, len)) as blocks:
-                async for rows, _ in off_loop(blocks):
-                    # A block may be too much for a key's rate, which then has to be waited for.
+                async for rows, _ in iterate_in_thread(blocks):
+                    # A block may exceed the key's rate limit, in which case this waits.
                     await self._api.send_part(partial(send, rows), later_part=done > 0)
                     done += len(rows)
                     self._report("import", done, total)

@@ -40,9 +40,9 @@ def _usable(delimiter: str) -> bool:
 
 
 def _read_header(text: Text, wanted: list[Wanted], delimiter: str | None) -> tuple[list[str], str]:
-    """The first row that has the wanted columns, or else the nearest miss, and what separates its cells.
+    """Returns the first row that has the wanted columns, or else the closest match, and its delimiter.
 
-    The names decide both, so neither is a guess.
+    Both are found by looking for the wanted names, so neither is guessed from the data.
     """
     lines = list(islice(iter(text.read_line, ""), HEADER_SEARCH_LINES))
     if not "".join(lines).strip():
@@ -78,20 +78,16 @@ class _Body:
         self._simply_quoted = rf"^{cell}(?:[{mark}\r\n]{cell})*$"
 
     def blocks(self) -> Iterator[Block]:
-        text = self._text
-        while True:
-            first = text.line
-            block = text.read_block()
-            if not block:
-                return
+        for first, block in self._text.blocks():
             rows = self._parse_regular(block, first)
             problems: list[Problem] = []
             if rows is None:
                 rows = self._parse_irregular(block, first, problems)
-            yield Block(rows, problems, text.fraction_read)
+            yield Block(rows, problems, self._text.fraction_read)
 
     def _parse_regular(self, block: str, first: int) -> Rows | None:
-        if block.startswith("\ufeff"):  # Arrow would drop it from the id
+        """Parses the block with Arrow, or returns None unless each line is one well-formed row."""
+        if block.startswith("\ufeff"):  # Arrow would drop this byte order mark from the id.
             return None
         data = block.encode()
         if '"' in block and not pc.match_substring_regex(pa.scalar(data), self._simply_quoted).as_py():
@@ -105,7 +101,7 @@ class _Body:
                 arrow_csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(include_columns=used, column_types=dict.fromkeys(used, pa.string())),
             )
-        except pa.ArrowInvalid:  # a row of another width
+        except pa.ArrowInvalid:  # Some row has the wrong number of cells.
             return None
         columns = {role: table[names[at]].combine_chunks() for role, at in self._places.items()}
         required = next(iter(columns.values()))
@@ -127,7 +123,7 @@ class _Body:
                 cells = next(reader)
             except csv.Error as error:
                 reason = f'broken quotes ({error}): put the cell in quotes and write each " in it as ""'
-                if first + reader.line_num > line + 1:  # there is no telling where the next row starts
+                if first + reader.line_num > line + 1:  # There is no telling where the next row starts.
                     raise InvalidArgumentError(f"line {line}: {reason}") from None
                 problems.append(Problem(line, reason))
                 continue

@@ -22,7 +22,7 @@ class Wanted(Struct, frozen=True):
     names: tuple[str, ...]
     required: bool = True
     flag: str | None = None
-    """The option that names the column, if that is not called as the role is."""
+    """The option that names the column, if its name differs from the role's."""
 
     def matches(self, header: Sequence[str]) -> list[int]:
         for name in self.names:
@@ -51,7 +51,7 @@ def wanted_columns(board: Board, options: ImportOptions) -> list[Wanted]:
         wanted.append(Wanted("subscore", (options.subscore,)))
     elif board.ties == "subscore":
         wanted.append(Wanted("subscore", ("subscore",), required=not options.add))
-    segments_text(dict.fromkeys(options.segments, ""))  # refuses a bad key, or too many
+    segments_text(dict.fromkeys(options.segments, ""))  # This raises for a bad key, or too many.
     wanted += [Wanted(segment_role(key), (name,), flag="segment") for key, name in options.segments.items()]
     return wanted + [Wanted(field, (name,)) for field, name in options.profile.items()]
 

@@ -1,4 +1,4 @@
-"""Keeps ids whole on their way through a spreadsheet, in both directions."""
+"""Protects ids from a spreadsheet's reformatting: export escapes them, and import spots the damage."""
 
 import re
 
@@ -13,7 +13,7 @@ from shardboard.limits import MAX_ID_BYTES
 
 SPACES = " \t\r\n\xa0"
 _PADDED = f"[{SPACES}].*|.*[{SPACES}]"
-# 1.2E+11, 1234.0 and 1,234,567: what is left of an id that was taken for a number.
+# A spreadsheet that takes an id for a number leaves text such as 1.2E+11, 1234.0 or 1,234,567.
 _MANGLED = (
     r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+|[0-9]+[.,]0+"
     "|[1-9][0-9]{0,2}(?:[,.' \xa0\u202f\u2019][0-9]{3})+(?:[.,]0+)?"
@@ -42,8 +42,8 @@ class IdCells:
     def __init__(self, role: Role, source: Source, options: ImportOptions) -> None:
         self._what = f"{role} id"
         self._trim = options.trim_ids
-        self._wary = source.delimiter is not None and not options.verbatim_ids
-        self._escaped = self._wary and source.exported and source.columns[role] == "player_id"
+        self._from_spreadsheet = source.delimiter is not None and not options.verbatim_ids
+        self._escaped = self._from_spreadsheet and source.exported and source.columns[role] == "player_id"
         self.unescaped = 0
 
     def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
@@ -52,7 +52,7 @@ class IdCells:
         ids = pc.if_else(escaped, pc.utf8_slice_codeunits(cells, 1), cells) if escaped.true_count else cells
         if self._trim:
             ids = pc.utf8_trim(ids, SPACES)
-        doubtful = _match(ids, rf".*\x00.*|{_PADDED}|{_MANGLED}" if self._wary else r".*\x00.*")
+        doubtful = _match(ids, rf".*\x00.*|{_PADDED}|{_MANGLED}" if self._from_spreadsheet else r".*\x00.*")
         if escaped.true_count:
             doubtful = pc.if_else(escaped, pc.match_substring(ids, "\0"), doubtful)
         sizes = pc.binary_length(ids)
@@ -62,7 +62,12 @@ class IdCells:
 
     def check_last_row(self, ids: pa.Array, reasons: dict[int, str]) -> None:
         """A row of sums under the table would otherwise top the board."""
-        if self._wary and not self._escaped and len(ids) and _SUM_LABEL.fullmatch(label := ids[-1].as_py()):
+        if (
+            self._from_spreadsheet
+            and not self._escaped
+            and len(ids)
+            and _SUM_LABEL.fullmatch(label := ids[-1].as_py())
+        ):
             reasons[len(ids) - 1] = (
                 f"{label!r} looks like a row of sums: remove it, or pass --verbatim-ids if it is a player"
             )

@@ -34,7 +34,7 @@ from coordinator.files.sending import send, wait_until_visible
 from coordinator.files.sorter import Sorter
 from coordinator.files.text import Text
 from coordinator.files.time_cells import sortable
-from coordinator.files.visibility import Unseen
+from coordinator.files.visibility import UnconfirmedBatches
 from shardboard.columns import ResultColumns
 from shardboard.errors import InvalidArgumentError, PermissionDeniedError, ShardboardError
 from shardboard.events import new_event_id
@@ -84,7 +84,7 @@ async def import_file(
             batches = await job.prepare(files)
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{path}: {error}. Nothing was imported.") from None
-        await job.write(api, batches, Unseen(files.enter_context(tempfile.TemporaryFile())))
+        await job.write(api, batches, UnconfirmedBatches(files.enter_context(tempfile.TemporaryFile())))
     return job.summary
 
 
@@ -129,7 +129,7 @@ class _Import:
         if "event" in source.columns:
             conflicts = Conflicts(files.enter_context(tempfile.TemporaryFile()), self._unit)  # noqa: SIM115
 
-        async for block in off_loop(map(checks.check, source.blocks)):
+        async for block in iterate_in_thread(map(checks.check, source.blocks)):
             self._skip(block.problems)
             self._good_rows += len(block.rows)
             await asyncio.to_thread(sorter.add, _with_order(block.rows) if by_time else block.rows)
@@ -142,14 +142,14 @@ class _Import:
 
         rows = sorter.sorted()
         if conflicts:
-            async for problems in off_loop(conflicts.find()):
+            async for problems in iterate_in_thread(conflicts.find()):
                 self._skip(problems)
                 self._good_rows -= len(problems)
             rows = map(conflicts.without_conflicts, rows)
         id_prefix = None if conflicts else await asyncio.to_thread(self._id_prefix, source)
         return cut_batches(rows, id_prefix, add=self._options.add, backfill=self._backfill)
 
-    async def write(self, api: Operations, batches: Iterator[Batch], unseen: Unseen) -> None:
+    async def write(self, api: Operations, batches: Iterator[Batch], unconfirmed: UnconfirmedBatches) -> None:
         board, done, visible = self._board.name, 0, True
         self._report("import", 0, self._good_rows)
         try:
@@ -159,7 +159,7 @@ class _Import:
                     if given := profile_fields(batch, result.errors):
                         self.summary.profiles += len(await update_profiles(api, board, given))
                     if self._reaches_views and not result.visible:
-                        unseen.add(batch.events, result.errors)
+                        unconfirmed.add(batch.events, result.errors)
                     visible &= result.visible
                     done += len(batch.lines)
                     self._report("import", done, self._good_rows)
@@ -175,7 +175,7 @@ class _Import:
             ) from error
         if not visible:
             await wait_until_visible(api, board)
-            await unseen.confirm(api, board)
+            await unconfirmed.confirm(api, board)
 
     def _count(self, batch: Batch, result: ResultColumns) -> None:
         summary = self.summary
@@ -194,15 +194,15 @@ class _Import:
         return open_source(self._path, self._options, wanted_columns(self._board, self._options), files)
 
     def _id_prefix(self, source: Source) -> str | None:
-        """What the ids start with, for rows that have none and need them."""
+        """Returns the prefix of generated event ids, or None if the rows need no ids."""
         if self._options.add:
             # An import begun by one version may be finished by the next: this must not change.
             return self._digest(json.dumps([source.columns["player"], source.columns["score"]]).encode())
         if has_windows(self._board) and "time" in source.columns:
-            # Played twice, history would take a player's last segment back into their first windows.
+            # Without stable ids, a second run would put a player's last segment into their first windows.
             return self._digest(msgspec.json.encode(self._options))
         if self._reaches_views or self._board.bounds.events_per_minute:
-            return new_event_id()  # only so that a batch can be sent again
+            return new_event_id()  # The ids only make it safe to retry a batch.
         return None
 
     def _digest(self, reading: bytes) -> str:
@@ -238,7 +238,7 @@ def _listed(known: list[Problem], new: list[Problem]) -> list[Problem]:
     return sorted(known + new)[:MAX_LISTED_PROBLEMS] if new else known
 
 
-async def off_loop(items: Iterator[T]) -> AsyncIterator[T]:
-    """Works an item at a time in a thread: the loop stays free, and a cancelled import stops soon."""
+async def iterate_in_thread(items: Iterator[T]) -> AsyncIterator[T]:
+    """Produces each item in a thread, so the event loop stays free and a cancelled import stops soon."""
     while (item := await asyncio.to_thread(next, items, None)) is not None:
         yield item

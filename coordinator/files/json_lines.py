@@ -22,7 +22,7 @@ class _Fraction(str):
 
 def open_json_lines(text: Text, wanted: list[Wanted]) -> Source:
     lines = list(islice(filter(str.strip, iter(text.read_line, "")), HEADER_SEARCH_LINES))
-    if not lines:  # how an empty board is exported
+    if not lines:  # An empty board is exported as an empty file.
         return Source(columns={column.role: column.names[0] for column in wanted}, blocks=iter(()))
     keys: dict[str, msgspec.Raw] = {}
     for line in lines:
@@ -45,11 +45,7 @@ def _blocks(text: Text, columns: dict[Role, str]) -> Iterator[Block]:
         gc=False,
     )
     decode = msgspec.json.Decoder(record, float_hook=_Fraction).decode
-    while True:
-        first = text.line
-        block = text.read_block()
-        if not block:
-            return
+    for first, block in text.blocks():
         numbers, records, reasons = [], [], {}
         for number, line in enumerate(split_lines(block), first):
             try:
@@ -69,7 +65,7 @@ def _blocks(text: Text, columns: dict[Role, str]) -> Iterator[Block]:
 
 
 def _as_text(values: list[Any], role: Role, numbers: list[int], reasons: dict[int, str]) -> list[str]:
-    # A fraction is no id: 1.0 and 1e0 may be one player or two, and long ones have lost digits.
+    # An id cannot be a fraction: 1.0 and 1e0 may be one player or two, and long ones have lost digits.
     is_id = role in ("player", "event") or role.startswith("segment ")
     allowed = {str, int} if is_id else {str, int, _Fraction}
     if set(map(type, values)) <= allowed:

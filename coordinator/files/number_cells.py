@@ -13,7 +13,7 @@ from coordinator.model.numbers import parse_units
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
 from shardboard.types import Number, Score
 
-_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPING = " '\xa0\u2009\u202f\u2019"
 
 
@@ -50,9 +50,11 @@ class NumberCells:
         self._optional = optional
         self._localised = source.delimiter is not None
         self._mark = options.decimal_mark
-        # 1.500 may mean fifteen hundred, unless the board expects three decimals and nothing hints otherwise.
-        self._doubt_points = self._localised and not self._mark and (decimals < 3 or source.delimiter == ";")
-        places = min(decimals, 2) if self._doubt_points else decimals
+        # 1.500 may mean fifteen hundred, unless the board has three decimals and the delimiter is not a
+        # semicolon, which spreadsheets use where the decimal mark is a comma.
+        mark_is_unknown = self._localised and not self._mark
+        self._point_is_ambiguous = mark_is_unknown and (decimals < 3 or source.delimiter == ";")
+        places = min(decimals, 2) if self._point_is_ambiguous else decimals
         fraction = rf"(?:[{self._mark or '.'}][0-9]{{1,{places}}})?" if places else ""
         self._plain = rf"^-?[0-9]{{1,16}}{fraction}$"
 
@@ -61,7 +63,7 @@ class NumberCells:
         numbers = pc.if_else(plain, cells, "0") if plain.false_count else cells
         if self._mark == ",":
             numbers = pc.replace_substring(numbers, ",", ".")
-        # Floats only sort out the clear cases: rounding cannot carry a number across a limit, just onto it.
+        # Floats settle only the clear cases. Rounding can put a number on a limit, but never past it.
         rough = numbers.cast(pa.float64())
         above = pc.greater(rough, float(self._least)) if self._least else pc.greater_equal(rough, 0)
         good = pc.and_(plain, pc.and_(above, pc.less(rough, float(self._most))))
@@ -85,23 +87,23 @@ class NumberCells:
 
     def _delocalise(self, text: str) -> str:
         if self._mark:
-            reading = _reading(text, self._mark)
-            if reading is None and self._mark == "," and "." in text:
+            number = _plain_number(text, self._mark)
+            if number is None and self._mark == "," and "." in text:
                 raise InvalidArgumentError(f"{self._what} {shown(text)} does not go with --decimal-comma")
-            return reading or text
-        with_point, with_comma = _reading(text, "."), _reading(text, ",")
-        if _EITHER_WAY.fullmatch(text) and ("," in text or self._doubt_points):
+            return number or text
+        with_point, with_comma = _plain_number(text, "."), _plain_number(text, ",")
+        if _AMBIGUOUS.fullmatch(text) and ("," in text or self._point_is_ambiguous):
             raise InvalidArgumentError(
                 f"{self._what} {shown(text)} is ambiguous: "
                 f"pass --decimal-point for {with_point}, or --decimal-comma for {with_comma}"
             )
-        if with_comma and not with_point and not self._doubt_points:
+        if with_comma and not with_point and not self._point_is_ambiguous:
             # Other rows of this file may have a 1.500 that would pass for one and a half.
             raise InvalidArgumentError(f"{self._what} {shown(text)} needs --decimal-comma")
         return with_point or with_comma or text
 
 
-def _reading(text: str, mark: str) -> str | None:
+def _plain_number(text: str, mark: str) -> str | None:
     """`text` as a plain number, if it is one when `mark` is the decimal mark."""
     match = _NOTATIONS[mark].fullmatch(text)
     if not match:

@@ -48,7 +48,7 @@ def has_windows(board: Board) -> bool:
 
 
 def backfills(board: Board, options: ImportOptions) -> bool:
-    """By default only where it makes a difference, since it takes an admin key."""
+    """By default an import backfills only where that makes a difference, since it needs an admin key."""
     if options.backfill is None:
         return has_windows(board) or board.bounds.events_per_minute is not None
     return options.backfill

@@ -14,7 +14,7 @@ Fields: TypeAlias = Mapping[str, str | None]
 
 
 async def check_profile_access(api: Operations, board: str) -> None:
-    """So that a key that cannot store profiles is refused before any score is written."""
+    """Refuses a key that cannot store profiles, before any score is written."""
     try:
         await api.get_profiles(board, [])
         await api.set_profiles(board, {})

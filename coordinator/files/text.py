@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from typing import BinaryIO
 
 from shardboard.errors import InvalidArgumentError
@@ -33,8 +34,12 @@ class Text:
     def fraction_read(self) -> float:
         return self._file.tell() / max(self._size, 1)
 
-    def read_block(self) -> str:
-        return self._read(BLOCK_CHARS)
+    def blocks(self) -> Iterator[tuple[int, str]]:
+        """Yields the number of each block's first line, and the block."""
+        first = self.line
+        while block := self._read(BLOCK_CHARS):
+            yield first, block
+            first = self.line
 
     def read_line(self) -> str:
         return self._read(0)

@@ -19,10 +19,10 @@ from shardboard.segments import segments_text
 class ProfileCells:
     def __init__(self, field: Role, source: Source, options: ImportOptions) -> None:
         self._field = field
-        self._tidy = _tidier(source, options)
+        self._clean = _cleaner(source, options)
 
     def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
-        cells = self._tidy(cells)
+        cells = self._clean(cells)
         return rewrite(cells, _fits(cells, MAX_PROFILE_BYTES[self._field]), self._read, reasons)
 
     def _read(self, cell: str) -> str:
@@ -35,14 +35,14 @@ class SegmentCells:
 
     def __init__(self, source: Source, options: ImportOptions) -> None:
         self._keys = list(options.segments)
-        self._wary = source.delimiter is not None and not options.verbatim_ids
-        self._tidy = _tidier(source, options)
+        self._from_spreadsheet = source.delimiter is not None and not options.verbatim_ids
+        self._clean = _cleaner(source, options)
 
     def check(self, rows: Rows, reasons: dict[int, str]) -> pa.Array:
         lines = []
         for key in self._keys:
-            values = self._tidy(rows[segment_role(key)])
-            for at in positions(looks_reformatted(values)) if self._wary else ():
+            values = self._clean(rows[segment_role(key)])
+            for at in positions(looks_reformatted(values)) if self._from_spreadsheet else ():
                 reasons.setdefault(
                     at,
                     f"segment {key} {shown(values[at].as_py())} looks like a name that was reformatted as a "
@@ -64,8 +64,8 @@ def _fits(cells: pa.Array, most_bytes: int) -> pa.Array:
     return pc.and_(plain, pc.less_equal(pc.binary_length(cells), most_bytes))
 
 
-def _tidier(source: Source, options: ImportOptions) -> Callable[[pa.Array], pa.Array]:
-    """A stray space in a spreadsheet must not start a segment of its own."""
+def _cleaner(source: Source, options: ImportOptions) -> Callable[[pa.Array], pa.Array]:
+    """Trims or unescapes spreadsheet cells, so that a stray space does not start a segment of its own."""
     if source.delimiter is None or options.verbatim_ids:
         return lambda cells: cells
     return unescape if source.exported else partial(pc.utf8_trim, characters=SPACES)

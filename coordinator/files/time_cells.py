@@ -25,7 +25,7 @@ _UNIX_DECIMALS = {"unix": 6, "unix-ms": 3}
 
 
 def sortable(times: pa.Array) -> pa.Array:
-    """Checked times as text whose order is theirs, whatever their offsets."""
+    """Turns checked times into text that sorts in time order, whatever their UTC offsets."""
     microseconds = times.cast(pa.timestamp("us", "UTC")).cast(pa.int64())
     return pc.add(microseconds, 2 * 10**18).cast(pa.string())  # 19 digits in any year
 
@@ -55,7 +55,7 @@ class TimeCells:
         good = pc.match_substring_regex(cells, _RFC_3339)
         try:
             times = pc.if_else(good, cells, None).cast(pa.timestamp("us", "UTC"))
-        except pa.ArrowInvalid:  # such as the 30th of February
+        except pa.ArrowInvalid:  # Some date does not exist, such as the 30th of February.
             return pa.repeat(False, len(cells))
         if self._span:
             first, last = self._span

@@ -1,4 +1,4 @@
-"""Makes sure that windows and segments show an import, which a board's status tells only of all-time."""
+"""Confirms that an import is visible in windows and segments. A board's status covers only all-time."""
 
 import asyncio
 import pickle
@@ -14,10 +14,10 @@ from shardboard.errors import UnavailableError
 from shardboard.operations import Operations
 
 
-class Unseen:
-    """Batches that the ledger took while some of Redis was away, kept in the scratch file `spill`.
+class UnconfirmedBatches:
+    """Batches that were committed while part of Redis was down, kept in the scratch file `spill`.
 
-    Their events all have ids, so sending one again changes nothing, and its answer says whether it shows.
+    Their events all have ids, so sending one again changes nothing, and the answer says if it is visible.
     """
 
     def __init__(self, spill: IO[bytes]) -> None:

@@ -71,7 +71,7 @@ class LocalCluster:
             cleanup.enter_context(_claim(self._directory))
             home = self._directory / "redis-nodes"
             if home.exists():
-                shutil.rmtree(home)  # the last run's node identities name ports that are no longer ours
+                shutil.rmtree(home)  # The last run's node identities name ports that are no longer ours.
             group = ProcessGroup()
             cleanup.callback(group.close)
             self._make_node = partial(
@@ -116,7 +116,7 @@ class LocalCluster:
 
 @contextmanager
 def _claim(directory: Path) -> Iterator[None]:
-    """The kernel drops the lock with the process, so a kill -9 leaves nothing stale."""
+    """Locks the folder. The kernel drops the lock with the process, so even a kill -9 leaves none behind."""
     directory.mkdir(parents=True, exist_ok=True)
     with (directory / "redis.lock").open("w") as lock:
         try:

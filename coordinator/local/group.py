@@ -39,5 +39,5 @@ class ProcessGroup:
             )
 
     def close(self) -> None:
-        # A line, not just end of file: a forked child of ours may hold the pipe open too.
+        # The watchdog is sent a line, because a forked child may keep the pipe from closing.
         self._watchdog.communicate(b"\n")

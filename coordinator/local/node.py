@@ -64,7 +64,7 @@ class Node:
     def restart(self) -> None:
         """Starts again on the same ports, with the same cluster identity and no data."""
         self.kill()
-        (self._directory / "dump.rdb").unlink(missing_ok=True)  # a replica's first sync leaves one
+        (self._directory / "dump.rdb").unlink(missing_ok=True)  # A replica's first sync leaves this file.
         self._launch()
 
     def kill(self) -> None:
@@ -97,7 +97,7 @@ class Node:
         options = [word for name, value in self._settings().items() for word in (f"--{name}", value)]
         self._process = self._group.spawn([self._server, *options], cwd=self._directory, log=self._log)
         self.pid = self._process.pid
-        # By pid, because after a lost race for the port it is somebody else's Redis that answers.
+        # The pid is compared because another Redis may have taken the port first, and would answer too.
         self.wait_until("start", lambda node: node.command("INFO", "server")["process_id"] == node.pid)
 
     def _settings(self) -> dict[str, str]:

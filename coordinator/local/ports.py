@@ -6,12 +6,12 @@ from itertools import islice
 
 HOST = "127.0.0.1"
 
-# Below the ports that Linux and macOS give to outgoing connections, so a killed server finds its own again.
+# Linux and macOS give higher ports to outgoing connections, so a killed server finds its port still free.
 _PORTS = range(12_000, 32_768)
 
 
 def free_ports(count: int) -> list[int]:
-    # Not the shared generator: processes that seed it alike would all pick the same ports.
+    # The shared generator is avoided, because processes that seed it alike would pick the same ports.
     candidates = random.SystemRandom().sample(_PORTS, 50 * count)
     return list(islice(filter(is_free, candidates), count))
 

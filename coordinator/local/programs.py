@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shardboard.errors import FailedPreconditionError
 
-_OLDEST_VERSION = (7, 0)  # script flags and CLUSTER ADDSLOTSRANGE
+_OLDEST_VERSION = (7, 0)  # Script flags and CLUSTER ADDSLOTSRANGE came with this version.
 _HOW_TO_INSTALL = (
     "install Redis 7.0+ or Valkey (`apt install redis-server`, `brew install redis`, or `make install` "
     "in a checkout), or set SHARDBOARD_REDIS_SERVER to its path"
@@ -30,7 +30,7 @@ def find_redis_server() -> Path:
         try:
             _require_supported(server)
         except FailedPreconditionError as error:
-            problem = error  # an old system Redis must not hide the one that `make install` added
+            problem = error  # An old system Redis must not hide the one that `make install` added.
         else:
             return server
     raise problem
@@ -45,7 +45,7 @@ def find_redis_cli() -> Path:
 
 
 def find_postgres_programs() -> Path:
-    """The folder of `initdb`: on PATH, else the newest of Debian's, which are not."""
+    """Finds the folder of `initdb` on PATH, or else the newest of Debian's, which are not on PATH."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: -float(path.parent.name))
     for initdb in _programs(["initdb"], [*os.get_exec_path(), *map(str, debian)]):
         return initdb.resolve().parent
@@ -59,7 +59,7 @@ def _usual_folders() -> list[str]:
 def _programs(names: list[str], folders: list[str]) -> Iterator[Path]:
     for folder, name in product(folders, names):
         if found := shutil.which(name, path=folder):
-            # Not resolved: Debian's redis-server is a link to a program that acts on its own name.
+            # The link is not followed: Debian's redis-server points to a program that acts on its own name.
             yield Path(found).absolute()
 
 

@@ -25,7 +25,7 @@ def form_cluster(primaries: Sequence[Node], replicas: Sequence[Node]) -> None:
 
     for replica, primary in zip(replicas, cycle(primaries)):
         replica.command("CLUSTER", "REPLICATE", primary.command("CLUSTER", "MYID"))
-        # A greeting carries the new role at once; a routine ping can be 7 s away.
+        # Meeting again spreads the new role at once, whereas a routine ping can be 7 s away.
         for other in nodes:
             if other is not replica:
                 _introduce(replica, other)

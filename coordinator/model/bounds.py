@@ -1,4 +1,4 @@
-"""What a board takes as plausible, in scaled units. Pure."""
+"""The limits that a board sets on scores, deltas and event rates, in scaled units. It does no I/O."""
 
 from decimal import Decimal
 

@@ -31,7 +31,7 @@ _EXAMPLES = {"daily": "daily:2026-10-10", "weekly": "weekly:2026-W41", "monthly"
 class Season(Struct, frozen=True):
     name: str
     starts_at: int | None
-    """None for a season that the board was created with: it takes all history."""
+    """None for the season that the board was created with, which covers all earlier times."""
 
 
 class Calendar(Struct, frozen=True, kw_only=True):
@@ -91,7 +91,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
         return None if end is None else 0 if window.startswith(SEASON) else end + self.grace_s
 
     def resolve(self, window: str, now: int) -> str:
-        """The full name of a window as a caller gave it."""
+        """Turns a window as a caller named it, such as `daily`, into its full name."""
         kind, colon, label = window.partition(":") if isinstance(window, str) else ("", "", "")
         if kind not in (*_EXAMPLES, ROLLING, SEASON) or (kind == ROLLING and colon):
             raise InvalidArgumentError(

@@ -12,7 +12,7 @@ from shardboard.contests.types import Match, MatchPhase, Settlement
 from shardboard.errors import FailedPreconditionError, NotFoundError
 
 FORMAT = 1
-"""Of a match's state and of all its blobs."""
+"""The format version of a match's state and of all its blobs."""
 
 
 class MatchRules(Struct, frozen=True, kw_only=True):
@@ -53,7 +53,7 @@ class MatchState(_Header, frozen=True, kw_only=True):
         return self.published[-1]
 
     def at(self, now: float) -> "MatchState":
-        """With the deadline taken into account, whether or not anyone has saved that yet."""
+        """The state at that time. A match is frozen once its deadline passes, even before that is saved."""
         if self.phase == "open" and self.deadline and now >= self.deadline.timestamp():
             return replace(self, phase="frozen")
         return self

@@ -10,11 +10,11 @@ def with_event(
     rules: Rules, days: Sequence[Day], day: int, is_delta: bool, units: int, tie: int
 ) -> tuple[Day, ...]:
     key, had_value = next(((key, had_value) for at, key, had_value in days if at == day), (None, False))
-    played = day, rules.next_key(rules.codec, key, is_delta, units, tie), had_value or not is_delta
-    days = sorted([played, *(other for other in days if other[0] != day)])
+    updated = day, rules.next_key(rules.codec, key, is_delta, units, tie), had_value or not is_delta
+    days = sorted([updated, *(other for other in days if other[0] != day)])
     if sum(abs(key // rules.codec.span) for _, key, _ in days) > rules.max_units:
-        for first in range(len(days)):  # the score must fit after each day has left, too
-            key_over(rules, days[first:])
+        for first in range(len(days)):  # The score must also stay in range as each day expires.
+            key_over(rules, days[first:])  # This raises if it does not.
     return tuple(days)
 
 

@@ -17,7 +17,7 @@ from sharding.keys import KeyCodec, Point, tie_span
 
 # Leaves 900,719,925 tie-breakers, which in seconds is 28 years.
 _DEFAULT_MAX_UNITS_WITH_TIES = 9_999_999
-FIRST_TIME = -62_135_596_800  # the years 1 to 9999, which datetime can show
+FIRST_TIME = -62_135_596_800  # A datetime holds only the years 1 to 9999.
 LAST_TIME = 253_402_300_799
 _NAME = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9_.:-]{{0,{MAX_BOARD_NAME_CHARS - 1}}}")
 
@@ -74,7 +74,7 @@ class Rules(Struct, frozen=True, kw_only=True):
         old_units, old_tie = codec.unpack(old)
         if is_delta:
             if tie is None or (self.ties == "earliest" and (not units or tie < old_tie)):
-                tie = old_tie  # a sum is reached at the time of its latest part
+                tie = old_tie  # A sum is reached at the time of its latest part.
             return codec.pack(self.checked(old_units + units), tie)
         assert tie is not None
         new = codec.pack(units, tie)

@@ -1,5 +1,5 @@
 -- Starts an empty shard where there is none, hidden from all but its builder.
--- Request: cursor, keep. KEYS has bucket 0 if the layout packs.
+-- Request: cursor, and keep (how many leaders a tiered shard holds). KEYS has bucket 0 if there are buckets.
 -- Replies BUILDING if the shard exists, unless this same call made it.
 
 if redis.call('EXISTS', STATE) == 1 then return reply(refused and BUILDING or OK) end

@@ -1,6 +1,6 @@
 -- Takes a shard out of service without freeing it.
--- Request: retire, to tell readers that the board has a new generation. Otherwise the shard will
---   count as missing and be built again; with cursor, only if it is still there.
+-- Request: retire, to tell readers that the board has a new generation. Without it, the shard is marked
+--   as missing, to be built again. If cursor is given, that happens only if the shard is still at it.
 
 if request.retire then
   if redis.call('EXISTS', STATE) == 1 then redis.call('HSET', STATE, 'retired', 1) end

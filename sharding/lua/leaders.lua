@@ -1,5 +1,5 @@
--- The sorted set of a tiered shard. It holds everyone before the floor, and admits whoever is
--- before the gate. The two differ only while a refill has the gate further open.
+-- Maintains the sorted set of a tiered shard, which has two limits. Every player before the floor is in it,
+-- and a write adds any player before the gate. They differ only during a refill, which opens the gate.
 
 local gate = redis.call('HMGET', STATE, 'gate_key', 'gate_player')
 local gate_key, gate_player = tonumber(gate[1]) or END_KEY, gate[2] or ''
@@ -9,7 +9,7 @@ local function lower_floor_to_gate()
   redis.call('HSET', STATE, 'floor_key', gate_key, 'floor_player', gate_player)
 end
 
--- Evicts all but the best `keep`. The gate closes on a point, so a tie of any size is cut too.
+-- Evicts all but the best `keep`. The gate is a key and a player, so it can cut through a tie of any size.
 local function trim_leaders()
   shard.sorted = redis.call('ZCARD', SORTED) - 1
   if shard.sorted <= shard.keep then return end

@@ -1,4 +1,4 @@
--- Opens a shard that its builder has brought up to `need` to readers and writers.
+-- Opens a shard to readers and writers, once its builder has brought its cursor up to `need`.
 
 if refused == BUILDING and not shard.builder then return reply(OK) end
 if refused then return reply(refused) end

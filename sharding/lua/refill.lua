@@ -1,7 +1,7 @@
 -- One step of a tiered shard's search of its buckets for new leaders.
 -- Request: scan, the index of the first bucket in KEYS; or -1, with keep, to start a search.
--- Does nothing if the search is elsewhere, so any coordinator may drive it. A split only moves
--- players to a higher bucket, and writes obey the open gate, so nobody is missed.
+-- It does nothing unless the search is at that bucket, so any coordinator may drive it. No player is missed,
+-- because a split only moves players to a later bucket, and writes during the search add leaders themselves.
 
 if refused then return reply(refused) end
 if request.scan ~= shard.scan then return reply(OK) end

@@ -1,4 +1,4 @@
--- Opens every script.
+-- The start of every script. It reads the shard's state, and decides whether to refuse the request.
 -- KEYS: the shard's state hash, its sorted set, then any packed buckets the script touches.
 -- ARGV[1]: a MessagePack map, which keeps 53-bit integers exact. Every request has
 --   need     the least cursor the shard must have reached
@@ -7,8 +7,8 @@
 --   builder  the caller's token, if it is building the shard
 -- Reply: a MessagePack array, in the order of `Reply` in shards.py.
 --
--- The sorted set and each bucket always hold the member '', which no player can be. So an empty one
--- is told from a lost one, and stays present for Redis's check of keys while their slot migrates.
+-- The sorted set and each bucket always hold the member '', which is no player's id. That tells an empty
+-- key from a lost one. It also keeps the key in existence, which Redis requires while its slot migrates.
 
 local OK, MISSING, BUILDING, BEHIND, STALE, RESIZED, DAMAGED = 0, 1, 2, 3, 4, 5, 6
 local STATE, SORTED = KEYS[1], KEYS[2]

@@ -1,17 +1,15 @@
 """What the commands of matches and contests share."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from coordinator.cli.common import Report, UsageError, counted, print_json, progress, run, say
+from coordinator.cli.common import UsageError, counted, phase_bars, print_json, run, say
 from coordinator.files.options import Format, ImportOptions
 from shardboard.contests.types import Prize
-from shardboard.types import Progress
 
 if TYPE_CHECKING:
     from coordinator.files.contest_importer import FileImport
@@ -40,14 +38,6 @@ ContestColumn: TypeAlias = Annotated[
     str | None, typer.Option(metavar="COL", help="Default: contest_id or contest.")
 ]
 
-_PHASES = {
-    "check": "Checking",
-    "import": "Importing",
-    "export": "Exporting",
-    "load": "Loading",
-    "settle": "Settling",
-}
-
 
 def parse_prizes(texts: list[str] | None) -> list[Prize]:
     prizes = []
@@ -62,22 +52,7 @@ def version_text(version: int, final: bool) -> str:
     return f"version {version}{', final' if final else ''}"
 
 
-@contextmanager
-def bars(subject: str) -> Iterator[Callable[[Progress], None]]:
-    """A progress bar for each phase in turn."""
-    reports: dict[str, Report] = {}
-    with ExitStack() as bar:
-
-        def show(step: Progress) -> None:
-            if step.job not in reports:
-                bar.close()
-                reports[step.job] = bar.enter_context(progress(f"{_PHASES[step.job]} {subject}"))
-            reports[step.job](step.done, step.total)
-
-        yield show
-
-
-def reading(file_format: Format | None, encoding: str, delimiter: str | None) -> ImportOptions:
+def read_options(file_format: Format | None, encoding: str, delimiter: str | None) -> ImportOptions:
     return ImportOptions(
         format=file_format, encoding=encoding, delimiter="\t" if delimiter in ("tab", r"\t") else delimiter
     )
@@ -94,7 +69,7 @@ def run_import(
 ) -> None:
     from coordinator.files.contest_importer import FileImport  # pyarrow is slow to load
 
-    with bars(file.name) as show:
+    with phase_bars(file.name) as show:
         rows = run(
             address, lambda c: work(FileImport(c.contests, match, file, options, show)), timeout_s=PATIENCE_S
         )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli.common import DEFAULT_ADDRESS, Address, Json, counted, print_json, run, say
+from coordinator.cli.common import DEFAULT_ADDRESS, Address, Json, counted, phase_bars, print_json, run, say
 from coordinator.cli.contests.common import (
     PATIENCE_S,
     ContestColumn,
@@ -13,9 +13,8 @@ from coordinator.cli.contests.common import (
     MatchName,
     Prizes,
     TeamColumn,
-    bars,
     parse_prizes,
-    reading,
+    read_options,
     run_import,
 )
 from coordinator.cli.files import File, FormatOption
@@ -43,7 +42,7 @@ def import_teams(
         address,
         match,
         file,
-        reading(file_format, encoding, delimiter),
+        read_options(file_format, encoding, delimiter),
         lambda job: job.teams(team=team, captain=captain, vice_captain=vice_captain, athletes=athletes),
         as_json=as_json,
     )
@@ -61,7 +60,7 @@ def import_contests(
     as_json: Json = False,
 ) -> None:
     """Create every contest that a file names, all with the same prizes. An id may come more than once."""
-    prizes, options = parse_prizes(prize), reading(file_format, encoding, delimiter)
+    prizes, options = parse_prizes(prize), read_options(file_format, encoding, delimiter)
     run_import(
         address,
         match,
@@ -84,7 +83,7 @@ def import_entries(
     as_json: Json = False,
 ) -> None:
     """Enter teams in contests from a file. Both must exist, and running it again is safe."""
-    options = reading(file_format, encoding, delimiter)
+    options = read_options(file_format, encoding, delimiter)
     run_import(
         address, match, file, options, lambda job: job.entries(contest=contest, team=team), as_json=as_json
     )
@@ -100,7 +99,7 @@ def export(
     """Write a settled match's ranks and prizes to a file, and check them against its checksum."""
     from coordinator.files.contest_exporter import export_results  # pyarrow is slow to load
 
-    with bars(file.name) as show:
+    with phase_bars(file.name) as show:
         settlement = run(
             address,
             lambda c: export_results(c.contests, match, file, file_format, show),

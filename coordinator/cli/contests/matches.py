@@ -17,12 +17,13 @@ from coordinator.cli.common import (
     counted,
     group,
     literal,
+    phase_bars,
     print_json,
     run,
     say,
 )
 from coordinator.cli.contests import files, teams
-from coordinator.cli.contests.common import PATIENCE_S, MatchName, bars
+from coordinator.cli.contests.common import PATIENCE_S, MatchName
 from coordinator.model.numbers import parse_time
 from shardboard.contests.types import Match, PointsReceipt, Settlement
 from shardboard.operations import Operations
@@ -92,7 +93,7 @@ def deadline(
 @app.command()
 def freeze(match: MatchName, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
     """End changes to contests, teams and entries now, for good."""
-    with bars(match) as on_progress:
+    with phase_bars(match) as on_progress:
         frozen = run(address, lambda client: client.contests.freeze(match, on_progress=on_progress))
     _print_match(frozen, as_json)
 
@@ -142,7 +143,7 @@ def settle(
     as_json: Json = False,
 ) -> None:
     """Write the final ranks and prizes, for good. Running it again gives the same answer."""
-    with bars(match) as on_progress:
+    with phase_bars(match) as on_progress:
         settled = run(address, lambda c: c.contests.settle(match, version=version, on_progress=on_progress))
     if as_json:
         return print_json(settled)

@@ -95,6 +95,6 @@ def test_arrays_longer_than_one_step_are_grouped_and_shared_whole():
     assert np.array_equal(run_numbers(groups % 2 == 0), np.cumsum(groups % 2 == 0) - 1)
 
     rows = rng.integers(0, 4, (200_000, 5), np.uint8)
-    distinct, numbers = lineups.share(rows)
+    distinct, numbers = lineups.deduplicate(rows)
     assert len(distinct) == 4**5
     assert np.array_equal(distinct[numbers], rows)
