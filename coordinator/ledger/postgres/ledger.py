@@ -8,6 +8,7 @@ from typing import Self
 import anyio
 import psycopg
 from psycopg import Connection
+from psycopg.errors import InvalidCursorName
 
 from coordinator.ledger.base import RENEWALS, Ledger, SortedCopy, T
 from coordinator.ledger.disk import Disk
@@ -24,7 +25,7 @@ from coordinator.ledger.postgres.pool import (
 from coordinator.ledger.postgres.schema import migrate
 from coordinator.ledger.postgres.watchdog import Watchdog
 from coordinator.ledger.session import Session
-from shardboard.errors import FailedPreconditionError
+from shardboard.errors import FailedPreconditionError, UnavailableError
 from sharding.keys import Point
 
 _READERS = 4
@@ -118,4 +119,7 @@ class _SortedCopy:
 
     async def next_points(self, limit: int) -> list[Point]:
         sql = f"FETCH {limit:d} FROM standings".encode()
-        return await self._connection.transact(READ, lambda c: c.execute(sql, prepare=False).fetchall())
+        try:
+            return await self._connection.transact(READ, lambda c: c.execute(sql, prepare=False).fetchall())
+        except InvalidCursorName:  # the pool has connected anew, and the copy went with the old session
+            raise UnavailableError("the ledger's connection was lost part-way: start again") from None

@@ -9,8 +9,9 @@ import pytest
 from coordinator import Coordinator
 from coordinator.ledger import open_ledger
 from coordinator.local.postgres import LocalPostgres
+from coordinator.service import reads
 from shardboard import UnavailableError
-from tests.support.model import eventually
+from tests.support.model import eventually, load
 
 PATIENCE_S = 60
 
@@ -144,3 +145,16 @@ async def test_reads_and_writes_leave_a_fenced_host_for_the_next(postgres, two_h
         await two_hosts.write(lambda s: s.reserve_board("later"))
         assert await two_hosts.read(names) == ["later", "new"]
     assert postgres.execute("SELECT count(*) FROM shardboard.boards") == [(0,)]
+
+
+async def test_an_export_that_a_hang_has_cut_off_ends_as_unavailable(postgres, coordinator, monkeypatch):
+    monkeypatch.setattr(reads, "_EXPORT_CHUNK", 1)
+    await coordinator.create_board("b", shards=2)
+    await load(coordinator, "b", {"ann": 2, "bob": 1})
+    async with aclosing(coordinator.export("b")) as chunks:
+        await anext(chunks)
+        with frozen(postgres), pytest.raises(UnavailableError):
+            await coordinator.list_boards()
+        await eventually(coordinator.check_ready)
+        with pytest.raises(UnavailableError, match="connection was lost"):
+            await anext(chunks)
