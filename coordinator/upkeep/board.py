@@ -49,6 +49,7 @@ class Upkeep:
         self._loop = context.tasks.child(board=projection.state.name)
         self._jobs = context.tasks.child(board=projection.state.name)
         self._used_at = float("-inf")
+        self._has_leased_work = False
         self.vitals = Vitals()
 
     async def aclose(self) -> None:
@@ -117,6 +118,7 @@ class Upkeep:
     async def _check(self) -> Check | None:
         """Starts whatever the board needs. Returns None if it has work that needs following."""
         context, projection, suspicions = self._context, self._projection, self._patrol.losses.suspicions
+        self._has_leased_work = False
         checked = await projection.refresh()
         active, outcomes = checked.active, await projection.sync()
         state = projection.state
@@ -139,7 +141,8 @@ class Upkeep:
         if state.head > state.log_start:
             self._start("trim", partial(trimming.trim, context, projection, self._estimator))
         refuses = any(isinstance(outcome, Reply) and not is_ok(outcome) for outcome in outcomes)
-        if refuses or state.building or state.retired or state.rebalancing:
+        # A lease's holder may die, and the patrol sees no sign of that.
+        if refuses or self._has_leased_work or state.building or state.retired or state.rebalancing:
             return None
         return Check(Revision(checked.id, checked.restores, checked.revision), suspicions, is_level=healthy)
 
@@ -220,6 +223,7 @@ class Upkeep:
                 )
                 self._projection.upkeep_wanted.set()
 
+        self._has_leased_work = True
         self._start(job, leased, key=name)
 
     def _start(self, job: str, work: Work[object], key: str | None = None) -> None:

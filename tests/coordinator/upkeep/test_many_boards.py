@@ -6,12 +6,13 @@ import socket
 import pytest
 
 from coordinator import Coordinator
+from coordinator.ledger import LeaseRecord
 from coordinator.local import LocalCluster
 from coordinator.upkeep import patrol
 from shardboard import Event
-from tests.support.boards import recorded
+from tests.support.boards import recorded, until_idle
 from tests.support.faults import tuned
-from tests.support.model import eventually
+from tests.support.model import eventually, load
 from tests.support.nodes import command, everywhere, info, keys, killed
 
 BOARDS = [f"board{n}" for n in range(30)]
@@ -115,6 +116,25 @@ class TestEveryBoardIsRepairedUnasked:
                 command(address, "DEBUG", "CHANGE-REPL-ID")
                 assert players_in_redis(server) == len(BOARDS)
                 await until_repaired(server, len(BOARDS) + 1)
+
+
+@pytest.mark.usefixtures("no_routine_checks")
+async def test_a_dead_coordinators_refill_is_taken_over_when_its_lease_ends(coordinator):
+    await coordinator.create_board("b", layout="tiered", shards=1, exact_top=10)
+    await load(coordinator, "b", {f"p{n}": n for n in range(500)})
+    await until_idle(coordinator, "b")
+    board_id, ledger = (await recorded(coordinator, "b")).id, coordinator._context.ledger
+    orphan = LeaseRecord("refill", "dead", "refill", pin=0)
+    assert await ledger.write(lambda session: session.take_lease(board_id, orphan, 600))
+    await load(coordinator, "b", {f"p{n}": -1 for n in range(300, 500)})
+
+    async def is_exact():
+        return (await coordinator.top("b", 10, fresh=True)).exact
+
+    await asyncio.sleep(1)
+    assert not await is_exact()
+    await ledger.write(lambda session: session.release_lease(board_id, orphan))
+    await eventually(is_exact)
 
 
 async def test_routine_checks_find_damage_that_leaves_no_sign(coordinator, cluster):
