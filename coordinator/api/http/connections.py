@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sized
 from time import monotonic
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -25,6 +26,7 @@ class BoundedProtocol(HttpToolsProtocol):
     _is_reading_head = False
     _is_refused = False
     _unsent_bytes = 0
+    _head_without_upgrade = b""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -37,10 +39,29 @@ class BoundedProtocol(HttpToolsProtocol):
         while data and not (self._is_refused or self.transport.is_closing()):
             part, data = data[: self._head_room], data[self._head_room :]
             self._head_room -= len(part)
-            super().data_received(part)
+            if unparsed := self._parse(part):
+                data = unparsed + data
             if not self._head_room:
                 status = 414 if len(self.url) > MAX_HEAD_BYTES // 2 else 431
                 self._refuse(status, f"the URL and the headers together hold at most {MAX_HEAD_BYTES} bytes")
+
+    def _parse(self, data: bytes) -> bytes:
+        """Returns what has to be parsed again.
+
+        The parser skips the body of a request that offers another protocol, as Java's client does by
+        default. So such a request starts over, without the offer.
+        """
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+        except HttpParserUpgrade as offer:
+            if head := self._head_without_upgrade:
+                self._head_without_upgrade, self.parser = b"", HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
+                return head + data[int(offer.args[0]) :]
+        return b""
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -54,7 +75,12 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_header(name, value)
 
     def on_headers_complete(self) -> None:
-        super().on_headers_complete()
+        if self.parser.should_upgrade() and any(name == b"upgrade" for name, _ in self.headers):
+            method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+            headers = b"".join(b"%b:%b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+            self._head_without_upgrade = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, headers)
+        else:
+            super().on_headers_complete()
         self._is_reading_head, self._head_room = False, MAX_HEAD_BYTES
 
     def on_body(self, body: bytes) -> None:
@@ -62,7 +88,8 @@ class BoundedProtocol(HttpToolsProtocol):
         self._head_room = MAX_HEAD_BYTES
 
     def on_message_complete(self) -> None:
-        super().on_message_complete()
+        if not self._head_without_upgrade:
+            super().on_message_complete()
         self._head_room = MAX_HEAD_BYTES
 
     def on_response_complete(self) -> None:

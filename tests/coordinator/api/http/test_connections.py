@@ -250,3 +250,32 @@ async def test_a_pipeline_is_read_no_faster_than_it_is_answered(call):
         await caller.answer()
     # The caller reads as it goes, and the kernel's buffers hold a few megabytes.
     assert caller.writer.transport.get_write_buffer_size() > 0
+
+
+H2C = b"connection: Upgrade, HTTP2-Settings\r\nupgrade: h2c\r\nhttp2-settings: AAMAAABk\r\n"
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+@pytest.mark.parametrize("pause_s", [0, 0.05])
+async def test_an_offer_of_http_2_is_ignored_and_its_body_is_read(call, http, is_chunked, pause_s):
+    """Java's HttpClient makes this offer by default, and so does `curl --http2`."""
+    head = post(None if is_chunked else len(EVENT), H2C)
+    sent = b"%x\r\n%b\r\n0\r\n\r\n" % (len(EVENT), EVENT) if is_chunked else EVENT
+    caller = await call()
+    for _ in range(2):
+        if pause_s:
+            caller.send(head)
+            await asyncio.sleep(pause_s)
+            caller.send(sent)
+        else:
+            caller.send(head + sent)
+        assert await caller.answer() == (200, None)
+    caller.send(HEALTH[:-2] + H2C + b"\r\n" + HEALTH)
+    assert [await caller.answer(), await caller.answer()] == [(200, None)] * 2
+    assert body(await http.get("/v1/boards/b"))["players"] == 1
+
+
+async def test_an_offer_of_http_2_may_end_the_connection(call):
+    caller = await call(post(len(EVENT), H2C.replace(b"Upgrade,", b"close, Upgrade,")) + EVENT)
+    assert await caller.answer() == (200, None)
+    assert await caller.is_closed()
