@@ -12,7 +12,7 @@ from queue import LifoQueue
 import psycopg
 from psycopg import Connection
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import DiskFull, LockNotAvailable, ReadOnlySqlTransaction
+from psycopg.errors import DiskFull, IdleInTransactionSessionTimeout, LockNotAvailable, ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
 from coordinator.ledger.base import T
@@ -55,7 +55,12 @@ _END_STALLED = f"""
     AND state_change < statement_timestamp() - interval '{STALL_S / 2} s'
 """.encode()
 
-_FAULTS = (psycopg.OperationalError, psycopg.InterfaceError, ReadOnlySqlTransaction)
+_FAULTS = (
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    ReadOnlySqlTransaction,
+    IdleInTransactionSessionTimeout,
+)
 
 
 def connect(url: str, purpose: str) -> Connection:

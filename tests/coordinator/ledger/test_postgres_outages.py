@@ -1,6 +1,7 @@
 """A PostgreSQL server that hangs, is slow, or has been fenced."""
 
 import asyncio
+import time
 from contextlib import aclosing, contextmanager
 
 import psutil
@@ -158,3 +159,16 @@ async def test_an_export_that_a_hang_has_cut_off_ends_as_unavailable(postgres, c
         await eventually(coordinator.check_ready)
         with pytest.raises(UnavailableError, match="connection was lost"):
             await anext(chunks)
+
+
+async def test_a_transaction_that_the_server_ended_during_a_pause_is_unavailable(postgres_url):
+    def paused(session):
+        session.reserve_board("lost")
+        session._sql.rows("SELECT set_config('idle_in_transaction_session_timeout', '1ms', true)")
+        time.sleep(0.5)
+
+    async with aclosing(await open_ledger(postgres_url)) as ledger:
+        with pytest.raises(UnavailableError):
+            await ledger.write(paused)
+        await ledger.write(lambda s: s.reserve_board("later"))
+        assert await ledger.read(names) == ["later"]
