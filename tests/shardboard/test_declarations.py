@@ -11,9 +11,10 @@ from coordinator import Coordinator
 from shardboard import AsyncClient, Board, Client, Page, Segment
 from shardboard.operations import OnProgress, Operations
 from shardboard.operations.contests import ContestOperations
-from shardboard.operations.declaration import Signature, operation
-from shardboard.types import Mode, Number, ScoreStanding
+from shardboard.operations.declaration import Signature, declaration_of, operation
+from shardboard.types import Number, ScoreStanding
 from shardboard.wire.rpcs import Rpc, rpc_of
+from shardboard.wire.shapes import field_types
 from tests.support.declarations import DECLARED, Examples, label, public_methods
 
 WITH_RPC = [declared for declared in DECLARED if declared.rpc]
@@ -62,8 +63,9 @@ def function(result, **parameters):
     return method
 
 
-SEGMENTS = {"board": str, "window": str | None, "after": str, "limit": int}
-SCORE = {"board": str, "score": Number, "mode": Mode, "window": str | None, "segment": str | None}
+SEGMENTS = declaration_of(Operations.list_segments).signature.types
+SCORE = declaration_of(Operations.rank_for_score).signature.types
+SEGMENT = field_types(Segment)
 
 
 def segments(**fields):
@@ -84,14 +86,14 @@ def segments(**fields):
         ("ListSegments", Page, SEGMENTS, "entries"),
         ("ListSegments", None, SEGMENTS, "segments"),
         ("ListSegments", segments(name=str), SEGMENTS, "players"),
-        ("ListSegments", segments(name=str, players=int, colour=str), SEGMENTS, "colour"),
-        ("ListSegments", segments(name=str, players=int | None), SEGMENTS, "players cannot carry"),
+        ("ListSegments", segments(**SEGMENT, colour=str), SEGMENTS, "colour"),
+        ("ListSegments", segments(**SEGMENT | {"players": int | None}), SEGMENTS, "players cannot carry"),
         ("RankForScore", ScoreStanding, SCORE | {"mode": Literal["auto", "exact"]}, "enum Mode"),
         ("RankForScore", ScoreStanding, SCORE | {"score": float}, "score cannot carry"),
     ],
 )
 def test_a_signature_that_does_not_fit_its_rpc_is_refused(rpc, result, parameters, complaint):
-    Rpc("ListSegments", Signature(function(segments(name=str, players=int), **SEGMENTS)))
+    Rpc("ListSegments", Signature(function(segments(**SEGMENT), **SEGMENTS)))
     Rpc("RankForScore", Signature(function(ScoreStanding, **SCORE)))
     with pytest.raises(TypeError, match=complaint):
         Rpc(rpc, Signature(function(result, **parameters)))
