@@ -6,7 +6,7 @@ from time import monotonic
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from coordinator.api.http.output import ENCODER, REFUSAL_CODES, error_object
 
@@ -27,11 +27,19 @@ class BoundedProtocol(HttpToolsProtocol):
     _is_refused = False
     _unsent_bytes = 0
     _head_without_upgrade = b""
+    _running: RequestResponseCycle | None = None
+    """The call whose turn it is. `cycle` is the newest, which may still be waiting in the pipeline."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.flow = _PipelineFlow(transport, self.pipeline)
         self._expire_in(IDLE_TIMEOUT_S)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._running and not self._running.response_complete:
+            self._running.disconnected = True
+            self._running.message_event.set()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         # The parser hoards a header until its end, so the bytes are counted before it sees them.
@@ -81,6 +89,8 @@ class BoundedProtocol(HttpToolsProtocol):
             self._head_without_upgrade = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, headers)
         else:
             super().on_headers_complete()
+            if not self.pipeline:
+                self._running = self.cycle
         self._is_reading_head, self._head_room = False, MAX_HEAD_BYTES
 
     def on_body(self, body: bytes) -> None:
@@ -93,6 +103,7 @@ class BoundedProtocol(HttpToolsProtocol):
         self._head_room = MAX_HEAD_BYTES
 
     def on_response_complete(self) -> None:
+        self._running = self.pipeline[-1][0] if self.pipeline else None
         super().on_response_complete()
         if not self._is_answering():
             self.cycle.body = bytearray()  # what a refused caller had sent
@@ -104,15 +115,15 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def close_if_expired(self, now: float) -> None:
         """A call in progress never expires here: a job or a stream may take any time."""
-        if now < self._expires_at or self._is_answering():
+        if now < self._expires_at or (self._is_answering() and not self._waits_for_reader()):
             return
-        if self._is_reading_head:
+        if self._is_reading_head and not self._is_answering():
             self._refuse(408, f"the headers did not arrive within {HEAD_TIMEOUT_S} s")
         # Closing waits until the last answer has been read, so a reader who has stopped is cut off.
         unsent_before, self._unsent_bytes = self._unsent_bytes, self.transport.get_write_buffer_size()
         if self._unsent_bytes and self._unsent_bytes == unsent_before:
             self.transport.abort()
-        elif not self.transport.is_closing():
+        elif not (self.transport.is_closing() or self._is_answering()):
             self.transport.close()
         self._expire_in(IDLE_TIMEOUT_S)
 
@@ -121,6 +132,10 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def _is_answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
+
+    def _waits_for_reader(self) -> bool:
+        """Whether an earlier answer that is still unread holds up the running call's."""
+        return self.flow.write_paused and self._running is not None and not self._running.response_started
 
     def _refuse(self, status: int, message: str) -> None:
         """Leaves the connection open until it expires, since a reset could destroy the unread answer."""

@@ -9,10 +9,11 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from coordinator.api.http import connections, uploads
+from coordinator.api.http import connections, streams, uploads
 from coordinator.api.http.openapi.document import document_json
 from shardboard.limits import MAX_MESSAGE_BYTES
 from tests.support.http import JSON, body, server_events
+from tests.support.model import eventually
 from tests.support.server import port_of
 
 HEAD_BYTES = 64 * 2**10
@@ -147,13 +148,14 @@ class TestTimeouts:
             check(b"GET /" + b"a" * HEAD_BYTES, 414, b"a"),
         )
 
-    async def test_a_caller_who_never_reads_the_answer_is_cut_off(self, server, call):
+    @pytest.mark.parametrize("requests", [1, 3])
+    async def test_a_caller_who_never_reads_the_answer_is_cut_off(self, server, call, requests):
         loop, received = asyncio.get_running_loop(), 0
         with socket.socket() as deaf:
             deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
             deaf.setblocking(False)
             await loop.sock_connect(deaf, ("127.0.0.1", port_of(server.http_address)))
-            await loop.sock_sendall(deaf, HEALTH.replace(b"healthz", b"openapi.json"))
+            await loop.sock_sendall(deaf, HEALTH.replace(b"healthz", b"openapi.json") * requests)
             for _ in range(3):
                 assert await (await call()).is_closed()  # an idle timeout has passed
             with suppress(ConnectionError):
@@ -279,3 +281,20 @@ async def test_an_offer_of_http_2_may_end_the_connection(call):
     caller = await call(post(len(EVENT), H2C.replace(b"Upgrade,", b"close, Upgrade,")) + EVENT)
     assert await caller.answer() == (200, None)
     assert await caller.is_closed()
+
+
+class TestBehindAPipeline:
+    @pytest.fixture
+    def settings(self, settings):
+        return settings.model_copy(update={"max_calls": 1})
+
+    async def test_a_stream_gives_up_its_slot_when_its_caller_has_gone(self, call, http, monkeypatch):
+        async def has_room():
+            return (await http.get("/v1/boards/b")).status_code == 200
+
+        monkeypatch.setattr(streams, "KEEP_ALIVE_S", 0.05)
+        caller = await call(HEALTH.replace(b"healthz", b"v1/boards/b/top/events") + HEALTH)
+        await caller.reader.readuntil(b"data: ")
+        assert not await has_room()
+        caller.writer.transport.abort()
+        await eventually(has_room)
