@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from coordinator.api.calls import check_batch_size
+from coordinator.base.errors import drop_frames
 from shardboard.errors import ShardboardError
 from shardboard.events import Row, rows_to_columns
 from shardboard.operations import Operations
@@ -30,8 +31,7 @@ async def submit_each(
         try:
             outcomes.append(read(event))
         except ShardboardError as error:
-            # The traceback would keep all that was decoded of the event.
-            outcomes.append(error.with_traceback(None))
+            outcomes.append(drop_frames(error))
     columns = rows_to_columns([row for row in outcomes if isinstance(row, tuple)], backfill=backfill)
     results = iter((await operations.submit_columns(board, columns)).rows(columns.player_ids))
     return [next(results) if isinstance(row, tuple) else row for row in outcomes]
@@ -41,5 +41,8 @@ async def submit_one(operations: Operations, board: str, row: Row) -> SubmitResu
     columns = rows_to_columns([row])
     (result,) = (await operations.submit_columns(board, columns)).rows(columns.player_ids)
     if isinstance(result, ShardboardError):
-        raise result
+        try:
+            raise result
+        finally:
+            del result  # or the error and this frame would keep each other, and the request
     return result

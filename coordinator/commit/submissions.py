@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from coordinator.base import clock
 from coordinator.base.actor import ACTOR
+from coordinator.base.errors import drop_frames
 from coordinator.model.numbers import parse_time, parse_units, unix_seconds
 from coordinator.model.rules import Rules
 from shardboard.columns import EventColumns
@@ -89,6 +90,8 @@ def parse_events(rules: Rules, events: EventColumns) -> Submission:
     if events.times or events.subscores or rules.ties != "shared":
         _parse_ties(rules, events, submission)
     if errors:
+        for error in errors.values():
+            drop_frames(error)
         submission.players = ["" if at in errors else player for at, player in enumerate(events.player_ids)]
         submission.event_ids = ["" if at in errors else event_id for at, event_id in enumerate(event_ids)]
     return submission

@@ -26,7 +26,7 @@ from coordinator.api.http.page import page_endpoints
 from coordinator.api.http.routes import BINDINGS
 from coordinator.api.http.streams import Stream
 from coordinator.api.http.uploads import Uploads
-from shardboard.errors import DeadlineExceededError, NotFoundError
+from shardboard.errors import DeadlineExceededError, NotFoundError, ShardboardError
 
 Endpoint: TypeAlias = Callable[[Request], Awaitable[object]]
 
@@ -159,5 +159,9 @@ async def _answer(handler: Endpoint, request: Request) -> tuple[str, Response]:
         code = REFUSAL_CODES[refusal.status_code]
         return code, json_response(error_object(code, refusal.detail), refusal.status_code)
     except Exception as caught:
-        error = public_error(caught, handler.__name__)
-        return error.code, error_response(error)
+        # Kept in a variable here, the error would form a cycle with this frame, and so keep the body.
+        return _failure(public_error(caught, handler.__name__))
+
+
+def _failure(error: ShardboardError) -> tuple[str, Response]:
+    return error.code, error_response(error)
