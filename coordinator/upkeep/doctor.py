@@ -5,6 +5,7 @@ from collections import Counter
 from coordinator.context import Context
 from coordinator.ledger import Ledger
 from coordinator.model.state import BoardState
+from coordinator.upkeep.findings import error, warning
 from coordinator.upkeep.redis_checks import examine_nodes
 from coordinator.upkeep.vitals import LEVEL_STATES, shard_state, skew
 from shardboard.errors import FailedPreconditionError
@@ -17,14 +18,6 @@ _MAX_SKEW = 1.5
 _MAX_NAMED = 5
 
 
-def _error(check: str, message: str) -> Finding:
-    return Finding(check=check, severity="error", message=message)
-
-
-def _warning(check: str, message: str) -> Finding:
-    return Finding(check=check, severity="warning", message=message)
-
-
 async def examine(context: Context) -> list[Finding]:
     """Errors come first. Lag is what is still missing, a moment later, of what was written by now."""
     link = context.link
@@ -33,7 +26,7 @@ async def examine(context: Context) -> list[Finding]:
     try:
         findings += await examine_nodes(link)
     except RedisUnavailableError as fault:
-        return [_error("reachable", str(fault)), *findings]
+        return [error("reachable", str(fault)), *findings]
     for state in boards:
         findings += await _board_findings(link, state)
     return sorted(findings, key=lambda finding: finding.severity != "error")
@@ -42,9 +35,9 @@ async def examine(context: Context) -> list[Finding]:
 async def _ledger_findings(ledger: Ledger) -> list[Finding]:
     findings = []
     if not await ledger.disk.has_room():
-        findings.append(_error("disk", "the ledger's disk is full, so writes fail: free or add space"))
+        findings.append(error("disk", "the ledger's disk is full, so writes fail: free or add space"))
     if snapshot := await ledger.old_snapshot():
-        findings.append(_warning("snapshot", f"{snapshot}: commits get slower until it ends"))
+        findings.append(warning("snapshot", f"{snapshot}: commits get slower until it ends"))
     return findings
 
 
@@ -55,18 +48,18 @@ async def _board_findings(link: Link, state: BoardState) -> list[Finding]:
     try:
         layout = open_layout(Shards(link, state.active), state.active, state.heads, None)
     except FailedPreconditionError as refusal:
-        return [_error("format", f"{name}: {refusal}")]
+        return [error("format", f"{name}: {refusal}")]
     outcomes = await layout.probe()
     states = enumerate(map(shard_state, outcomes))
     if unwell := [f"{shard} is {what}" for shard, what in states if what not in LEVEL_STATES]:
         count, some = f"{len(unwell)} of {len(outcomes)}", ", ".join(unwell[:_MAX_NAMED])
-        findings.append(_error("lag", f"{name} has {count} shards not level with the ledger: {some}"))
+        findings.append(error("lag", f"{name} has {count} shards not level with the ledger: {some}"))
     held = Counter(map(link.owner, layout.shards.slots))
     spread = [held[node] for node in link.primaries]
     if max(spread) - min(spread) > 1:
         counts = ", ".join(map(str, spread))
         advice = "`shardboard rebuild` spreads them anew"
-        findings.append(_warning("placement", f"{name} has {counts} shards on the primaries: {advice}"))
+        findings.append(warning("placement", f"{name} has {counts} shards on the primaries: {advice}"))
     if (ratio := skew(layout, outcomes)) > _MAX_SKEW:
-        findings.append(_warning("skew", f"{name} has a shard of {ratio:.1f} times the mean: rebalance it"))
+        findings.append(warning("skew", f"{name} has a shard of {ratio:.1f} times the mean: rebalance it"))
     return findings

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 
+from coordinator.upkeep.findings import error, warning
 from shardboard.types import Finding
 from sharding.capacity import node_info
 from sharding.link import Link
@@ -17,14 +18,6 @@ _INFO_FIELDS = ("used_memory", "maxmemory", "maxmemory_policy", "connected_slave
 _SETTLE_S = 1.5
 
 
-def _error(check: str, message: str) -> Finding:
-    return Finding(check=check, severity="error", message=message)
-
-
-def _warning(check: str, message: str) -> Finding:
-    return Finding(check=check, severity="warning", message=message)
-
-
 async def examine_nodes(link: Link) -> list[Finding]:
     """Takes a moment, in which replicas and shards can catch up. Raises if no node answers."""
     await link.discover()
@@ -35,15 +28,15 @@ async def examine_nodes(link: Link) -> list[Finding]:
     findings: list[Finding] = []
     for node, earlier, info in zip(nodes, before, after, strict=True):
         if earlier is None or info is None:
-            findings.append(_error("reachable", f"Redis at {node.address} does not answer"))
+            findings.append(error("reachable", f"Redis at {node.address} does not answer"))
             continue
         if node in primaries:
             with suppress(*NODE_FAULTS):
                 if problem := await unmet_requirement(node):
-                    findings.append(_error("scripts", f"Redis at {node.address} {problem}"))
+                    findings.append(error("scripts", f"Redis at {node.address} {problem}"))
         if hidden := ", ".join(field for field in _INFO_FIELDS if field not in info):
             message = f"Redis at {node.address} leaves {hidden} out of INFO, so some checks were skipped"
-            findings.append(_warning("info", message))
+            findings.append(warning("info", message))
         findings += _memory_findings(node.address, info)
         if info.get("role") == "master" and "connected_slaves" in info:
             findings += _replica_findings(node.address, int(earlier.get("master_repl_offset", 0)), info)
@@ -57,7 +50,7 @@ async def _sentinel_finding(sentinels: Sentinels, member: NodeConnections) -> Fi
     try:
         await sentinels.ask(member)
     except NODE_FAULTS as fault:
-        return _warning("sentinels", f"the sentinel at {member.address} names no primary: {cause_of(fault)}")
+        return warning("sentinels", f"the sentinel at {member.address} names no primary: {cause_of(fault)}")
     return None
 
 
@@ -67,13 +60,13 @@ def _memory_findings(address: str, info: dict[str, str]) -> Iterator[Finding]:
     if policy != "noeviction":
         problem = f"Redis at {address} has maxmemory-policy {policy}, which can drop a whole shard"
         if policy.startswith("volatile"):
-            yield _warning("eviction", f"{problem} that is given a TTL: set noeviction")
+            yield warning("eviction", f"{problem} that is given a TTL: set noeviction")
         elif limit:
-            yield _error("eviction", f"{problem}: set noeviction")
+            yield error("eviction", f"{problem}: set noeviction")
         else:
-            yield _warning("eviction", f"{problem} once maxmemory is set: set noeviction")
+            yield warning("eviction", f"{problem} once maxmemory is set: set noeviction")
     if limit and used > _FULL * limit:
-        finding = _error if used >= limit else _warning
+        finding = error if used >= limit else warning
         yield finding(
             "memory", f"Redis at {address} uses {used / limit:.0%} of maxmemory: add memory or nodes"
         )
@@ -82,11 +75,11 @@ def _memory_findings(address: str, info: dict[str, str]) -> Iterator[Finding]:
 def _replica_findings(address: str, written: int, info: dict[str, str]) -> Iterator[Finding]:
     count = int(info["connected_slaves"])
     if not count:
-        yield _warning("replicas", f"the primary {address} has no replica, so losing it means a rebuild")
+        yield warning("replicas", f"the primary {address} has no replica, so losing it means a rebuild")
     for index in range(count):
         replica = dict(field.split("=", 1) for field in info.get(f"slave{index}", "").split(",") if field)
         offset = int(replica.get("offset", written))
         if replica.get("state", "online") != "online" or offset < written:
             behind = int(info.get("master_repl_offset", offset)) - offset
             name = f"{replica['ip']}:{replica['port']}" if {"ip", "port"} <= replica.keys() else index
-            yield _warning("replica-lag", f"the replica {name} is {behind:,} bytes behind {address}")
+            yield warning("replica-lag", f"the replica {name} is {behind:,} bytes behind {address}")
