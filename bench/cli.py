@@ -10,6 +10,7 @@ from bench.faults.command import faults_command
 from bench.overload import overload_command
 from bench.planner.command import plan_command
 from bench.scale import scale_command
+from bench.sustained.command import sustained_command
 from bench.sweep.command import sweep_command
 from bench.views.command import views_command
 from bench.writes import writes_command
@@ -25,6 +26,7 @@ app.command("scale")(scale_command)
 app.command("run")(sweep_command)
 app.command("plan")(plan_command)
 app.command("writes")(writes_command)
+app.command("sustained")(sustained_command)
 app.command("views")(views_command)
 app.command("overload")(overload_command)
 app.command("faults")(faults_command)

@@ -112,6 +112,14 @@ class Stack:
         self._settings |= settings
         await self._serve()
 
+    @asynccontextmanager
+    async def stopped(self, then: Build) -> AsyncIterator[Path]:
+        """Gives the ledger's file while no coordinator runs. Afterwards the build `then` serves it."""
+        await self._serving.aclose()
+        yield self.folder / "ledger.db"
+        self.program = then.program
+        await self._serve()
+
     def connect(self, address: str, **options: Any) -> redis.Redis:
         """A new blocking connection to one node, with the credentials of `redis_url`."""
         url = urlsplit(self.redis_url)

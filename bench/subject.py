@@ -1,5 +1,6 @@
 """A loaded board under test: the calls that are timed on it, and what it should hold after them."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import cycle
@@ -22,6 +23,7 @@ WRITE_CALLERS = 1_024
 BATCH_CALLERS = 4
 BATCH_PLAYERS = 1_000
 DELTA = 1_000
+RANDOM_ID_BYTES = 16
 
 # Enough players that their part of a large board fits in no CPU cache.
 _POOL_PLAYERS = 500_000
@@ -115,8 +117,8 @@ class Subject:
             claims.standings(players[::step], answers, exact=mode == "exact")
         return sum(map(len, run.items)) / run.elapsed_s
 
-    def writes(self) -> Calls[SubmitResult]:
-        """Deltas. The client gives each an event id, which the ledger stores to drop repeats."""
+    def writes(self, *, random_ids: bool = False) -> Calls[SubmitResult]:
+        """Deltas, each with an event id: the client's, which starts with the time, or a random one."""
 
         def note(run: Run[str, SubmitResult]) -> None:
             for answer in run.answers:
@@ -125,7 +127,11 @@ class Subject:
             self.population = self.population.after(indexes_of(run.items), DELTA)
             self._written = run.items[-_CHECKED_PLAYERS:]
 
-        call = partial(self.stack.client.submit, self.board, delta=DELTA)
+        def with_random_id(player: str) -> Awaitable[SubmitResult]:
+            return submit(self.board, player, delta=DELTA, event_id=os.urandom(RANDOM_ID_BYTES).hex())
+
+        submit = self.stack.client.submit
+        call = with_random_id if random_ids else partial(submit, self.board, delta=DELTA)
         return Calls(call, self._writers, WRITE_CALLERS, note)
 
     async def verify(self) -> Verdict:

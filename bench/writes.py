@@ -16,7 +16,7 @@ from bench.population import Population, indexes_of
 from bench.ratios import Comparison, alternate
 from bench.serving import ServeProcess
 from bench.stack import PATIENT, Stack
-from bench.subject import DELTA, WRITE_CALLERS, random_players
+from bench.subject import DELTA, WRITE_CALLERS
 from coordinator.local.postgres import LocalPostgres
 from shardboard import AsyncClient, SubmitResult
 
@@ -42,7 +42,7 @@ class _Board:
     def __init__(self, clients: list[AsyncClient], population: Population) -> None:
         self._clients = clients
         self._population = population
-        self._players = cycle(random_players(population))
+        self._players = population.stream()
 
     async def load_per_s(self) -> float:
         await self._clients[0].create_board(_BOARD)

@@ -17,7 +17,7 @@ Row: TypeAlias = tuple[str, str, bool, str, str, str, str]
 
 
 def new_event_id() -> str:
-    """Time comes first, so that the ledger's index of ids grows at one end."""
+    """Time comes first, so that the ledger need not search a player's older events for a new id."""
     return f"{time_ns() >> 20:x}{os.urandom(8).hex()}"
 
 

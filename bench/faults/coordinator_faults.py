@@ -11,6 +11,7 @@ from bench.faults.scene import LANDING_S, Meanwhile, Scene, comes_true, stopped
 from bench.serving import ServeProcess
 from coordinator.ledger import LeaseRecord, Session
 from coordinator.model.state import existing
+from shardboard.limits import MAX_PAGE
 
 _IN_TRANSIT_S = 0.1
 """What a coordinator sent just before it was stopped may still be committed for this long."""
@@ -29,7 +30,8 @@ async def killed_before_apply(scene: Scene, meanwhile: Meanwhile) -> bool:
 
     def is_committed(session: Session) -> bool:
         state, event = session.board_named(traffic.board.name), batch.events[0]
-        return bool(state and session.seen_events(state.id, [(event.event_id or "", event.player_id)]))
+        latest = session.events(existing(state).id).latest(event.player_id, PATIENCE_S, MAX_PAGE)
+        return event.event_id in [row.event_id for row in latest]
 
     for node in nodes:
         node.command("CLIENT", "PAUSE", int(1000 * PATIENCE_S), "WRITE")

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from bench.planner.calibration import LedgerSizes, Move, SortedCurve
 from bench.population import Population, player_ids
 from bench.stack import Stack
+from bench.sustained.disk import bytes_per_event
 from coordinator.ledger import Session, open_ledger
-from shardboard.events import new_event_id
 from sharding.changes import Changes
 from sharding.link import Link
 from sharding.shards import Shards
@@ -87,14 +87,9 @@ async def measure_ledger(folder: Path, population: Population) -> LedgerSizes:
         nonlocal position
         for players, keys in batches:
             old_keys = [key + 1 if known else None for key in keys]
-            session.record(1, Changes(position, players, old_keys, keys))
+            session.store_keys(1, changes := Changes(position, players, old_keys, keys))
+            session.append_log(1, changes)
             position += len(players)
-
-    def remember(session: Session) -> None:
-        for players, _ in batches:
-            session.remember_events(
-                1, [((new_event_id(), p), (True, 1_000, None, None, None)) for p in players]
-            )
 
     async def size_after(work: Callable[[Session], object]) -> float:
         async with aclosing(await open_ledger(f"sqlite:///{path}")) as ledger:
@@ -108,5 +103,5 @@ async def measure_ledger(folder: Path, population: Population) -> LedgerSizes:
     return LedgerSizes(
         score_bytes=(loaded - empty) - (loaded_again - loaded),
         change_bytes=changed - loaded_again,
-        event_bytes=await size_after(remember) - changed,
+        event_bytes=await bytes_per_event(f"sqlite:///{folder / 'events.db'}"),
     )

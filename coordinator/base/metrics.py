@@ -13,6 +13,9 @@ REQUEST_SECONDS = Histogram(
 EVENTS = Counter("shardboard_events", "Events by outcome: accepted, duplicate or refused.", ["outcome"])
 INVISIBLE_COMMITS = Counter("shardboard_invisible_commits", "Commits acknowledged before Redis showed them.")
 COMMIT_SECONDS = Histogram("shardboard_commit_seconds", "Time for one ledger commit.", buckets=_SECONDS)
+COMMIT_PHASE_SECONDS = Counter(
+    "shardboard_commit_phase_seconds", "Time in PostgreSQL commits: scoring, waiting or locked.", ["phase"]
+)
 BATCH_SIZE = Histogram("shardboard_batch_size", "Items in one coalesced batch.", ["kind"], buckets=_SIZES)
 REPLAYED_CHANGES = Counter("shardboard_replayed_changes", "Log changes read again for a lagging shard.")
 # `kind`, because Prometheus keeps the label `job` for its own.

@@ -6,7 +6,8 @@ the player's segments, and keeps a banned player's key out of every ranking.
 
 import hmac
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
+from functools import partial
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -29,6 +30,8 @@ _View: TypeAlias = tuple[str, str]
 """(window, segment)."""
 _Edit: TypeAlias = tuple[str, int | None, int | None]
 """(player, their key in the view before, their key after). None means that they are not ranked there."""
+_Membership: TypeAlias = tuple[str, str, Member]
+"""(window, player, their new record)."""
 
 
 class Row(Struct, gc=False):
@@ -64,17 +67,22 @@ class Changeset:
         self._states: dict[_View, BoardState | None] = {(ALL_TIME, ""): root}
         self._closed: dict[str, bool] = {}
 
-    def load(self, players: Mapping[str, Collection[str]]) -> None:
-        """Reads the rows of these players in these windows. All of them must be listed for all-time too."""
+    def load(self, players: Mapping[str, Collection[str]], all_time: Mapping[str, int] | None = None) -> None:
+        """Reads the rows of these players in these windows. All of them must be listed for all-time too.
+
+        `all_time` has the all-time keys, if the caller has read them already.
+        """
         self._load_states([(window, "") for window in players])
         ids = {window: state.id for window in players if (state := self._states[window, ""])}
         places = [(ids[window], player) for window in ids for player in players[window]]
-        keys = iter(self._session.views.keys(places))
         members = iter(self._session.views.members(places) if self.root.has_members else ())
         for window, its_players in players.items():
             rows = self.rows[window] = {}
+            keys = all_time if window == ALL_TIME else None
+            if keys is None:
+                keys = self._session.keys(ids[window], its_players) if window in ids else {}
             for player in its_players:
-                key, member = (next(keys), next(members, NOBODY)) if window in ids else (None, NOBODY)
+                key, member = keys.get(player), next(members, NOBODY) if window in ids else NOBODY
                 rows[player] = Row(member.held if key is None else key, member, key, member)
 
     def load_everywhere(self, player: str) -> dict[str, Row]:
@@ -99,17 +107,24 @@ class Changeset:
         recorded = state.view.open_from_day if state and state.view else None
         return max(self.root.calendar.first_rolling_day(self.now), recorded or 0)
 
-    def commit(self, *, erasing: bool = False) -> Commits:
+    def commit(
+        self, *, erasing: bool = False, store_all_time: Callable[[Changes], None] | None = None
+    ) -> Commits:
+        """Stores the players' rows first, so that the board's record is locked only for the log."""
         edits, members = self._differences()
-        self._load_states(edits)
         needed = [view for view, its_edits in edits.items() if its_edits]
-        started = self._create_missing([*needed, *((window, "") for window, _, _ in members)])
-        views = self._session.views
-        views.store_members((self._existing(window, "").id, player, m) for window, player, m in members)
+        all_time = edits.pop((ALL_TIME, ""), [])
+        (store_all_time or partial(self._session.store_keys, self.root.id))(_changes(self.root, all_time))
+        self._load_states(edits)
+        existed = {view for view, state in self._states.items() if state}
+        self._store_rows(existed, edits, members)
 
-        commits = self._commit_root(edits.pop((ALL_TIME, ""), []), [m for _, _, m in members], bool(needed))
+        self._lock_records()
+        started = self._create_missing([*needed, *((window, "") for window, _, _ in members)])
+        self._store_rows(self._states.keys() - existed, edits, members)
+        commits = self._commit_root(all_time, [m for _, _, m in members], bool(needed))
         commits.started = [state for state in started if state.storage != "archived"]
-        unsaved, keys = {state.id: state for state in started}, []
+        unsaved = {state.id: state for state in started}
         for view, its_edits in edits.items():
             if not (state := self._states[view]):
                 continue
@@ -122,12 +137,31 @@ class Changeset:
                 commits.logged.append(commit_changes(self._session, state, changes))
                 continue
             if its_edits:
-                keys += [(state.id, player, new) for player, _, new in its_edits]
                 state = unsaved[state.id] = self._advance_unlogged(state, changes, players, erasing)
             commits.unlogged.append((state, changes))
-        views.store_keys(keys)
-        views.save(unsaved.values())
+        self._session.views.save(unsaved.values())
         return commits
+
+    def _store_rows(
+        self, views: Set[_View], edits: dict[_View, list[_Edit]], members: list[_Membership]
+    ) -> None:
+        ids = {view: state.id for view in views if (state := self._states[view])}
+        self._session.views.store_members(
+            (ids[window, ""], player, member) for window, player, member in members if (window, "") in ids
+        )
+        self._session.views.store_keys(
+            [
+                (view_id, player, new)
+                for view, view_id in ids.items()
+                for player, _, new in edits.get(view, ())
+            ]
+        )
+
+    def _lock_records(self) -> None:
+        """Reads them again if other transactions may have committed meanwhile, for other players."""
+        if (root := existing(self._session.lock_log(self.root))) is not self.root:
+            views, self.root, self._states = list(self._states), root, {(ALL_TIME, ""): root}
+            self._load_states(views)
 
     def _advance_unlogged(self, old: BoardState, changes: Changes, players: int, erasing: bool) -> BoardState:
         state = old.revised(players=players, head=changes.end, heads=(changes.end,), log_start=changes.end)
@@ -150,7 +184,7 @@ class Changeset:
             edits = [(player, row.ranked_key, row.ranked_key)]
         return Commits(commit_changes(self._session, root, _changes(root, edits)), only_views=only_views)
 
-    def _differences(self) -> tuple[dict[_View, list[_Edit]], list[tuple[str, str, Member]]]:
+    def _differences(self) -> tuple[dict[_View, list[_Edit]], list[_Membership]]:
         """Returns the edits for each view, and the member records that changed.
 
         A view in which nothing changed is listed with no edits, so that it is still checked in Redis.

@@ -1,4 +1,4 @@
-"""Writes changes to a board's scores and log. These functions run in the ledger's thread."""
+"""Logs the changes to a board, once their keys are stored. These functions run in the ledger's thread."""
 
 from coordinator.ledger import Session
 from coordinator.model.commits import Commit
@@ -12,8 +12,8 @@ _MIN_SEED_PLAYERS_PER_BAND = 8
 
 
 def append(session: Session, before: BoardState, changes: Changes, active: Generation) -> Commit:
-    """Writes the changes, and saves `active` as the board's generation, since its bands may have moved."""
-    session.record(before.id, changes)
+    """Logs the changes, and saves `active` as the board's generation, since its bands may have moved."""
+    session.append_log(before.id, changes)
     routes = route(active, changes, before.active.bounds)
     touched = set(routes) | {band for band, version in enumerate(active.versions) if version == changes.end}
     touched = touched or {0}  # Some cursor must move, or a restore to before this commit would go unnoticed.

@@ -76,14 +76,15 @@ def _cap_at(rules: Rules, row: Row, best: int) -> bool:
     return True
 
 
-def erase(session: Session, changeset: Changeset, player: str, event_seconds: set[int]) -> str | None:
+def erase(session: Session, changeset: Changeset, player: str, old_event_seconds: list[int]) -> str | None:
     board, found = changeset.root, 0
     for row in changeset.load_everywhere(player).values():
         found += row.key is not None or row.member != NOBODY
         row.key, row.member = None, NOBODY
     found += len(session.players.profiles(board.id, [player]))
     session.players.store_profiles(board.id, {player: Profile()})
-    found += sum(session.players.delete_events(board.id, player, second) for second in event_seconds)
+    found += session.events(board.id).erase(player)
+    found += session.old_events.delete(board.id, player, old_event_seconds)
     found += session.players.anonymise_actions(board.name, player)
     return "" if found else None
 

@@ -1,46 +1,70 @@
 """Scores a group of events in order, against the ledger's rows. It runs in the ledger's thread."""
 
 from abc import ABC, abstractmethod
-from itertools import chain, compress, count
+from collections.abc import Callable
+from itertools import compress, count
 from operator import ne, neg
-from typing import cast
+from typing import NamedTuple, cast
+
+from msgspec.structs import replace
 
 from coordinator.commit.log import commit_changes
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import EventKey, Payload, Session
+from coordinator.ledger.events import EventMemory
 from coordinator.model.commits import Commits
-from coordinator.model.state import BoardState
+from coordinator.model.state import BoardState, existing
 from shardboard.columns import ResultColumns
 from shardboard.errors import AlreadyExistsError, ShardboardError
 from sharding.changes import Changes
 
 
+class Group(NamedTuple):
+    """Events whose players the transaction has locked."""
+
+    submissions: list[Submission]
+    keys: dict[str, int]
+    """The all-time keys of those players who are ranked."""
+    memory: EventMemory | None
+    """None if no event has an id."""
+
+
 class Scoring(ABC):
     """Counts each event once. Subclasses say what an event does."""
 
-    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
+    def __init__(self, session: Session, state: BoardState, group: Group) -> None:
         self._session = session
         self._state = state
         self._rules, self._codec = state.rules, state.rules.codec
-        self._submissions = submissions
+        self._submissions = group.submissions
+        self._memory = group.memory
         event_keys = [
             event
-            for submission in submissions
+            for submission in group.submissions
             if any(submission.event_ids)
             for event in zip(submission.event_ids, submission.players, strict=True)
             if event[0]
         ]
-        self._seen = session.seen_events(state.id, event_keys) if event_keys else {}
+        self._seen = group.memory.seen(event_keys) if group.memory else {}
         self._new_events: dict[EventKey, Payload] = {}
-        self._still_missed: dict[EventKey, str | None] = {}
+        """Also the repeated events that now miss fewer windows."""
 
     def run(self) -> tuple[Commits, list[ResultColumns]]:
         results = [self._score(submission) for submission in self._submissions]
-        if self._new_events:
-            self._session.remember_events(self._state.id, self._new_events.items())
-        for event, missed in self._still_missed.items():
-            self._session.players.set_missed(self._state.id, *event, missed)
         return self._commit(), results
+
+    def _store(self, changes: Changes, ranked_key: Callable[[str], int | None]) -> None:
+        """Stores the all-time keys and the new events. A key that has an event goes in the same statement."""
+        if not (self._memory and self._new_events):
+            self._session.store_keys(self._state.id, changes)
+            return
+        with_events = {player for _, player in self._new_events}
+        alone = [
+            new is None or p not in with_events
+            for p, new in zip(changes.players, changes.new_keys, strict=True)
+        ]
+        self._session.store_keys(self._state.id, _only(changes, alone))
+        self._memory.store(self._new_events, ranked_key)
 
     @abstractmethod
     def _key(self, player: str) -> int | None:
@@ -77,7 +101,7 @@ class Scoring(ABC):
                 else:
                     event = event_id, player
                     sent = int(s.is_delta[at]), units, s.times[at], s.subscores[at]
-                    earlier = self._seen.get(event) or self._new_events.get(event)
+                    earlier = self._new_events.get(event) or self._seen.get(event)
                     if earlier is None:
                         key, missed = self._score_event(s, at, player, units)
                         self._new_events[event] = (*sent, missed)
@@ -87,8 +111,7 @@ class Scoring(ABC):
                         key, missed = self._key(player), earlier[4]
                         if missed and s.backfill and key is not None:
                             missed = self._backfill_missed(s, at, player, units, missed)
-                            self._seen[event] = (*sent, missed)
-                            self._still_missed[event] = missed
+                            self._new_events[event] = (*sent, missed)
                         result.duplicates.append(at)
             except ShardboardError as error:
                 errors[at] = error.with_traceback(None)
@@ -106,9 +129,9 @@ class Scoring(ABC):
 class PlainScoring(Scoring):
     """For events that change one score each, and nothing else."""
 
-    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
-        super().__init__(session, state, submissions)
-        self._old = session.keys(state.id, list(chain.from_iterable(s.players for s in submissions)))
+    def __init__(self, session: Session, state: BoardState, group: Group) -> None:
+        super().__init__(session, state, group)
+        self._old = group.keys
         self._keys: dict[str, int | None] = dict(self._old)
 
     def _score(self, s: Submission) -> ResultColumns:
@@ -133,9 +156,17 @@ class PlainScoring(Scoring):
 
     def _commit(self) -> Commits:
         players, new_keys = list(self._keys), list(self._keys.values())
-        old_keys = list(map(self._old.get, players))
-        if not all(changed := list(map(ne, old_keys, new_keys))):
-            players = list(compress(players, changed))
-            old_keys, new_keys = list(compress(old_keys, changed)), list(compress(new_keys, changed))
-        changes = Changes(self._state.head, players, old_keys, new_keys)
-        return Commits(commit_changes(self._session, self._state, changes))
+        changes = Changes(0, players, list(map(self._old.get, players)), new_keys)
+        changes = _only(changes, list(map(ne, changes.old_keys, new_keys)))
+        self._store(changes, self._keys.get)
+        state = existing(self._session.lock_log(self._state)) if changes.players else self._state
+        return Commits(commit_changes(self._session, state, replace(changes, start=state.head)))
+
+
+def _only(changes: Changes, wanted: list[bool]) -> Changes:
+    if all(wanted):
+        return changes
+    players, old_keys, new_keys = changes.players, changes.old_keys, changes.new_keys
+    return Changes(
+        0, list(compress(players, wanted)), list(compress(old_keys, wanted)), list(compress(new_keys, wanted))
+    )

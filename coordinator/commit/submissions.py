@@ -41,6 +41,15 @@ class Submission(Struct):
         errors = {at - first: error for at, error in self.errors.items() if first <= at < end}
         return replace(self, errors=errors, **columns)
 
+    def pick(self, positions: list[int]) -> "Submission":
+        columns = {
+            name: [value[at] for at in positions]
+            for name, value in asdict(self).items()
+            if value and isinstance(value, list)
+        }
+        errors = {new: self.errors[at] for new, at in enumerate(positions) if at in self.errors}
+        return replace(self, errors=errors, **columns)
+
     @property
     def has_only_values(self) -> bool:
         """Whether the batch has no deltas, removals, refused events or event ids."""

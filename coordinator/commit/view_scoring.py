@@ -1,21 +1,22 @@
 """Scores events on a board where they involve more than one score: windows, segments, bounds or bans."""
 
 from collections import defaultdict
+from functools import partial
 
 from msgspec.structs import replace
 
 from coordinator.base import clock
 from coordinator.commit import audit
 from coordinator.commit.changeset import ALL_TIME, Changeset, Row
-from coordinator.commit.scoring import PlainScoring, Scoring
+from coordinator.commit.scoring import Group, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import Session
 from coordinator.model import rolling
 from coordinator.model.bounds import NO_BOUNDS
 from coordinator.model.calendar import ROLLING, check_event_time
 from coordinator.model.commits import Commits
-from coordinator.model.state import BoardState, existing
-from coordinator.model.views import NOBODY, Member
+from coordinator.model.state import BoardState
+from coordinator.model.views import Member
 from shardboard.columns import ResultColumns
 from shardboard.errors import OutOfRangeError, ResourceExhaustedError
 from shardboard.segments import check_segment_count
@@ -26,27 +27,17 @@ _READER_LAG_S = 2
 """Within this time every reader compares a view with the ledger, and so finds a missed commit by itself."""
 
 
-def commit_submissions(
-    session: Session, board_id: int, submissions: list[Submission]
-) -> tuple[Commits, list[ResultColumns]]:
-    state = existing(session.board(board_id))
-    plain = not (state.calendar.kinds or state.bounds != NO_BOUNDS or any(s.segments for s in submissions))
-    if plain and state.has_members:  # A few bans must not slow everyone else down.
-        places = [(board_id, player) for s in submissions for player in s.players]
-        plain = session.views.members(places).count(NOBODY) == len(places)
-    return (PlainScoring if plain else _ViewScoring)(session, state, submissions).run()
-
-
-class _ViewScoring(Scoring):
-    def __init__(self, session: Session, state: BoardState, submissions: list[Submission]) -> None:
-        super().__init__(session, state, submissions)
+class ViewScoring(Scoring):
+    def __init__(self, session: Session, state: BoardState, group: Group) -> None:
+        super().__init__(session, state, group)
         self._calendar, self._now = state.calendar, clock.now()
         self._has_bounds = state.bounds != NO_BOUNDS
         self._windows: dict[int | None, list[str]] = {None: self._calendar.current_windows(self._now)}
         self._open = self._calendar.open_windows(self._now)
         self._backfilled: set[str] = set()
+        self._backfills: list[tuple[audit.Entry, str]] = []
         self._changeset = Changeset(session, state, self._now)
-        self._changeset.load(self._players_by_window())
+        self._changeset.load(self._players_by_window(), group.keys)
         self._rows, self._first_day = self._changeset.rows, self._changeset.first_rolling_day()
 
     def _players_by_window(self) -> dict[str, set[str]]:
@@ -77,7 +68,7 @@ class _ViewScoring(Scoring):
         if self._backfilled:
             first, last = min(self._backfilled), max(self._backfilled)
             detail = first if first == last else f"{len(self._backfilled)} closed windows, {first} to {last}"
-            audit.Entry("backfill", s.actor).record(self._session, self._state.name, detail)
+            self._backfills.append((audit.Entry("backfill", s.actor), detail))
             self._backfilled.clear()
         return result
 
@@ -161,7 +152,14 @@ class _ViewScoring(Scoring):
                 row.key, row.member = None, replace(row.member, segments=(), left=(), days=())
 
     def _commit(self) -> Commits:
-        return self._changeset.commit()
+        commits = self._changeset.commit(store_all_time=partial(self._store, ranked_key=self._ranked_key))
+        for entry, detail in self._backfills:
+            entry.record(self._session, self._state.name, detail)
+        return commits
+
+    def _ranked_key(self, player: str) -> int | None:
+        row = self._rows[ALL_TIME][player]
+        return None if row.member.banned else row.key
 
 
 def _moved(member: Member, named: dict[str, str]) -> Member:

@@ -1,4 +1,8 @@
-"""The write path of one board: events are grouped, committed to the ledger, and then applied to Redis."""
+"""The write path of one board: events are grouped, committed to the ledger, and then applied to Redis.
+
+A group never waits for a player whom another coordinator has locked. It defers that player's events to a
+second queue, whose groups do wait. The player's later events follow them there, which keeps their order.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -8,10 +12,11 @@ from time import perf_counter
 from typing import TypeAlias, TypeVar
 
 from coordinator.base import metrics
+from coordinator.commit.deferral import join
 from coordinator.commit.submissions import Submission
-from coordinator.commit.view_scoring import commit_submissions
+from coordinator.commit.transaction import Outcome, commit_group
 from coordinator.context import Context
-from coordinator.ledger import Session
+from coordinator.ledger import CONTENDED, Session
 from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
@@ -23,6 +28,8 @@ from shardboard.limits import MAX_BATCH
 
 T = TypeVar("T")
 _Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
+_Written: TypeAlias = tuple[Outcome, asyncio.Future[ResultColumns] | None]
+"""With the result of the deferred events, if there are any."""
 
 _VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("commit")
@@ -38,7 +45,11 @@ class Writer:
         self._ledger = context.ledger
         self._projection = projection
         self._views = views
-        self._checked_connection: object = None
+        self._retention_s = context.settings.event_retention_s
+        self._checked_connections: dict[int, object] = {}
+        """By lane."""
+        self._deferred_players: dict[object, set[str]] = {}
+        """By group, until its deferred events are committed. The ledger's thread reads it and adds to it."""
         self._checking = asyncio.Lock()
         # With two groups in flight, the ledger commits one while Redis applies the one before.
         self._groups = Coalescer(
@@ -48,21 +59,24 @@ class Writer:
             max_wait_s=context.settings.max_queue_wait_s,
             max_in_flight=2,
         )
+        self._contended = Coalescer(self._write_deferred, max_batch=_VIEW_CHANGES_PER_COMMIT, max_queued=0)
 
     async def aclose(self) -> None:
         await self._groups.aclose()
+        await self._contended.aclose()
 
     async def submit(self, submission: Submission) -> ResultColumns:
         """A batch that may change many views is committed in parts, which keeps each transaction short."""
         size, step = len(submission.players), self._events_per_commit(submission)
-        self._groups.max_batch = step
-        if size <= step:
-            return await self._groups.submit(submission, size or 1)
-        result = await self._groups.submit(submission.part(0, step), step)
+        self._groups.max_batch = self._contended.max_batch = step
+        result = await self._submit_part(submission if size <= step else submission.part(0, step))
         for first in range(step, size, step):
-            part = submission.part(first, first + step)
-            result.extend(await self._groups.submit(part, len(part.players), admitted=True))
+            result.extend(await self._submit_part(submission.part(first, first + step), admitted=True))
         return result
+
+    async def _submit_part(self, part: Submission, *, admitted: bool = False) -> ResultColumns:
+        (result, deferred), later = await self._groups.submit(part, len(part.players) or 1, admitted=admitted)
+        return join(result, await later, deferred) if deferred and later else result
 
     def _events_per_commit(self, submission: Submission) -> int:
         state = self._projection.state
@@ -70,14 +84,50 @@ class Writer:
         windows, views_per_window = 1 + len(state.calendar.kinds), 1 + max(state.most_segments, named)
         return _VIEW_CHANGES_PER_COMMIT // (windows * views_per_window)
 
-    async def _write(self, submissions: list[Submission]) -> list[ResultColumns]:
-        started = perf_counter()
-        known, commits, results = await self._commit(
-            partial(commit_submissions, board_id=self._projection.state.id, submissions=submissions)
-        )
-        metrics.COMMIT_SECONDS.observe(perf_counter() - started)
+    async def _write(self, submissions: list[Submission]) -> list[_Written]:
+        board_id, ticket, started = self._projection.state.id, object(), perf_counter()
 
-        events = sum(len(submission.players) for submission in submissions)
+        def work(session: Session) -> tuple[Commits, list[Outcome]]:
+            earlier = set[str]().union(*list(self._deferred_players.values()))
+            commits, outcomes = commit_group(
+                session, board_id, submissions, self._retention_s, wait=False, leave_out=earlier
+            )
+            # Noted here, because the next group may begin before the event loop hears of this one.
+            self._deferred_players[ticket] = {p for _, d in outcomes if d for p in d.submission.players}
+            return commits, outcomes
+
+        try:
+            known, commits, outcomes = await self._commit(work, board_id)
+        except BaseException:
+            self._deferred_players.pop(ticket, None)
+            raise
+        later = [
+            d and self._contended.submit(d.submission, len(d.positions), admitted=True) for _, d in outcomes
+        ]
+        if waiting := [future for future in later if future]:
+            all_done = asyncio.gather(*waiting, return_exceptions=True)
+            all_done.add_done_callback(lambda _: self._deferred_players.pop(ticket))
+        else:
+            del self._deferred_players[ticket]
+        await self._finish(known, commits, [result for result, _ in outcomes], started)
+        return list(zip(outcomes, later, strict=True))
+
+    async def _write_deferred(self, submissions: list[Submission]) -> list[ResultColumns]:
+        board_id, started = self._projection.state.id, perf_counter()
+        known, commits, outcomes = await self._commit(
+            lambda session: commit_group(session, board_id, submissions, self._retention_s, wait=True),
+            CONTENDED,
+        )
+        results = [result for result, _ in outcomes]
+        await self._finish(known, commits, results, started)
+        return results
+
+    async def _finish(
+        self, known: BoardState, commits: Commits, results: list[ResultColumns], started: float
+    ) -> None:
+        """Counts a committed group, applies it to Redis, and marks its results visible."""
+        metrics.COMMIT_SECONDS.observe(perf_counter() - started)
+        events = sum(len(result.score_units) for result in results)
         refused = sum(len(result.errors) for result in results)
         duplicates = sum(len(result.duplicates) for result in results)
         _BATCH_SIZE.observe(events)
@@ -90,11 +140,10 @@ class Writer:
         if await self._apply(known, commits, confirm_earlier=some_changed_nothing or commits.only_views):
             for result in results:
                 result.visible = True
-        return results
 
     async def change(self, work: _Work[T]) -> T:
         """Commits a change that is not an event, such as a ban, and applies it to Redis."""
-        known, commits, result = await self._commit(work)
+        known, commits, result = await self._commit(work, self._projection.state.id)
         await self._apply(known, commits, confirm_earlier=True)
         return result
 
@@ -114,7 +163,7 @@ class Writer:
             metrics.INVISIBLE_COMMITS.inc()
         return visible
 
-    async def _commit(self, work: _Work[T]) -> tuple[BoardState, Commits, T]:
+    async def _commit(self, work: _Work[T], lane: int) -> tuple[BoardState, Commits, T]:
         """Runs `work` in a transaction. If the connection is new, it first checks for a restored ledger.
 
         A restore is noticed because Redis is ahead of the ledger, and new commits would close that gap.
@@ -128,10 +177,10 @@ class Writer:
         known = self._projection.state
         while True:
             try:
-                guarded = partial(if_checked, self._checked_connection)
-                return known, *await self._ledger.write(guarded, known.id)
+                guarded = partial(if_checked, self._checked_connections.get(lane))
+                return known, *await self._ledger.write(guarded, lane)
             except _NewConnectionError as error:
                 async with self._checking:  # The lock is fair, so groups keep their order.
-                    if (connection := error.args[0]) is not self._checked_connection:
+                    if (connection := error.args[0]) is not self._checked_connections.get(lane):
                         await self._projection.check_for_restore()
-                        self._checked_connection = connection
+                        self._checked_connections[lane] = connection

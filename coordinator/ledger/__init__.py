@@ -5,13 +5,24 @@ A `Ledger` runs transactions, and hands each a `Session`. The session's statemen
 """
 
 from coordinator.base.urls import check_credentials_are_quoted
-from coordinator.ledger.base import RENEWALS, Ledger
-from coordinator.ledger.records import Checkpoint, EventKey, LeaseRecord, Payload
+from coordinator.ledger.base import CONTENDED, RENEWALS, Ledger
+from coordinator.ledger.event_records import EventKey, Payload
+from coordinator.ledger.records import Checkpoint, LeaseRecord
 from coordinator.ledger.session import Session
 from coordinator.ledger.sqlite.ledger import SqliteLedger
 from shardboard.errors import InvalidArgumentError
 
-__all__ = ["RENEWALS", "Checkpoint", "EventKey", "LeaseRecord", "Ledger", "Payload", "Session", "open_ledger"]
+__all__ = [
+    "CONTENDED",
+    "RENEWALS",
+    "Checkpoint",
+    "EventKey",
+    "LeaseRecord",
+    "Ledger",
+    "Payload",
+    "Session",
+    "open_ledger",
+]
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 

@@ -15,7 +15,7 @@ from sharding.changes import Changes
 
 T = TypeVar("T")
 Columns: TypeAlias = dict[str, str]
-"""Each column's name and SQL type."""
+"""Each column's name and SQL type. A value of type `bytea` is given in hexadecimal."""
 Rows: TypeAlias = Sequence[Sequence[Any]]
 
 BY_PLAYER = {"board": "integer", "player": "text"}
@@ -27,6 +27,10 @@ class Dialect(ABC):
     connection: object
     lock = ""
     """Ends a SELECT whose rows must stay locked until the commit. It is empty where no lock is needed."""
+    has_row_locks = False
+    """Whether this is a write, beside which others may run."""
+    row_bytes: ClassVar[int]
+    """How large a row can be before it wastes room."""
     now: ClassVar[str]
     """An expression for the Unix time on the database's clock, so that coordinators need not agree on it."""
     new_id: ClassVar[str]
@@ -60,7 +64,11 @@ class Dialect(ABC):
         """An aggregate that gives the text of a JSON object."""
 
     @abstractmethod
-    def join_by_key(self, table: str, condition: str) -> str:
+    def hex(self, column: str) -> str:
+        """An expression for a column's bytes in hexadecimal, which is empty for NULL."""
+
+    @abstractmethod
+    def join_by_key(self, table: str, condition: str, lock: str = "") -> str:
         """A join that looks up one row of `table` for each row on its left, whatever the statistics say."""
 
     @abstractmethod
@@ -78,6 +86,11 @@ class Dialect(ABC):
     def clock(self) -> float:
         """The Unix time on the database's clock."""
 
+    @property
+    def seconds_ago(self) -> str:
+        """An expression for the Unix time `?` seconds ago, rounded down."""
+        return f"CAST(floor({self.now} - ?) AS bigint)"
+
     def indexed_by(self, index: str) -> str:
         """Follows a table's name, for a planner that has to be told which index to use."""
         return ""
@@ -94,10 +107,32 @@ class Dialect(ABC):
     def locked_board(self, board_id: int) -> str | None:
         return self.locked_state("boards", "id = ?", board_id)
 
+    def lock_all_players(self, board_id: int) -> None:
+        """Waits for the transactions that share the board, and keeps new ones out until the commit."""
+        return
+
+    def share_board(self, board_id: int) -> None:
+        """Keeps out `lock_all_players`. Until `stop_sharing`, reading a board or a view does not lock it."""
+        return
+
+    def stop_sharing(self) -> bool:
+        """Returns whether the board was shared."""
+        return False
+
+    def lock_partitions(self, board_id: int, partitions: list[int], *, wait: bool) -> set[int]:
+        """Locks them in the order given, and returns those that it got."""
+        return set(partitions)
+
     def value(self, sql: str, *parameters: Any) -> Any:
         """The first column of the first row, or None if there is no row."""
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
+
+    def text_rows(self, columns: Sequence[str], query: str, *parameters: Any) -> list[list[str]]:
+        """Expressions of type text for each row of a query, in no promised order."""
+        row = f"{self.json_tuple}({', '.join(columns)})"
+        sql = f"SELECT {self.json_list(row)} FROM ({query}) AS found"
+        return msgspec.json.decode(self.value(sql, *parameters), type=list[list[str]])
 
     def query_each(self, query: str, columns: Columns, given: Rows, kind: type[T]) -> list[T | None]:
         """Runs a query of one value for each given row. As a subquery, it is one index lookup in any plan."""

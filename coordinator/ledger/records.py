@@ -1,17 +1,12 @@
 """The values that the ledger stores, and how they are encoded in either database."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 
 from coordinator.model.state import BoardState, Revision
 from sharding.changes import Changes
-
-EventKey: TypeAlias = tuple[str, str]
-"""(event id, player)."""
-Payload: TypeAlias = tuple[int, int, int | None, int | None, str | None]
-"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore, windows it missed)."""
 
 decode_ints = msgspec.json.Decoder(list[int]).decode
 decode_texts = msgspec.json.Decoder(list[str]).decode

@@ -1,28 +1,22 @@
-"""One transaction of the ledger, and its statements about boards, scores, the log, event ids and leases."""
+"""One transaction of the ledger, and its statements about boards, scores, the log and leases."""
 
 from collections.abc import Collection, Iterable
 
 import msgspec
 
-from coordinator.ledger import records
+from coordinator.ledger import claims, event_sweep, records
 from coordinator.ledger.contests import ContestRows
-from coordinator.ledger.dialect import BY_PLAYER, Dialect, matching
+from coordinator.ledger.dialect import BY_PLAYER, Dialect
+from coordinator.ledger.events import EventMemory, PlayerEvents
+from coordinator.ledger.old_events import OldEvents
 from coordinator.ledger.players import PlayerRows
-from coordinator.ledger.records import Checkpoint, EventKey, LeaseRecord, Payload, decode_state, to_json
+from coordinator.ledger.records import Checkpoint, LeaseRecord, decode_state, to_json
 from coordinator.ledger.views import ViewRows
 from coordinator.model.state import BoardState, Revision
 from sharding.changes import Changes
 from sharding.keys import Point
 
 _NEXT_SCORES = "SELECT player, sort_key FROM scores WHERE board = ? AND player > ? ORDER BY player LIMIT ?"
-_EVENT_KEY = {"event_id": "text", "player": "text"}
-_PAYLOAD = {
-    "is_delta": "smallint",
-    "amount": "bigint",
-    "time": "bigint",
-    "subscore": "bigint",
-    "missed": "text",
-}
 _LOG_END = 2**62
 
 
@@ -46,9 +40,37 @@ class Session:
     def contests(self) -> ContestRows:
         return ContestRows(self._sql)
 
+    @property
+    def old_events(self) -> OldEvents:
+        return OldEvents(self._sql)
+
+    def events(self, board_id: int) -> PlayerEvents:
+        return PlayerEvents(self._sql, board_id)
+
+    def event_memory(self, board_id: int, retention_s: float, claim: claims.Claim) -> EventMemory:
+        return EventMemory(self._sql, board_id, retention_s, claim.recent)
+
+    def sweep_events(self, retention_s: float) -> bool:
+        return event_sweep.sweep_step(self._sql, retention_s)
+
     def board(self, board_id: int) -> BoardState | None:
         """In a write, nobody else can change the board or its rows from here until the commit."""
+        self._sql.lock_all_players(board_id)
+        return self.board_record(board_id)
+
+    def board_record(self, board_id: int) -> BoardState | None:
+        """Like `board`, but others may go on scoring. So change nothing that bears on their scores."""
         return decode_state(self._sql.locked_board(board_id))
+
+    def claim(
+        self, board_id: int, players: Collection[str], *, wait: bool, with_events: bool
+    ) -> claims.Claim:
+        """Locks these players alone. Until `lock_log`, others' commits may change the board's record."""
+        return claims.claim(self._sql, board_id, players, wait=wait, with_events=with_events)
+
+    def lock_log(self, state: BoardState) -> BoardState | None:
+        """Locks the board's record after a `claim`. Returns `state` itself if it cannot have changed."""
+        return self.board_record(state.id) if self._sql.stop_sharing() else state
 
     def board_named(self, name: str) -> BoardState | None:
         return decode_state(self._sql.locked_state("boards", "name = ?", name))
@@ -89,6 +111,7 @@ class Session:
             ("members", "player", limit),
             ("profiles", "player", limit),
             ("events", "event_id, player", limit),
+            ("event_chunks", "player, from_id", limit // 10 + 1),
             ("log", "last", large_rows),
         ):
             selection = f"WHERE board = ? ORDER BY {key} LIMIT ?"
@@ -102,10 +125,7 @@ class Session:
 
     def keys(self, board_id: int, players: Collection[str]) -> dict[str, int]:
         """The sort keys of those players who are on the board."""
-        sql = f"""SELECT {self._sql.json_dict("player", "sort_key")} FROM {self._sql.given_list} AS given
-                  {self._sql.join_by_key("scores", "board = ? AND player = given.value")}"""
-        found = self._sql.value(sql, to_json(list(players)), board_id)
-        return msgspec.json.decode(found, type=dict[str, int])
+        return claims.read(self._sql, board_id, players).keys
 
     def keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[str], list[int]]:
         """The next players in the order of their ids, and their keys."""
@@ -125,24 +145,23 @@ class Session:
         sql = f"SELECT {points} FROM scores WHERE board = ? AND {self._sql.one_in}"
         return msgspec.json.decode(self._sql.value(sql, board_id, one_in), type=list[Point])
 
-    def record(self, board_id: int, changes: Changes) -> None:
-        """Stores the new keys, and appends the changes to the log. Each player may appear once."""
-        if changes.old_keys != changes.new_keys:  # they are equal when players only move between bands
-            self._store_keys(board_id, changes)
+    def append_log(self, board_id: int, changes: Changes) -> None:
         sql = f"INSERT INTO log VALUES (?, ?, {self._sql.now}, ?, ?)"
         self._sql.execute(sql, board_id, changes.end, *records.encode_changes(changes))
 
-    def _store_keys(self, board_id: int, changes: Changes) -> None:
+    def store_keys(self, board_id: int, changes: Changes) -> None:
+        """Each player may appear once. The changes' positions do not matter here."""
         keys = dict(zip(changes.players, changes.new_keys, strict=True))
         self._sql.copy_newcomers(board_id, changes, keys)
         if keys:
-            sql = f"""INSERT INTO scores SELECT ?, key, CAST(value AS bigint) FROM {self._sql.given_dict}
-                      WHERE value IS NOT NULL
+            sql = f"""INSERT INTO scores (board, player, sort_key)
+                      SELECT ?, key, CAST(value AS bigint) FROM {self._sql.given_dict} WHERE value IS NOT NULL
                       ON CONFLICT (board, player) DO UPDATE SET sort_key = excluded.sort_key"""
             self._sql.execute(sql, board_id, to_json(keys))
         if None in changes.new_keys:
-            gone = [(board_id, player) for player, key in keys.items() if key is None]
-            self._sql.delete("scores", BY_PLAYER, gone)
+            gone = [player for player, key in keys.items() if key is None]
+            self.events(board_id).move_to_chunks(gone)
+            self._sql.delete("scores", BY_PLAYER, [(board_id, player) for player in gone])
 
     def changes(self, board_id: int, after: int, through: int, limit: int) -> Changes:
         """Whole commits from the one that follows `after`, until there are `limit` changes or more."""
@@ -168,27 +187,6 @@ class Session:
 
     def trim_log(self, board_id: int, through: int) -> None:
         self._sql.execute("DELETE FROM log WHERE board = ? AND last <= ?", board_id, through)
-
-    def seen_events(self, board_id: int, events: Collection[EventKey]) -> dict[EventKey, Payload]:
-        pack = self._sql.json_tuple
-        pair = f"{pack}({pack}(events.event_id, events.player), {pack}({', '.join(_PAYLOAD)}))"
-        sql = f"""SELECT {self._sql.json_list(pair)} FROM {self._sql.given_rows(_EVENT_KEY)}
-                  {self._sql.join_by_key("events", f"board = ? AND {matching('events', _EVENT_KEY)}")}"""
-        found = self._sql.value(sql, to_json(list(events)), board_id)
-        return dict(msgspec.json.decode(found, type=list[tuple[EventKey, Payload]]))
-
-    def remember_events(self, board_id: int, events: Iterable[tuple[EventKey, Payload]]) -> None:
-        """Their time is rounded up, so that none is forgotten early."""
-        names = ", ".join(columns := _EVENT_KEY | _PAYLOAD)
-        sql = f"""INSERT INTO events (board, accepted_at, {names})
-                  SELECT ?, floor({self._sql.now}) + 1, {names} FROM {self._sql.given_rows(columns)}"""
-        self._sql.execute(sql, board_id, to_json([key + payload for key, payload in events]))
-
-    def forget_events(self, age_s: float, limit: int) -> int:
-        """Deletes up to `limit` event ids older than this, of any board. Returns how many."""
-        cutoff = f"CAST(floor({self._sql.now} - ?) AS bigint)"
-        selection = f"WHERE accepted_at < {cutoff} ORDER BY accepted_at LIMIT ?"
-        return self._sql.delete_first("events", "board, event_id, player", selection, age_s, limit)
 
     def checkpoint(self, board_id: int) -> Checkpoint | None:
         rows = self._sql.rows("SELECT position, counted_at, sketch FROM histograms WHERE board = ?", board_id)

@@ -14,8 +14,8 @@ from coordinator.ledger.postgres.pool import connect, describe
 from coordinator.ledger.sqlite import schema as sqlite_schema
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError
 
-# Leases are left behind: their holders have stopped.
-_TABLES = [table for table in migrations.TABLES if table != "leases"]
+# Work in progress is left behind: whoever was doing it has stopped.
+_TABLES = [table for table in migrations.TABLES if table not in ("leases", "event_sweep")]
 _REPORT_ROWS = 50_000
 
 

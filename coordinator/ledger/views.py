@@ -78,7 +78,7 @@ class ViewRows:
         return self._sql.get("scores", BY_PLAYER, places, "sort_key", int)
 
     def store_keys(self, rows: Sequence[tuple[int, str, int | None]]) -> None:
-        """Stores keys without logging them, for views that have no log. None removes the player."""
+        """Stores keys of views, whose rows hold no events. None removes the player."""
         self._sql.put("scores", BY_PLAYER, {"sort_key": "bigint"}, rows)
 
     def members(self, places: Sequence[Place]) -> list[Member]:

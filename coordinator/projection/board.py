@@ -102,11 +102,16 @@ class Projection:
         self.upkeep_wanted.set()
         return state
 
-    async def update(self, change: Callable[[Session, BoardState], BoardState]) -> BoardState:
-        """Changes the board's record in a transaction of its own."""
+    async def update(
+        self, change: Callable[[Session, BoardState], BoardState], *, beside_scoring: bool = False
+    ) -> BoardState:
+        """Changes the board's record in a transaction of its own.
+
+        A change that has no bearing on how events are scored can run `beside_scoring`, and not wait for it.
+        """
 
         def work(session: Session) -> BoardState:
-            before = existing(session.board(self.state.id))
+            before = existing((session.board_record if beside_scoring else session.board)(self.state.id))
             after = change(session, before)
             if after is not before:
                 session.save_board(after)

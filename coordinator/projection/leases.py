@@ -51,7 +51,7 @@ async def run_leased(
         return False
 
     def take(session: Session) -> bool:
-        lease.pin(existing(session.board(board_id)).head)
+        lease.pin(existing(session.board_record(board_id)).head)
         return session.take_lease(board_id, lease.record, duration_s)
 
     async def renew_for_ever() -> None:

@@ -126,7 +126,7 @@ class Estimator:
 
     async def _store(self, checkpoint: Checkpoint) -> None:
         def store(session: Session) -> None:
-            log_start = existing(session.board(self._board_id)).log_start
+            log_start = existing(session.board_record(self._board_id)).log_start
             position, counted_at = session.checkpoint_positions(self._board_id)
             is_newer = (checkpoint.counted_at, checkpoint.position) > (counted_at, position)
             if is_newer and checkpoint.position >= log_start:

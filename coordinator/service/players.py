@@ -10,7 +10,7 @@ from coordinator.commit import audit, moderation
 from coordinator.commit.changeset import ALL_TIME, Changeset
 from coordinator.commit.submissions import check_batch_size
 from coordinator.ledger import Session
-from coordinator.ledger.players import EventRow
+from coordinator.ledger.event_records import EventRow
 from coordinator.model.bounds import unit_bounds
 from coordinator.model.commits import Commits
 from coordinator.model.numbers import parse_units, unix_seconds
@@ -26,7 +26,6 @@ from shardboard.profiles import checked_profiles
 from shardboard.types import Board, Bounds, Number, Profile
 
 _LAST_ACTION = 2**62
-_LONGEST_COMMIT_S = 600
 
 
 class PlayerService(Running):
@@ -103,17 +102,12 @@ class PlayerService(Running):
         entry = audit.entry_about(player_id, "erase", reason)._replace(player=None)
 
         async def erase(b: OpenBoard) -> bool:
-            # The long search holds no lock. The transaction searches again only what may have come since.
+            # Events from before ledger format 4 take a long search, which must hold no lock.
             board_id = b.projection.state.id
-            searched_to, seconds = await self._context.ledger.scan(
-                lambda s: (s.players.last_event_second(), s.players.event_seconds(board_id, player_id))
+            seconds = await self._context.ledger.scan(lambda s: s.old_events.seconds(board_id, player_id))
+            return await _act(
+                b, entry, lambda s, changeset: moderation.erase(s, changeset, player_id, seconds)
             )
-
-            def change(session: Session, changeset: Changeset) -> str | None:
-                later = session.players.event_seconds(board_id, player_id, searched_to - _LONGEST_COMMIT_S)
-                return moderation.erase(session, changeset, player_id, {*seconds, *later})
-
-            return await _act(b, entry, change)
 
         return await self._boards.use(board, erase)
 
@@ -124,17 +118,16 @@ class PlayerService(Running):
         def read(session: Session, board_id: int) -> History:
             changeset = Changeset(session, existing(session.board(board_id)), clock.now())
             changeset.load({ALL_TIME: [player_id]})
-            row, rules, events = changeset.rows[ALL_TIME][player_id], changeset.root.rules, list[EventRow]()
-            for second in session.players.event_seconds(board_id, player_id, limit=limit):
-                if len(events) < limit:
-                    events += session.players.events(board_id, player_id, second)
-            events.sort(key=lambda event: (event.accepted_at, event.time or 0, event.event_id), reverse=True)
+            row, rules = changeset.rows[ALL_TIME][player_id], changeset.root.rules
+            events = session.events(board_id).latest(
+                player_id, self._context.settings.event_retention_s, limit
+            )
             return History(
                 player_id=player_id,
                 score=None if row.key is None else rules.score(rules.codec.unpack(row.key)[0]),
                 banned=row.member.banned,
                 segments=dict(segment.split("=", 1) for segment in row.member.segments),
-                events=tuple(_retained(rules, event) for event in events[:limit]),
+                events=tuple(_retained(rules, event) for event in events),
             )
 
         ledger = self._context.ledger

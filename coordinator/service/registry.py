@@ -10,7 +10,6 @@ from coordinator.base import clock
 from coordinator.commit.changeset import new_view
 from coordinator.commit.writer import Writer
 from coordinator.context import Context
-from coordinator.ledger import Session
 from coordinator.model.rules import check_name
 from coordinator.model.state import BoardGoneError, BoardState
 from coordinator.model.views import view_name
@@ -19,6 +18,7 @@ from coordinator.projection.publisher import Publisher
 from coordinator.reads.board import ReadableBoard
 from coordinator.upkeep import vitals
 from coordinator.upkeep.board import Upkeep
+from coordinator.upkeep.forgetting import forget_expired_events
 from coordinator.upkeep.keeper import Keeper
 from coordinator.upkeep.patrol import Patrol
 from shardboard.columns import ALL_TIME, View
@@ -28,7 +28,6 @@ from shardboard.segments import check_segment_name
 T = TypeVar("T")
 
 _SWEEP_EVERY_CHECKS = 4
-_FORGET_EVENTS = 10_000
 
 
 class OpenBoard(ReadableBoard):
@@ -59,6 +58,9 @@ class Registry:
         self._loops = context.tasks.child()
         interval_s = context.settings.check_interval_s
         self._loops.repeat("sweep", self._sweep, every_s=_SWEEP_EVERY_CHECKS * interval_s)
+        self._loops.repeat(
+            "forget events", partial(forget_expired_events, context), every_s=_SWEEP_EVERY_CHECKS * interval_s
+        )
         self._loops.repeat(
             "disk", context.ledger.disk.look_for_room, every_s=_SWEEP_EVERY_CHECKS * interval_s
         )
@@ -139,7 +141,6 @@ class Registry:
         return OpenBoard(self._context, state, lambda view: self.open_view(view).projection, self._patrol)
 
     async def _sweep(self) -> None:
-        ledger, retention_s = self._context.ledger, self._context.settings.event_retention_s
         over = {self._by_id.pop(key) for key, board in list(self._by_id.items()) if board.upkeep.is_over}
         if over:
             self._by_name = {name: board for name, board in self._by_name.items() if board not in over}
@@ -147,19 +148,12 @@ class Registry:
             await board.aclose()
         await self._keeper.start_due_work()
         vitals.publish([board.upkeep.vitals for board in self._by_id.values()])
-        for state in await ledger.read(lambda session: session.boards()):
+        for state in await self._context.ledger.read(lambda session: session.boards()):
             with suppress(ShardboardError):  # a newer format, which its users are told about
                 projection = self._open(state).projection
                 if projection.state.storage == "small":  # it has grown on another coordinator
                     projection.adopt(state)
                 if state.building or state.retired or state.rebalancing or state.deleted:
                     projection.upkeep_wanted.set()
-        forget = partial(_forget_events, retention_s=retention_s)
-        while await ledger.write(forget) == _FORGET_EVENTS:
-            pass
         with suppress(UnavailableError):  # nothing else tells of a new replica
             await self._context.link.discover()
-
-
-def _forget_events(session: Session, retention_s: float) -> int:
-    return session.forget_events(retention_s, _FORGET_EVENTS)

@@ -80,7 +80,7 @@ async def plan_move(projection: Projection, max_players: int) -> Move | None:
 
 def commit_move(session: Session, board_id: int, move: Move) -> Commit | None:
     """Returns None if the plan is out of date. Players who entered the range since are found in the log."""
-    state = existing(session.board(board_id))
+    state = existing(session.board_record(board_id))
     generation, position, _, step, points = move
     oldest = max(state.log_start, state.head - _MAX_CHANGES_UNDER_A_STEP)
     if state.active != generation or position < oldest or not points:

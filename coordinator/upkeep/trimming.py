@@ -37,7 +37,7 @@ async def trim(context: Context, projection: Projection, estimator: Estimator) -
         session.trim_log(state.id, through)
         return current.revised(log_start=through)
 
-    await projection.update(cut)
+    await projection.update(cut, beside_scoring=True)
 
 
 def _pinned(session: Session, state: BoardState) -> int:

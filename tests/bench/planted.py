@@ -54,9 +54,10 @@ def unchecked_cursors(encode, fields):
     return encode(fields | {"need": min(0, fields["need"])})
 
 
-@replaces("coordinator.ledger.session:Session.remember_events")
-def forgotten_event_ids(*_):
-    pass
+@replaces("coordinator.ledger.events:EventMemory.seen")
+def forgotten_event_ids(seen, memory, events):
+    seen(memory, events)
+    return {}
 
 
 @replaces("coordinator.ledger.postgres.dialect:PostgresDialect.__init__")

@@ -1,9 +1,9 @@
 """The schema, as one step for each format. A released step is never edited: a change is a new step."""
 
-from coordinator.ledger.migrations import boards, contests, views
+from coordinator.ledger.migrations import boards, contests, events, views
 from shardboard.errors import FailedPreconditionError
 
-_STEPS = (boards, contests, views)
+_STEPS = (boards, contests, views, events)
 
 SQLITE_STEPS: tuple[str, ...] = tuple(step.SQLITE for step in _STEPS)
 POSTGRES_STEPS: tuple[bytes, ...] = tuple(step.POSTGRES for step in _STEPS)

@@ -3,8 +3,11 @@
 Each commit leaves a dead version of its board's row, and PostgreSQL must keep those that are newer than the
 oldest open snapshot. A lookup by id steps through all of them. So a board is first looked for at the
 physical address (`ctid`) where this process last wrote it.
+
+A board's partitions, and the lock on all its players, are advisory locks on the board's id and a number.
 """
 
+from time import perf_counter
 from typing import Any
 
 from psycopg import Connection
@@ -19,10 +22,13 @@ _VERSION = "(SELECT version FROM format)"
 _MIN_COPY_ROWS = 1_000
 _MAX_ADDRESSES = 10_000
 _NOWHERE = "(0,0)"
+_ALL_PLAYERS = -1
+_FOR_UPDATE = " FOR UPDATE"
 
 
 class PostgresDialect(Dialect):
     connection: Connection
+    row_bytes = 1_000  # A row and its index entry cost over 100 bytes, but each change copies the whole row.
     now = "date_part('epoch', statement_timestamp())"
     # A sequence would go back with a restore, and hand out an id that a coordinator still has open.
     new_id = "1 + floor(random() * 2147483646)::integer"
@@ -34,7 +40,11 @@ class PostgresDialect(Dialect):
     def __init__(self, connection: Connection, addresses: dict[int, str], *, writing: bool) -> None:
         """All transactions share `addresses`. One that is out of date only costs the lookup by id."""
         self.connection = connection
-        self.lock = " FOR UPDATE" if writing else ""
+        self.has_row_locks = writing
+        self.lock = _FOR_UPDATE if writing else ""
+        self.shared_until: float | None = None
+        self.locked_at: float | None = None
+        """When the transaction stopped sharing its board, and when it then got the board's lock."""
         self._addresses = addresses
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
@@ -44,7 +54,10 @@ class PostgresDialect(Dialect):
         return self.connection.execute(sql.replace("?", "%s").encode(), parameters).rowcount
 
     def given_rows(self, columns: Columns) -> str:
-        fields = (f"(e ->> {at})::{kind} AS {name}" for at, (name, kind) in enumerate(columns.items()))
+        fields = (
+            f"decode(e ->> {at}, 'hex') AS {name}" if kind == "bytea" else f"(e ->> {at})::{kind} AS {name}"
+            for at, (name, kind) in enumerate(columns.items())
+        )
         elements = "jsonb_array_elements(?::jsonb) WITH ORDINALITY AS t (e, n)"
         return f"(SELECT n, {', '.join(fields)} FROM {elements}) AS given"
 
@@ -54,9 +67,12 @@ class PostgresDialect(Dialect):
     def json_dict(self, key: str, value: str) -> str:
         return f"coalesce(json_object_agg({key}, {value})::text, '{{}}')"
 
-    def join_by_key(self, table: str, condition: str) -> str:
+    def hex(self, column: str) -> str:
+        return f"coalesce(encode({column}, 'hex'), '')"
+
+    def join_by_key(self, table: str, condition: str, lock: str = "") -> str:
         # The LIMIT keeps the planner from choosing a join that reads the whole board.
-        return f"CROSS JOIN LATERAL (SELECT * FROM {table} WHERE {condition} LIMIT 1) AS {table}"
+        return f"CROSS JOIN LATERAL (SELECT * FROM {table} WHERE {condition} LIMIT 1{lock}) AS {table}"
 
     def delete(self, table: str, key: Columns, keys: Rows) -> None:
         found = f"SELECT (SELECT ctid FROM {table} WHERE {matching(table, key)}) FROM {self.given_rows(key)}"
@@ -70,9 +86,10 @@ class PostgresDialect(Dialect):
         return float(self.value("SELECT date_part('epoch', clock_timestamp())"))
 
     def copy_newcomers(self, board_id: int, changes: Changes, keys: dict[str, int | None]) -> None:
-        """COPY cannot handle a conflict, but the board is locked, so there is none."""
+        """COPY cannot handle a conflict, but the players are locked, so there is none."""
         if changes.old_keys.count(None) >= _MIN_COPY_ROWS:
-            with self.connection.cursor().copy("COPY scores FROM STDIN (FORMAT binary)") as copy:
+            sql = "COPY scores (board, player, sort_key) FROM STDIN (FORMAT binary)"
+            with self.connection.cursor().copy(sql) as copy:
                 copy.set_types(["int4", "text", "int8"])
                 for player, old in zip(changes.players, changes.old_keys, strict=True):
                     if old is None:
@@ -93,10 +110,37 @@ class PostgresDialect(Dialect):
         guess = self._addresses.get(board_id, _NOWHERE)
         for address, state, version in self.rows(sql, board_id, guess, board_id):
             check_version(version)
-            if self.lock:  # a read may see an older version than the last write left
+            if self.has_row_locks:  # a read may see an older version than the last write left
                 self._remember(board_id, address)
+            if self.shared_until and not self.locked_at:
+                self.locked_at = perf_counter()
             return str(state)
         return None
+
+    def lock_all_players(self, board_id: int) -> None:
+        """A view has no such lock: its players are locked through its board."""
+        if self.lock:
+            sql = f"""SELECT pg_advisory_xact_lock(id, {_ALL_PLAYERS}) FROM boards
+                      WHERE id = ? AND strpos(coalesce(name, ''), '/') = 0"""
+            self.rows(sql, board_id)
+
+    def share_board(self, board_id: int) -> None:
+        # A migration locks `boards` first. Naming that table makes this transaction lock it first too.
+        sql = f"""SELECT {_VERSION}, pg_advisory_xact_lock_shared(?::integer, {_ALL_PLAYERS})::text,
+                  EXISTS (SELECT FROM boards WHERE false)"""
+        check_version(self.value(sql, board_id))
+        self.lock = ""
+
+    def stop_sharing(self) -> bool:
+        if was_shared := self.has_row_locks and not self.lock:
+            self.lock, self.shared_until = _FOR_UPDATE, perf_counter()
+        return was_shared
+
+    def lock_partitions(self, board_id: int, partitions: list[int], *, wait: bool) -> set[int]:
+        lock = "advisory_xact_lock(?::integer, value::integer)"
+        got = f"pg_{lock}::text = ''" if wait else f"pg_try_{lock}"
+        sql = f"SELECT ARRAY(SELECT value::integer FROM {self.given_list} WHERE {got})"
+        return set(self.value(sql, to_json(partitions), board_id))
 
     def update_board(self, board_id: int, name: str | None, state: str) -> None:
         by_id = "UPDATE boards SET name = ?, state = ? WHERE id = ?"

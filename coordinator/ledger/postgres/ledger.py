@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
+from time import perf_counter
 from typing import Self
 
 import anyio
@@ -10,7 +12,8 @@ import psycopg
 from psycopg import Connection
 from psycopg.errors import InvalidCursorName
 
-from coordinator.ledger.base import RENEWALS, Ledger, SortedCopy, T
+from coordinator.base import metrics
+from coordinator.ledger.base import CONTENDED, RENEWALS, Ledger, SortedCopy, T
 from coordinator.ledger.disk import Disk
 from coordinator.ledger.postgres.checks import old_snapshot, take_disk_space
 from coordinator.ledger.postgres.dialect import PostgresDialect
@@ -30,6 +33,7 @@ from sharding.keys import Point
 
 _READERS = 4
 _COMMIT_LANES = 4
+_SCORING, _WAITING, _LOCKED = map(metrics.COMMIT_PHASE_SECONDS.labels, ("scoring", "waiting", "locked"))
 
 
 class PostgresLedger(Ledger):
@@ -40,8 +44,9 @@ class PostgresLedger(Ledger):
         self._watchdog = watchdog = Watchdog(lambda: self._pinger.ping(), self._disconnect)
         self._pinger: Pool = Pool(url, "watchdog", watchdog)
         self._readers = Pool(url, "reader", watchdog, _READERS)
-        self._writers = [Pool(url, "writer", watchdog) for _ in range(2 + _COMMIT_LANES)]
-        self._writer, self._renewer, *self._lanes = self._writers
+        self._own_lanes = {lane: Pool(url, "writer", watchdog) for lane in (None, RENEWALS, CONTENDED)}
+        self._board_lanes = [Pool(url, "writer", watchdog) for _ in range(_COMMIT_LANES)]
+        self._writers = [*self._own_lanes.values(), *self._board_lanes]
         self._scans: set[Pool] = set()
         self._addresses: dict[int, str] = {}
         self.disk = Disk(lambda: self._readers.transact(READ, take_disk_space))
@@ -53,7 +58,7 @@ class PostgresLedger(Ledger):
             await asyncio.to_thread(refuse_transaction_pooling, url)
             # Connected ahead of need, so that a slow login is not taken for a hang.
             await ledger._pinger.transact(READ, lambda _: None, watched=False)
-            await ledger._writer.transact(WRITE, migrate)
+            await ledger._own_lanes[None].transact(WRITE, migrate)
         except BaseException as fault:
             await ledger.aclose()
             if isinstance(fault, psycopg.OperationalError):
@@ -64,10 +69,18 @@ class PostgresLedger(Ledger):
         return ledger
 
     async def write(self, work: Callable[[Session], T], lane: int | None = None) -> T:
-        pool = (
-            self._renewer if lane == RENEWALS else self._lanes[lane % _COMMIT_LANES] if lane else self._writer
-        )
-        return await self.disk.watch(pool.transact(WRITE, self._in_session(work, writing=True)))
+        pool = self._own_lanes.get(lane) or self._board_lanes[(lane or 0) % _COMMIT_LANES]
+        return await self.disk.watch(pool.transact(WRITE, partial(self._write, work)))
+
+    def _write(self, work: Callable[[Session], T], connection: Connection) -> T:
+        started, sql = perf_counter(), PostgresDialect(connection, self._addresses, writing=True)
+        result = work(Session(sql))
+        if sql.shared_until and sql.locked_at:
+            connection.commit()  # The lock is held until this returns.
+            _SCORING.inc(sql.shared_until - started)
+            _WAITING.inc(sql.locked_at - sql.shared_until)
+            _LOCKED.inc(perf_counter() - sql.locked_at)
+        return result
 
     async def read(self, work: Callable[[Session], T]) -> T:
         return await self._readers.transact(READ, self._in_session(work))
@@ -99,8 +112,8 @@ class PostgresLedger(Ledger):
     async def old_snapshot(self) -> str | None:
         return await self._readers.transact(READ, old_snapshot)
 
-    def _in_session(self, work: Callable[[Session], T], writing: bool = False) -> Callable[[Connection], T]:
-        return lambda c: work(Session(PostgresDialect(c, self._addresses, writing=writing)))
+    def _in_session(self, work: Callable[[Session], T]) -> Callable[[Connection], T]:
+        return lambda c: work(Session(PostgresDialect(c, self._addresses, writing=False)))
 
     def _disconnect(self) -> None:
         for pool in (self._pinger, self._readers, *self._writers, *self._scans):

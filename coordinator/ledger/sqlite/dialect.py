@@ -11,6 +11,7 @@ from coordinator.ledger.records import to_json
 
 class SqliteDialect(Dialect):
     connection: apsw.Connection
+    row_bytes = 470  # An index entry of more than a quarter of a page takes a whole page for the rest.
     now = "unixepoch('subsec')"
     new_id = "NULL"
     one_in = "random() % ? = 0"
@@ -28,7 +29,10 @@ class SqliteDialect(Dialect):
         return self.connection.changes()
 
     def given_rows(self, columns: Columns) -> str:
-        fields = ", ".join(f"value ->> {at} AS {name}" for at, name in enumerate(columns))
+        fields = ", ".join(
+            f"unhex(value ->> {at}) AS {name}" if kind == "bytea" else f"value ->> {at} AS {name}"
+            for at, (name, kind) in enumerate(columns.items())
+        )
         return f"(SELECT key AS n, {fields} FROM jsonb_each(?)) AS given"
 
     def json_list(self, value: str, order: str = "") -> str:
@@ -37,7 +41,10 @@ class SqliteDialect(Dialect):
     def json_dict(self, key: str, value: str) -> str:
         return f"json_group_object({key}, {value})"
 
-    def join_by_key(self, table: str, condition: str) -> str:
+    def hex(self, column: str) -> str:
+        return f"hex({column})"
+
+    def join_by_key(self, table: str, condition: str, lock: str = "") -> str:
         return f"CROSS JOIN {table} ON {condition}"  # SQLite never reorders a CROSS JOIN
 
     def indexed_by(self, index: str) -> str:
@@ -45,7 +52,7 @@ class SqliteDialect(Dialect):
 
     def delete(self, table: str, key: Columns, keys: Rows) -> None:
         # The casts give the values the affinity without which SQLite would use only part of the index.
-        values = ", ".join(f"CAST({name} AS {kind})" for name, kind in key.items())
+        values = ", ".join(f"CAST({name} AS {kind.replace('bytea', 'blob')})" for name, kind in key.items())
         found = f"SELECT {values} FROM {self.given_rows(key)}"
         self.execute(f"DELETE FROM {table} WHERE ({', '.join(key)}) IN ({found})", to_json(keys))
 

@@ -9,6 +9,7 @@ import pytest
 from coordinator.ledger import LeaseRecord, open_ledger
 from shardboard import FailedPreconditionError, UnavailableError
 from sharding.changes import Changes
+from tests.support.events import remember, seen
 
 BOARD, OTHER = 1, 2
 
@@ -35,20 +36,25 @@ def arrivals(start, **keys):
     return Changes(start, list(keys), [None] * len(keys), list(keys.values()))
 
 
+def store_and_log(session, board, changes):
+    session.store_keys(board, changes)
+    session.append_log(board, changes)
+
+
 async def record(ledger, *commits, board=BOARD):
-    await ledger.write(lambda session: [session.record(board, changes) for changes in commits])
+    await ledger.write(lambda session: [store_and_log(session, board, changes) for changes in commits])
 
 
 async def test_a_write_that_raises_leaves_nothing(ledger):
     def fail(session):
-        session.record(BOARD, arrivals(0, ann=1))
-        session.remember_events(BOARD, [(("e1", "ann"), (1, 1, None, None))])
+        store_and_log(session, BOARD, arrivals(0, ann=1))
+        remember(session, BOARD, {("e1", "ann"): (1, 1, None, None, None)})
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
         await ledger.write(fail)
     assert await ledger.read(lambda s: s.keys(BOARD, ["ann"])) == {}
-    assert await ledger.read(lambda s: s.seen_events(BOARD, [("e1", "ann")])) == {}
+    assert await ledger.write(lambda s: seen(s, BOARD, [("e1", "ann")])) == {}
     assert await ledger.read(lambda s: s.changes(BOARD, 0, 9, 9).players) == []
 
 
@@ -58,12 +64,12 @@ async def test_writes_to_a_board_from_two_coordinators_never_interleave(ledger, 
     def increment(session):
         session.board(board)
         old = session.keys(board, ["ann"]).get("ann", 0)
-        session.record(board, Changes(old, ["ann"], [old], [old + 1]))
+        store_and_log(session, board, Changes(old, ["ann"], [old], [old + 1]))
         return old
 
-    seen = await asyncio.gather(*(one.write(increment) for _ in range(25) for one in (ledger, twin)))
-    assert sorted(seen) == list(range(50))
-    assert seen[::2] == sorted(seen[::2])
+    olds = await asyncio.gather(*(one.write(increment) for _ in range(25) for one in (ledger, twin)))
+    assert sorted(olds) == list(range(50))
+    assert olds[::2] == sorted(olds[::2])
 
 
 async def test_a_read_sees_one_instant_and_holds_up_no_write(ledger):
@@ -88,10 +94,10 @@ async def test_odd_ids_and_extreme_keys_come_back_unchanged_and_in_byte_order(le
     keys = {player: (2**53 - 1 - n) * (-1) ** n for n, player in enumerate(ids)}
     events = {(player, player): (1, key, None, n, None) for n, (player, key) in enumerate(keys.items())}
     await record(ledger, arrivals(0, **keys))
-    await ledger.write(lambda s: s.remember_events(BOARD, events.items()))
+    await ledger.write(lambda s: remember(s, BOARD, events, keys))
 
     assert await ledger.read(lambda s: s.keys(BOARD, ids)) == keys
-    assert await ledger.read(lambda s: s.seen_events(BOARD, events)) == events
+    assert await ledger.write(lambda s: seen(s, BOARD, events)) == events
     walked = [""]
     for _ in ids:
         players, found = await ledger.read(lambda s: s.keys_after(BOARD, walked[-1], 1))
@@ -128,14 +134,6 @@ async def test_a_trimmed_log_shows_where_it_now_starts_and_spares_other_boards(l
     assert await ledger.read(lambda s: s.keys(BOARD, ["a"])) == {"a": 1}
 
 
-async def test_only_old_event_ids_are_forgotten_and_only_so_many_at_once(ledger):
-    events = {(f"e{n}", "ann"): (1, n, None, None) for n in range(5)}
-    await ledger.write(lambda s: s.remember_events(BOARD, events.items()))
-
-    assert await ledger.write(lambda s: s.forget_events(3_600, 99)) == 0
-    assert [await ledger.write(lambda s: s.forget_events(-3_600, 3)) for _ in range(3)] == [3, 2, 0]
-
-
 async def test_a_lease_has_one_holder_until_it_expires(ledger, twin):
     mine, theirs = (LeaseRecord("build", holder, "rebuild", pin=0) for holder in ("me", "them"))
     assert await ledger.write(lambda s: s.take_lease(BOARD, mine, 3_600))
@@ -163,6 +161,8 @@ async def test_writes_stop_once_a_newer_version_has_migrated_the_ledger(ledger, 
     await twin.write(lambda s: s._sql.execute(sql))
     with pytest.raises(FailedPreconditionError, match="format 99"):
         await ledger.write(lambda s: s.board(board))
+    with pytest.raises(FailedPreconditionError, match="format 99"):
+        await ledger.write(lambda s: seen(s, board, [("e", "ann")]))
 
 
 async def test_a_closed_ledger_is_unavailable(ledger):

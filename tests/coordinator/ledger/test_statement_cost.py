@@ -12,21 +12,29 @@ from coordinator.ledger.sqlite.dialect import SqliteDialect
 from coordinator.ledger.sqlite.schema import migrate
 from coordinator.model.views import Member
 from sharding.changes import Changes
+from tests.support.events import remember, seen
 
 ROWS = 2_000
+PAYLOAD = 1, 5, None, None, None
 
 CALLS = {
     "keys": lambda s: s.keys(1, ["p7", "absent"]),
     "keys_after": lambda s: s.keys_after(1, "p4", 5),
     "bare_keys_after": lambda s: s.bare_keys_after(1, "p4", 5),
-    "record": lambda s: s.record(1, Changes(ROWS, ["p7", "p8"], [7, 8], [70, None])),
+    "store a board's keys": lambda s: s.store_keys(1, Changes(ROWS, ["p7", "p8"], [7, 8], [70, None])),
     "changes": lambda s: s.changes(1, ROWS // 2, ROWS, 5),
     "changed_keys": lambda s: s.changed_keys(1, ROWS // 2, 5),
     "last_position_before": lambda s: s.last_position_before(1, 3_600),
     "trim_log": lambda s: s.trim_log(1, 5),
-    "seen_events": lambda s: s.seen_events(1, [("e", "p7")]),
-    "forget_events, none due": lambda s: s.forget_events(3_600, 5),
-    "forget_events, all due": lambda s: s.forget_events(-10, 5),
+    "claim": lambda s: s.claim(1, ["p7", "absent"], wait=False, with_events=True),
+    "seen, among thousands of one player": lambda s: seen(s, 1, [("e77", "busy"), ("e", "p7")]),
+    "remember, among thousands": lambda s: remember(
+        s, 1, {(f"e7{n}" + "x" * 90, "busy"): PAYLOAD for n in "12"}
+    ),
+    "latest events": lambda s: s.events(1).latest("p999", 3_600, 5),
+    "erase events": lambda s: s.events(1).erase("p999"),
+    "forget old events, none due": lambda s: s.old_events.forget(3_600, 5),
+    "forget old events, all due": lambda s: s.old_events.forget(-10, 5),
     "boards": lambda s: s.boards(),
     "views by name": lambda s: s.views.named(["1/w/7", "absent"]),
     "views under": lambda s: s.views.under("1/w/", "1/w/4", 5),
@@ -39,9 +47,7 @@ CALLS = {
     "chunks": lambda s: s.views.chunks(1, [(5, "p40")]),
     "store_chunks": lambda s: s.views.store_chunks(1, {(5, "p40"): [], (5, "p41"): [(5, "p41")]}),
     "drop_chunks": lambda s: s.views.drop_chunks(1, 5),
-    "event_seconds": lambda s: s.players.event_seconds(1, "p999"),
-    "events": lambda s: s.players.events(1, "p999", s.players.last_event_second()),
-    "delete_events": lambda s: s.players.delete_events(1, "p999", s.players.last_event_second()),
+    "delete old events": lambda s: s.old_events.delete(1, "p999", s.old_events.seconds(1, "p999")),
     "add_action": lambda s: s.players.add_action("b", 0, "ban", None, "p7", "", ""),
     "actions of a player": lambda s: s.players.actions("b", "p7", ROWS, 5),
     "anonymise_actions": lambda s: s.players.anonymise_actions("b", "p7"),
@@ -52,12 +58,15 @@ CALLS = {
 
 def fill(session):
     for at in range(ROWS):
-        session.record(1, Changes(at, [f"p{at}"], [None], [at]))
+        session.append_log(1, Changes(at, [f"p{at}"], [None], [at]))
         session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
     session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
     session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
     session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})
-    session.remember_events(1, [(("e", f"p{at}"), (1, at, None, None, None)) for at in range(ROWS)])
+    events = {(f"e{at}", "busy"): PAYLOAD for at in range(50 * ROWS)}
+    remember(session, 1, events | {(f"e{n}", f"p{at}"): PAYLOAD for at in range(ROWS) for n in range(20)})
+    old = f"SELECT 1, 'e', player, 1, 5, NULL, NULL, {session._sql.seconds_ago}, NULL FROM scores"
+    session._sql.execute(f"INSERT INTO events {old}", 0.0)
 
 
 @pytest.fixture(scope="module")

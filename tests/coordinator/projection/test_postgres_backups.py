@@ -11,7 +11,7 @@ from tests.support.boards import BOARD, add_points, assert_sound, filled, until_
 from tests.support.faults import tuned
 from tests.support.model import assert_agrees, eventually
 
-TABLES = ("boards", "scores", "events", "log", "histograms")
+TABLES = ("boards", "scores", "event_chunks", "log", "histograms")
 DISCONNECT = (
     "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name ~ '^shardboard';"
 )

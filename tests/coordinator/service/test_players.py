@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from coordinator import Coordinator
+from coordinator.ledger import migrations
 from shardboard import Bounds, Event, NotFoundError, OutOfRangeError, Profile, ResourceExhaustedError
 from tests.support.model import eventually, population, standings
 from tests.support.views import at, crowd, scores_in, until_archived
@@ -115,14 +116,17 @@ async def test_erasing_leaves_the_id_in_no_table_once_the_log_has_gone(settings,
         )
         await api.submit_many("b", crowd(20)[0])
         await api.submit("b", "forget me", delta=3, segments={"region": "eu"})
+        for letter in "xyz":  # enough to need a chunk
+            await api.submit("b", "forget me", delta=1, event_id=letter * 100)
         await api.set_profiles("b", {"forget me": Profile(name="x")})
         clock.advance(days=1)
         await until_archived(api, YESTERDAY)
         await api.correct("b", "forget me", 4, reason="forget me asked")
 
         def tables_with_the_id(session):
-            tables = ("boards", "scores", "events", "log", "members", "standings", "profiles", "actions")
-            return [t for t in tables if "forget me" in repr(session._sql.rows(f"SELECT * FROM {t}"))]
+            return [
+                t for t in migrations.TABLES if "forget me" in repr(session._sql.rows(f"SELECT * FROM {t}"))
+            ]
 
         async def is_gone():
             assert await api._context.ledger.read(tables_with_the_id) == []

@@ -7,6 +7,7 @@ import apsw
 from coordinator import Coordinator
 from coordinator.upkeep.trimming import trim
 from tests.support.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
+from tests.support.events import stored_events
 from tests.support.faults import Steps, bar_from_jobs, tuned
 from tests.support.model import eventually, standings
 from tests.support.nodes import command, generations, mark_shards, rebuilt_shards
@@ -103,10 +104,10 @@ async def test_event_ids_are_forgotten_after_their_retention(settings):
         await api.submit(BOARD, "ann", delta=5, event_id="match-1")
     async with Coordinator(settings) as api:
         assert (await api.submit(BOARD, "ann", delta=5, event_id="match-1")).duplicate
-        assert rows(settings, "events") == 31
+        assert await api._context.ledger.read(stored_events) == 31
 
     async def are_forgotten():
-        return rows(settings, "events") == 0
+        return await api._context.ledger.read(stored_events) == 0
 
     async with tuned(settings, event_retention_s=0.01) as api:
         await eventually(are_forgotten)

@@ -1,0 +1,58 @@
+"""Commits one group of events: it locks their players, scores them, and logs the changes.
+
+It runs in the ledger's thread. Groups with different players can do all but the last step at the same time.
+"""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from coordinator.commit.deferral import Deferred, split
+from coordinator.commit.scoring import Group, PlainScoring
+from coordinator.commit.submissions import Submission
+from coordinator.commit.view_scoring import ViewScoring
+from coordinator.ledger import Session
+from coordinator.model.bounds import NO_BOUNDS
+from coordinator.model.commits import Commits
+from coordinator.model.state import BoardState, existing
+from coordinator.model.views import NOBODY
+from shardboard.columns import ResultColumns
+
+
+class Outcome(NamedTuple):
+    result: ResultColumns
+    deferred: Deferred | None
+    """The submission's events that were left out, because their players were busy."""
+
+
+def commit_group(
+    session: Session,
+    board_id: int,
+    submissions: list[Submission],
+    retention_s: float,
+    *,
+    wait: bool,
+    leave_out: Set[str] = frozenset(),
+) -> tuple[Commits, list[Outcome]]:
+    """Unless it may `wait`, it defers the events of players whom another transaction has locked."""
+    players = dict.fromkeys(player for s in submissions for player in s.players)
+    for player in "", *leave_out:
+        players.pop(player, None)
+    has_ids = any(any(s.event_ids) for s in submissions)
+    claim = session.claim(board_id, players, wait=wait, with_events=has_ids)
+    state = existing(session.board_record(board_id))
+
+    busy = claim.busy | leave_out
+    parts = [split(s, busy) if busy else (s, None) for s in submissions]
+    memory = session.event_memory(board_id, retention_s, claim) if has_ids else None
+    group = Group([now for now, _ in parts], claim.keys, memory)
+    scoring = PlainScoring if _is_plain(session, state, group.submissions) else ViewScoring
+    commits, results = scoring(session, state, group).run()
+    return commits, [Outcome(result, later) for result, (_, later) in zip(results, parts, strict=True)]
+
+
+def _is_plain(session: Session, state: BoardState, submissions: list[Submission]) -> bool:
+    if state.calendar.kinds or state.bounds != NO_BOUNDS or any(s.segments for s in submissions):
+        return False
+    # A few bans must not slow everyone else down.
+    places = [(state.id, player) for s in submissions for player in s.players] if state.has_members else []
+    return session.views.members(places).count(NOBODY) == len(places)
