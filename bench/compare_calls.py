@@ -38,16 +38,25 @@ async def rank_against_textbook(arena: Arena) -> None:
             claims.ranks(run.items, run.answers)
             return run.per_s
 
+        async def pipelines(seconds: float) -> float:
+            run = await closed_loop(textbook.pipelined_rank, players, callers=RANK_CALLERS, seconds=seconds)
+            claims.ranks(run.items, run.answers)
+            return run.per_s
+
         trials = {}
         for limit in LOOKUPS_IN_FLIGHT:
             textbook.limit(limit)
             await gathers(0, limit)  # opens the connections
             trials[limit] = await gathers(arena.options.seconds / 3, limit)
         textbook.limit(best := max(trials, key=trials.__getitem__))
-        ours, theirs = await _alternate(arena, subject.ranks(claims, "exact").per_s, gathers)
+        ours, theirs, piped = await _alternate(
+            arena, subject.ranks(claims, "exact").per_s, gathers, pipelines
+        )
     claims.verify()
     baseline = f"ZSCORE then a gather of {SHARDS} ZCOUNTs, the same callers, {best} at a time (its best)"
     arena.report("rank", (SINGLE_RANKS, ours), (baseline, theirs), "ranks/s", Target("at least", 25))
+    baseline = "the same commands, with concurrent calls sharing pipelines"
+    arena.report("rank-pipelined", (SINGLE_RANKS, ours), (baseline, piped), "ranks/s", None)
 
 
 async def rank_against_unsharded(arena: Arena) -> None:

@@ -6,10 +6,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 from time import monotonic
 from typing import Self
+
+from prometheus_client.parser import text_string_to_metric_families
 
 from coordinator.local.group import ProcessGroup
 from shardboard import UnavailableError
@@ -62,11 +65,20 @@ class ServeProcess:
         deadline = monotonic() + _START_S
         while True:
             lines = self._log.read_bytes()[log_start:].decode(errors="replace").splitlines()
-            if address := _announced_address(lines):
-                return address
+            if addresses := _announcement(lines):
+                self._http_address = addresses["http"]
+                return addresses["grpc"]
             if process.poll() is not None or monotonic() > deadline:
                 raise UnavailableError(f"the coordinator did not start: {''.join(lines[-1:])}")
             await asyncio.sleep(_POLL_S)
+
+    def counter(self, name: str, label: str) -> dict[str, float]:
+        """One of its metrics, by the values of a label."""
+        with closing(HTTPConnection(self._http_address)) as connection:
+            connection.request("GET", "/metrics")
+            families = text_string_to_metric_families(connection.getresponse().read().decode())
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return {sample.labels[label]: sample.value for sample in samples}
 
     def kill(self) -> None:
         """SIGKILL, to its workers too."""
@@ -76,9 +88,9 @@ class ServeProcess:
             process.wait()
 
 
-def _announced_address(lines: list[str]) -> str | None:
+def _announcement(lines: list[str]) -> dict[str, str] | None:
     for line in lines:
         with suppress(ValueError):
             if isinstance(record := json.loads(line), dict) and "grpc" in record:
-                return str(record["grpc"])
+                return record
     return None

@@ -3,8 +3,10 @@
 from contextlib import AsyncExitStack
 from functools import partial
 from itertools import cycle
+from statistics import median
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from bench.checks import Claims
@@ -12,7 +14,7 @@ from bench.journal import Journal
 from bench.load import load
 from bench.measure import closed_loop, run_benchmark
 from bench.options import JsonFile, Players, Seconds, checked_players
-from bench.population import Population, indexes_of
+from bench.population import Floats, Population, indexes_of
 from bench.ratios import Comparison, alternate
 from bench.serving import ServeProcess
 from bench.stack import PATIENT, Stack
@@ -66,17 +68,27 @@ async def _compare(population: Population, seconds: float, rounds: int, journal:
     async with Stack() as stack, AsyncExitStack() as exits:
         journal.describe(stack.machine())
         stores = {"redis_url": stack.redis_url, "ledger_url": exits.enter_context(LocalPostgres()).url()}
-        clients = []
+        clients, processes = [], []
         for index in range(2):
             process = exits.enter_context(ServeProcess(stack.folder / f"{index}.log", PATIENT | stores))
+            processes.append(process)
             client = AsyncClient(await process.start(), timeout_s=_TIMEOUT_S)
             clients.append(await exits.enter_async_context(client))
         sqlite, postgres = _Board([stack.client], population), _Board(clients, population)
         loads = [await postgres.load_per_s()], [await sqlite.load_per_s()]
+        shares: dict[int, list[float]] = {1: [], 2: []}
+
+        async def on_postgres(coordinators: int, seconds: float) -> float:
+            before = _locked_and_working_s(processes)
+            per_s = await postgres.writes_per_s(coordinators, seconds)
+            locked_s, working_s = _locked_and_working_s(processes) - before
+            shares[coordinators].append(float(locked_s / working_s))
+            return per_s
+
         on_sqlite, one, two = await alternate(
             partial(sqlite.writes_per_s, 1),
-            partial(postgres.writes_per_s, 1),
-            partial(postgres.writes_per_s, 2),
+            partial(on_postgres, 1),
+            partial(on_postgres, 2),
             rounds=rounds,
             seconds=seconds,
         )
@@ -86,3 +98,12 @@ async def _compare(population: Population, seconds: float, rounds: int, journal:
         "two": Comparison.of("two coordinators", two, "one, on PostgreSQL", one, "writes/s", None),
     }.items():
         journal.add(name, comparison, *comparison.lines())
+    for coordinators, (_warm_up, *its_shares) in shares.items():
+        spread = f"{median(its_shares):.1%} ({min(its_shares):.1%} to {max(its_shares):.1%})"
+        journal.add(f"locked with {coordinators}", its_shares, f"{spread} of a commit holds the board's lock")
+
+
+def _locked_and_working_s(processes: list[ServeProcess]) -> Floats:
+    """Waiting for the lock does not count as part of a commit, since that would lower the locked share."""
+    phases = [process.counter("shardboard_commit_phase_seconds_total", "phase") for process in processes]
+    return np.sum([(its["locked"], its["locked"] + its["scoring"]) for its in phases], axis=0)

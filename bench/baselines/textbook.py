@@ -1,10 +1,11 @@
-"""The textbook rank on a sharded board: ZSCORE, then a gather of one ZCOUNT for each shard."""
+"""The textbook rank on a sharded board: ZSCORE, then one ZCOUNT for each shard, gathered or pipelined."""
 
 import asyncio
 from typing import Any
 
 from redis.asyncio import RedisCluster
 
+from shardboard.coalesce import Coalescer
 from sharding.generation import home_shards
 
 LOOKUPS_IN_FLIGHT = (4, 16, 48)
@@ -18,6 +19,7 @@ class Textbook:
         )
         self._keys = keys
         self.limit(LOOKUPS_IN_FLIGHT[0])
+        self._batches = Coalescer(self._ranks, max_batch=128, max_queued=2**20, max_in_flight=2)
 
     def limit(self, lookups_in_flight: int) -> None:
         self._permits = asyncio.Semaphore(lookups_in_flight)
@@ -32,5 +34,20 @@ class Textbook:
             )
         return 1 + sum(counts)
 
+    async def pipelined_rank(self, player: str) -> int:
+        """Concurrent calls share one pipeline of ZSCOREs, and then one of ZCOUNTs."""
+        return await self._batches.submit(player)
+
+    async def _ranks(self, players: list[str]) -> list[int]:
+        shards, scores, counts = len(self._keys), self._redis.pipeline(), self._redis.pipeline()
+        for player, home in zip(players, home_shards(players, shards), strict=True):
+            scores.zscore(self._keys[home], player)
+        for score in await scores.execute():
+            for key in self._keys:
+                counts.zcount(key, f"({score!r}", "+inf")
+        above: list[int] = await counts.execute()
+        return [1 + sum(above[at : at + shards]) for at in range(0, len(above), shards)]
+
     async def aclose(self) -> None:
+        await self._batches.aclose()
         await self._redis.aclose()

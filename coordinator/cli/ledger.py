@@ -24,7 +24,7 @@ def move(
     with progress(f"Moving {source}") as report:
         rows = move_to_postgres(source, load_settings().ledger_url, report)
     boards, scores = counted(rows["boards"], "board"), counted(rows["scores"], "score")
-    say(f"Moved {boards}, {scores} and {counted(rows['events'], 'event id')}. Redis needs no rebuild.")
+    say(f"Moved {boards} and {scores}, with their event ids. Redis needs no rebuild.")
 
 
 @app.command("after-restore")

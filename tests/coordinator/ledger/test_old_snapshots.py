@@ -38,7 +38,8 @@ def backup(url):
 
 
 def add_player(session, board):
-    state = session.board(board)
+    session.claim(board, ["ann"], wait=False, with_events=False)
+    state = session.lock_log(session.board_record(board))
     session.save_board(state.revised(players=state.players + 1))
 
 

@@ -28,7 +28,7 @@ async def test_scores_event_ids_and_cursors_survive_and_the_file_is_served_no_mo
         cursor = (await api.top("b", 10, fresh=True)).next_cursor
         second_page = await api.top("b", 10, cursor=cursor)
 
-    assert move().stdout.startswith("Moved 1 board, 2,003 scores and 1 event id.")
+    assert move().stdout.startswith("Moved 1 board and 2,003 scores, with their event ids.")
 
     async with Coordinator(moved) as api:
         await assert_agrees(api, "b", scores)
