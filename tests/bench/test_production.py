@@ -17,7 +17,8 @@ def results_of(tmp_path, *arguments):
 
 def test_writes_are_compared_across_ledgers_and_coordinators(tmp_path):
     results = results_of(tmp_path, "writes", "--seconds", "0.05", "--rounds", "1")
-    assert results.keys() == {"load", "one", "two"}
+    assert results.keys() == {"load", "one", "two", "locked with 1", "locked with 2"}
+    assert 0 < results["locked with 2"][0] < 1
     assert results["two"]["baseline_rounds"] == results["one"]["work_rounds"]
 
 
