@@ -44,16 +44,20 @@ class Coalescer(Generic[Item, Result]):
 
     def submit(self, item: Item, weight: int = 1, *, admitted: bool = False) -> asyncio.Future[Result]:
         """An `admitted` item continues a call that has begun, and is never refused."""
-        queued, now = self._queued + weight, monotonic()
-        overdue = queued > self.max_batch and self._queue and now - self._queue[0][3] > self._max_wait_s
-        if (queued > self._max_queued or overdue) and not admitted:
-            raise ResourceExhaustedError(f"{self._queued} items are waiting already; slow down and retry")
+        if not admitted:
+            self.check_room(weight)
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._queue.append((item, weight, future, now))
-        self._queued = queued
+        self._queue.append((item, weight, future, monotonic()))
+        self._queued += weight
         if not self._starting:
             self._start_worker()
         return future
+
+    def check_room(self, weight: int) -> None:
+        queued, queue = self._queued + weight, self._queue
+        overdue = queued > self.max_batch and queue and monotonic() - queue[0][3] > self._max_wait_s
+        if queued > self._max_queued or overdue:
+            raise ResourceExhaustedError(f"{self._queued} items are waiting already; slow down and retry")
 
     @property
     def idle(self) -> bool:

@@ -159,8 +159,9 @@ class Changeset:
 
     def _lock_records(self) -> None:
         """Reads them again if other transactions may have committed meanwhile, for other players."""
-        if (root := existing(self._session.lock_log(self.root))) is not self.root:
+        if (root := existing(self._session.lock_record(self.root))) is not self.root:
             views, self.root, self._states = list(self._states), root, {(ALL_TIME, ""): root}
+            self._closed.clear()
             self._load_states(views)
 
     def _advance_unlogged(self, old: BoardState, changes: Changes, players: int, erasing: bool) -> BoardState:

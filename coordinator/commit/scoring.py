@@ -159,7 +159,7 @@ class PlainScoring(Scoring):
         changes = Changes(0, players, list(map(self._old.get, players)), new_keys)
         changes = _only(changes, list(map(ne, changes.old_keys, new_keys)))
         self._store(changes, self._keys.get)
-        state = existing(self._session.lock_log(self._state)) if changes.players else self._state
+        state = existing(self._session.lock_record(self._state)) if changes.players else self._state
         return Commits(commit_changes(self._session, state, replace(changes, start=state.head)))
 
 

@@ -31,17 +31,17 @@ def commit_group(
     retention_s: float,
     *,
     wait: bool,
-    leave_out: Set[str] = frozenset(),
+    defer: Set[str] = frozenset(),
 ) -> tuple[Commits, list[Outcome]]:
-    """Unless it may `wait`, it defers the events of players whom another transaction has locked."""
+    """Unless it may `wait`, it defers the events of players who are locked or in `defer`."""
     players = dict.fromkeys(player for s in submissions for player in s.players)
-    for player in "", *leave_out:
+    for player in "", *defer:
         players.pop(player, None)
     has_ids = any(any(s.event_ids) for s in submissions)
     claim = session.claim(board_id, players, wait=wait, with_events=has_ids)
     state = existing(session.board_record(board_id))
 
-    busy = claim.busy | leave_out
+    busy = claim.busy | defer
     parts = [split(s, busy) if busy else (s, None) for s in submissions]
     memory = session.event_memory(board_id, retention_s, claim) if has_ids else None
     group = Group([now for now, _ in parts], claim.keys, memory)

@@ -5,7 +5,7 @@ second queue, whose groups do wait. The player's later events follow them there,
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
@@ -16,7 +16,7 @@ from coordinator.commit.deferral import join
 from coordinator.commit.submissions import Submission
 from coordinator.commit.transaction import Outcome, commit_group
 from coordinator.context import Context
-from coordinator.ledger import CONTENDED, Session
+from coordinator.ledger import DEFERRED, Session
 from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
@@ -29,7 +29,7 @@ from shardboard.limits import MAX_BATCH
 T = TypeVar("T")
 _Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
 _Written: TypeAlias = tuple[Outcome, asyncio.Future[ResultColumns] | None]
-"""With the result of the deferred events, if there are any."""
+"""A submission's outcome, and the result that its deferred events will have, if there are any."""
 
 _VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("commit")
@@ -49,26 +49,25 @@ class Writer:
         self._checked_connections: dict[int, object] = {}
         """By lane."""
         self._deferred_players: dict[object, set[str]] = {}
-        """By group, until its deferred events are committed. The ledger's thread reads it and adds to it."""
+        """By group, until its deferred events are committed. The ledger's thread reads and fills the sets."""
         self._checking = asyncio.Lock()
+        limits = context.settings.max_queued, context.settings.max_queue_wait_s
         # With two groups in flight, the ledger commits one while Redis applies the one before.
-        self._groups = Coalescer(
-            self._write,
-            max_batch=_VIEW_CHANGES_PER_COMMIT,
-            max_queued=context.settings.max_queued,
-            max_wait_s=context.settings.max_queue_wait_s,
-            max_in_flight=2,
-        )
-        self._contended = Coalescer(self._write_deferred, max_batch=_VIEW_CHANGES_PER_COMMIT, max_queued=0)
+        self._groups = _queue(self._write, *limits, in_flight=2)
+        self._deferred_groups = _queue(self._write_deferred, *limits, in_flight=1)
 
     async def aclose(self) -> None:
         await self._groups.aclose()
-        await self._contended.aclose()
+        await self._deferred_groups.aclose()
 
     async def submit(self, submission: Submission) -> ResultColumns:
         """A batch that may change many views is committed in parts, which keeps each transaction short."""
         size, step = len(submission.players), self._events_per_commit(submission)
-        self._groups.max_batch = self._contended.max_batch = step
+        self._groups.max_batch = self._deferred_groups.max_batch = step
+        if (deferred := self._all_deferred()) and (count := sum(p in deferred for p in submission.players)):
+            self._deferred_groups.check_room(
+                count
+            )  # Later is too late: the other events are committed by then.
         result = await self._submit_part(submission if size <= step else submission.part(0, step))
         for first in range(step, size, step):
             result.extend(await self._submit_part(submission.part(first, first + step), admitted=True))
@@ -76,7 +75,11 @@ class Writer:
 
     async def _submit_part(self, part: Submission, *, admitted: bool = False) -> ResultColumns:
         (result, deferred), later = await self._groups.submit(part, len(part.players) or 1, admitted=admitted)
-        return join(result, await later, deferred) if deferred and later else result
+        # Shielded, so that the players' later events stay behind these even if the caller gives up.
+        return join(result, await asyncio.shield(later), deferred) if deferred and later else result
+
+    def _all_deferred(self) -> set[str]:
+        return set[str]().union(*list(self._deferred_players.values()))
 
     def _events_per_commit(self, submission: Submission) -> int:
         state = self._projection.state
@@ -86,23 +89,24 @@ class Writer:
 
     async def _write(self, submissions: list[Submission]) -> list[_Written]:
         board_id, ticket, started = self._projection.state.id, object(), perf_counter()
+        deferred = self._deferred_players[ticket] = set()
 
         def work(session: Session) -> tuple[Commits, list[Outcome]]:
-            earlier = set[str]().union(*list(self._deferred_players.values()))
             commits, outcomes = commit_group(
-                session, board_id, submissions, self._retention_s, wait=False, leave_out=earlier
+                session, board_id, submissions, self._retention_s, wait=False, defer=self._all_deferred()
             )
             # Noted here, because the next group may begin before the event loop hears of this one.
-            self._deferred_players[ticket] = {p for _, d in outcomes if d for p in d.submission.players}
+            deferred.update([player for _, d in outcomes if d for player in d.submission.players])
             return commits, outcomes
 
         try:
             known, commits, outcomes = await self._commit(work, board_id)
         except BaseException:
-            self._deferred_players.pop(ticket, None)
+            del self._deferred_players[ticket]
             raise
         later = [
-            d and self._contended.submit(d.submission, len(d.positions), admitted=True) for _, d in outcomes
+            d and self._deferred_groups.submit(d.submission, len(d.positions), admitted=True)
+            for _, d in outcomes
         ]
         if waiting := [future for future in later if future]:
             all_done = asyncio.gather(*waiting, return_exceptions=True)
@@ -116,7 +120,7 @@ class Writer:
         board_id, started = self._projection.state.id, perf_counter()
         known, commits, outcomes = await self._commit(
             lambda session: commit_group(session, board_id, submissions, self._retention_s, wait=True),
-            CONTENDED,
+            DEFERRED,
         )
         results = [result for result, _ in outcomes]
         await self._finish(known, commits, results, started)
@@ -184,3 +188,18 @@ class Writer:
                     if (connection := error.args[0]) is not self._checked_connections.get(lane):
                         await self._projection.check_for_restore()
                         self._checked_connections[lane] = connection
+
+
+def _queue(
+    write: Callable[[list[Submission]], Awaitable[list[T]]],
+    max_queued: int,
+    max_wait_s: float,
+    in_flight: int,
+) -> Coalescer[Submission, T]:
+    return Coalescer(
+        write,
+        max_batch=_VIEW_CHANGES_PER_COMMIT,
+        max_queued=max_queued,
+        max_wait_s=max_wait_s,
+        max_in_flight=in_flight,
+    )

@@ -5,7 +5,7 @@ A `Ledger` runs transactions, and hands each a `Session`. The session's statemen
 """
 
 from coordinator.base.urls import check_credentials_are_quoted
-from coordinator.ledger.base import CONTENDED, RENEWALS, Ledger
+from coordinator.ledger.base import DEFERRED, RENEWALS, Ledger
 from coordinator.ledger.event_records import EventKey, Payload
 from coordinator.ledger.records import Checkpoint, LeaseRecord
 from coordinator.ledger.session import Session
@@ -13,7 +13,7 @@ from coordinator.ledger.sqlite.ledger import SqliteLedger
 from shardboard.errors import InvalidArgumentError
 
 __all__ = [
-    "CONTENDED",
+    "DEFERRED",
     "RENEWALS",
     "Checkpoint",
     "EventKey",

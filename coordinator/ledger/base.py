@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 RENEWALS = 0
 """The lane for renewing leases, which must not wait behind some other board's lock."""
-CONTENDED = -1
+DEFERRED = -1
 """The lane for events that must wait for their players' locks, so that they hold up no others."""
 
 
@@ -29,7 +29,7 @@ class Ledger(ABC):
     async def write(self, work: Callable[[Session], T], lane: int | None = None) -> T:
         """Runs `work` in a thread and commits durably, or rolls back if it raises.
 
-        A `lane` is a board's id, `RENEWALS` or `CONTENDED`. Writes in one lane run in the order of their
+        A `lane` is a board's id, `RENEWALS` or `DEFERRED`. Writes in one lane run in the order of their
         calls, and writes in different lanes may run at the same time.
         """
 

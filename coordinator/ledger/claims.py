@@ -1,7 +1,7 @@
 """Locks some of a board's players, so that several transactions can score events on it at once.
 
-A player's lock is their row in `scores`. A player with no row is covered by one of the board's partitions,
-and only the holder of that partition may add the row. SQLite needs neither, since it has one writer.
+A player's lock is their row in `scores`. Players with no row are divided by hash into partitions with a lock
+each, and only its holder may add their rows. SQLite needs neither, since it has one writer.
 """
 
 from collections.abc import Collection
@@ -27,17 +27,22 @@ class Claim(NamedTuple):
 
 
 def claim(sql: Dialect, board_id: int, players: Collection[str], *, wait: bool, with_events: bool) -> Claim:
-    """No two claims can deadlock: those that wait take their locks in one order, partitions first."""
-    if not sql.has_row_locks:
+    """No two claims can deadlock: those that wait take their locks in one order, rows first."""
+    if not sql.is_parallel_write:
         return read(sql, board_id, players, with_events)
     sql.share_board(board_id)
-    if wait:
-        sql.lock_partitions(board_id, sorted(set(map(_partition, players))), wait=True)
-        return read(sql, board_id, sorted(players), with_events, " FOR UPDATE")
+    if not wait:
+        return _lock(sql, board_id, players, with_events, wait=False)
+    sql.execute("SAVEPOINT claim")
+    while (found := _lock(sql, board_id, sorted(players), with_events, wait=True)).busy:
+        sql.execute("ROLLBACK TO claim")  # A row has appeared, and waiting for it now would break the order.
+    return found
 
-    found = read(sql, board_id, players, with_events, " FOR UPDATE SKIP LOCKED")
+
+def _lock(sql: Dialect, board_id: int, players: Collection[str], with_events: bool, *, wait: bool) -> Claim:
+    found = read(sql, board_id, players, with_events, " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED")
     if others := {player: _partition(player) for player in players if player not in found.keys}:
-        locked = sql.lock_partitions(board_id, list(set(others.values())), wait=False)
+        locked = sql.lock_partitions(board_id, sorted(set(others.values())), wait=wait)
         found.busy.update(player for player, partition in others.items() if partition not in locked)
         # A row that is there after all was either skipped, or added just now.
         found.busy.update(read(sql, board_id, others.keys() - found.busy).keys)

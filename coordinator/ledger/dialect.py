@@ -27,8 +27,8 @@ class Dialect(ABC):
     connection: object
     lock = ""
     """Ends a SELECT whose rows must stay locked until the commit. It is empty where no lock is needed."""
-    has_row_locks = False
-    """Whether this is a write, beside which others may run."""
+    is_parallel_write = False
+    """Whether this is a write that others may run beside, so that it must lock what it changes."""
     row_bytes: ClassVar[int]
     """How large a row can be before it wastes room."""
     now: ClassVar[str]
@@ -112,11 +112,11 @@ class Dialect(ABC):
         return
 
     def share_board(self, board_id: int) -> None:
-        """Keeps out `lock_all_players`. Until `stop_sharing`, reading a board or a view does not lock it."""
+        """Keeps out `lock_all_players`. Until `resume_locking`, reading a board or a view locks nothing."""
         return
 
-    def stop_sharing(self) -> bool:
-        """Returns whether the board was shared."""
+    def resume_locking(self) -> bool:
+        """Returns whether `share_board` had turned locking off. The board stays shared until the commit."""
         return False
 
     def lock_partitions(self, board_id: int, partitions: list[int], *, wait: bool) -> set[int]:

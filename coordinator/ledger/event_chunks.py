@@ -3,9 +3,8 @@
 An id belongs to one chunk, so finding or adding an event costs the same however many the player has.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from operator import attrgetter
+from itertools import chain
 from typing import TypeAlias
 
 from coordinator.ledger.dialect import BY_PLAYER, Dialect, matching
@@ -18,6 +17,8 @@ _KEY = BY_PLAYER | {"from_id": "bytea"}
 _OF_PLAYER = f"FROM event_chunks WHERE {matching('event_chunks', BY_PLAYER)}"
 _LAST = "ORDER BY event_chunks.from_id DESC LIMIT 1"
 _PAGE = 1_000
+_ADDED_AT_ONCE = 5_000
+_EMPTY = encode([])
 
 
 class EventChunks:
@@ -33,27 +34,40 @@ class EventChunks:
         found = self._sql.query_each(query, BY_PLAYER, [(self._board_id, p) for p in players], str)
         return [decode_chunk(bytes.fromhex(chunk))[-1].packed_id if chunk else b"" for chunk in found]
 
-    def holding(self, ids: Sequence[ChunkKey]) -> list[tuple[bytes, list[StoredEvent]]]:
-        """For each player and packed id, the start and the events of the chunk where it belongs."""
-        both = f"{self._sql.hex('event_chunks.from_id')} || ' ' || {self._sql.hex('events')}"
-        query = f"SELECT {both} {_OF_PLAYER} AND event_chunks.from_id <= given.from_id {_LAST}"
-        given = [(self._board_id, player, packed.hex()) for player, packed in ids]
-        found = (text.split(" ") if text else None for text in self._sql.query_each(query, _KEY, given, str))
-        return [(bytes.fromhex(f[0]), decode_chunk(bytes.fromhex(f[1]))) if f else (b"", []) for f in found]
+    def find(self, ids: Sequence[ChunkKey]) -> list[StoredEvent | None]:
+        """For each player and packed id, the event if it is there."""
+        homes = self._homes(ids)
+        chunks = self._read(homes)
+        return [_search(chunks[home], packed) for home, (_, packed) in zip(homes, ids, strict=True)]
 
     def add(self, events: Mapping[str, Sequence[StoredEvent]]) -> None:
         """An event replaces a stored one with the same id."""
         arrivals = [(player, event) for player, its_events in events.items() for event in its_events]
-        homes = self.holding([(player, event.packed_id) for player, event in arrivals])
-        merged: dict[ChunkKey, dict[bytes, StoredEvent]] = defaultdict(dict)
-        for (player, event), (from_id, stored) in zip(arrivals, homes, strict=True):
-            chunk = merged[player, from_id]
-            if not chunk:
-                chunk.update((old.packed_id, old) for old in stored)
-            chunk[event.packed_id] = event
-        self.store(
-            {key: sorted(chunk.values(), key=attrgetter("packed_id")) for key, chunk in merged.items()}
-        )
+        for first in range(0, len(arrivals), _ADDED_AT_ONCE):
+            some = arrivals[first : first + _ADDED_AT_ONCE]
+            homes = self._homes([(player, event.packed_id) for player, event in some])
+            merged = {
+                home: {event.packed_id: event for event in decode_chunk(encoded)}
+                for home, encoded in self._read(homes).items()
+            }
+            for home, (_, event) in zip(homes, some, strict=True):
+                merged[home][event.packed_id] = event
+            self.store({home: [chunk[packed] for packed in sorted(chunk)] for home, chunk in merged.items()})
+
+    def _homes(self, ids: Sequence[ChunkKey]) -> list[ChunkKey]:
+        """For each player and packed id, the chunk where it belongs, which may not exist yet."""
+        start = self._sql.hex("event_chunks.from_id")
+        query = f"SELECT {start} {_OF_PLAYER} AND event_chunks.from_id <= given.from_id {_LAST}"
+        found = self._sql.query_each(query, _KEY, self._given(ids), str)
+        return [(player, bytes.fromhex(text or "")) for (player, _), text in zip(ids, found, strict=True)]
+
+    def _read(self, keys: Sequence[ChunkKey]) -> dict[ChunkKey, bytes]:
+        distinct = list(dict.fromkeys(keys))
+        found = self._sql.get("event_chunks", _KEY, self._given(distinct), self._sql.hex("events"), str)
+        return dict(zip(distinct, (bytes.fromhex(text) if text else _EMPTY for text in found), strict=True))
+
+    def _given(self, keys: Sequence[ChunkKey]) -> list[tuple[int, str, str]]:
+        return [(self._board_id, player, packed.hex()) for player, packed in keys]
 
     def store(self, chunks: Mapping[ChunkKey, list[StoredEvent]]) -> None:
         """A chunk that is too large is split, and one with no events is deleted."""
@@ -68,11 +82,10 @@ class EventChunks:
         """The board's next chunks, whoever's they are."""
         return self._select("(player, from_id) > (?, ?)", *key, limit=limit)
 
-    def of_player(self, player: str) -> Iterator[StoredEvent]:
+    def pages_of(self, player: str) -> Iterator[list[StoredEvent]]:
         start = b""
         while page := self._select("player = ? AND from_id >= ?", player, start, limit=_PAGE):
-            for events in page.values():
-                yield from events
+            yield list(chain.from_iterable(page.values()))
             start = max(page)[1] + b"\0"
 
     def delete_player(self, player: str) -> int:
@@ -88,6 +101,12 @@ class EventChunks:
             (player, bytes.fromhex(from_id)): decode_chunk(bytes.fromhex(events))
             for player, from_id, events in rows
         }
+
+
+def _search(chunk: bytes, packed_id: bytes) -> StoredEvent | None:
+    if packed_id not in chunk:  # This spares decoding the chunk for nearly every new id.
+        return None
+    return next((event for event in decode_chunk(chunk) if event.packed_id == packed_id), None)
 
 
 def _pieces(from_id: bytes, events: list[StoredEvent], room: int) -> Iterator[tuple[bytes, bytes | None]]:

@@ -25,7 +25,7 @@ class _Place(NamedTuple):
 
 def sweep_step(sql: Dialect, retention_s: float) -> bool:
     """Takes the next step of a pass, if one is under way or due. Returns whether more steps remain."""
-    now, unless_taken = sql.seconds_ago, " FOR UPDATE SKIP LOCKED" if sql.has_row_locks else ""
+    now, unless_taken = sql.seconds_ago, " FOR UPDATE SKIP LOCKED" if sql.is_parallel_write else ""
     query = f"""SELECT {sql.seconds_ago}, board, player, from_id FROM event_sweep
                 WHERE board IS NOT NULL OR started_at <= {sql.seconds_ago}{unless_taken}"""
     for oldest, *stored in sql.rows(query, retention_s, retention_s / _PASSES_PER_RETENTION):
@@ -52,7 +52,9 @@ def _sweep_scores(sql: Dialect, board: int, after: str, oldest: int) -> _Place:
     some = f"SELECT * FROM ({page}) AS page WHERE events IS NOT NULL ORDER BY player LIMIT ?"
     columns = "player", sql.hex("events")
     rows = sql.text_rows(columns, some, board, after, _STEP_SCORES, _STEP_ROWS_WITH_EVENTS)
-    due = [p for p, text in rows if _has_expired(decode_recent(bytes.fromhex(text)).events, oldest)]
+    beside = {player: decode_recent(bytes.fromhex(text)).events for player, text in rows}
+    # A row with no events still holds the last id in the chunks, which must not stay for ever.
+    due = [player for player, events in beside.items() if not events or _has_expired(events, oldest)]
     if due:
         claimed, pruned = claim(sql, board, due, wait=False, with_events=True), []
         for player, text in claimed.recent.items():
@@ -74,8 +76,8 @@ def _sweep_chunks(sql: Dialect, board: int, after: ChunkKey, oldest: int) -> _Pl
         return _board_after(sql, board)
     if due := {player for (player, _), events in page.items() if _has_expired(events, oldest)}:
         locked = due - claim(sql, board, due, wait=False, with_events=False).busy
-        if sql.has_row_locks:  # The chunks may have changed before their players were locked.
-            page = chunks.after(after, _STEP_ROWS_WITH_EVENTS) or {after: []}
+        if sql.is_parallel_write:  # The chunks may have changed before their players were locked.
+            page = chunks.after(after, _STEP_ROWS_WITH_EVENTS)
         chunks.store(
             {
                 key: _live(events, oldest)
@@ -83,12 +85,11 @@ def _sweep_chunks(sql: Dialect, board: int, after: ChunkKey, oldest: int) -> _Pl
                 if key[0] in locked and _has_expired(events, oldest)
             }
         )
-    return _Place(board, *max(page))
+    return _Place(board, *max(page, default=after))
 
 
 def _has_expired(events: list[StoredEvent], oldest: int) -> bool:
-    """A row of `scores` with no events counts too, since it still holds the last id of the chunks."""
-    return not events or any(event.accepted_at < oldest for event in events)
+    return any(event.accepted_at < oldest for event in events)
 
 
 def _live(events: list[StoredEvent], oldest: int) -> list[StoredEvent]:

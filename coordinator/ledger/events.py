@@ -38,7 +38,7 @@ class EventMemory:
         self._accepted_at: dict[EventKey, int] = {}
         newest_old = f"SELECT max(accepted_at) FROM events WHERE accepted_at >= {sql.seconds_ago}"
         query = f"SELECT {sql.seconds_ago}, {sql.seconds_ago}, ({newest_old})"
-        ((self._now, self._oldest, self._has_old_events),) = sql.rows(query, 0.0, retention_s, retention_s)
+        ((self._now, self._oldest, self._newest_old_event),) = sql.rows(query, 0.0, retention_s, retention_s)
 
     def seen(self, events: Collection[EventKey]) -> dict[EventKey, Payload]:
         """Those of the events that have been accepted before, and have not expired."""
@@ -46,7 +46,7 @@ class EventMemory:
         unknown = list({player for _, player in events if player not in recent})
         for player, last in zip(unknown, self._chunks.last_ids(unknown), strict=True):
             recent[player] = RecentEvents(last, [])
-        if self._has_old_events:
+        if self._newest_old_event:
             found |= OldEvents(self._sql).find(self._board_id, events)
         for key in events:
             packed = self._packed[key[0]] = pack_id(key[0])
@@ -58,9 +58,8 @@ class EventMemory:
             else:
                 if packed <= of_player.last_in_chunks:
                     deeper.append(key)
-        chunks = self._chunks.holding([(player, self._packed[event_id]) for event_id, player in deeper])
-        for key, (_, chunk) in zip(deeper, chunks, strict=True):
-            found.update((key, event) for event in chunk if event.packed_id == self._packed[key[0]])
+        in_chunks = self._chunks.find([(player, self._packed[event_id]) for event_id, player in deeper])
+        found.update((key, event) for key, event in zip(deeper, in_chunks, strict=True) if event)
         live = {key: e for key, e in found.items() if e.accepted_at >= self._oldest}
         self._accepted_at = {key: e.accepted_at for key, e in live.items()}
         return {key: (e.is_delta, e.amount, e.time, e.subscore, e.missed) for key, e in live.items()}
@@ -68,7 +67,7 @@ class EventMemory:
     def store(self, events: Mapping[EventKey, Payload], ranked_key: Callable[[str], int | None]) -> None:
         """Stores events that `seen` was asked about, and with them each player's key, unless that is None."""
         by_player: dict[str, dict[bytes, StoredEvent]] = {}
-        oldest, now = self._oldest, self._now + 1
+        oldest, now = self._oldest, self._now + 1  # rounded up, so that no event is forgotten early
         for key, payload in events.items():
             event_id, player = key
             if (kept := by_player.get(player)) is None:
@@ -113,11 +112,19 @@ class PlayerEvents:
         oldest = self._sql.value(f"SELECT {self._sql.seconds_ago}", retention_s)
         candidates = [  # A later one overrules an earlier one with the same id.
             *OldEvents(self._sql).latest(self._board_id, player, limit),
-            *nlargest(limit, map(StoredEvent.as_row, self._chunks.of_player(player)), key=_age_order),
+            *self._latest_in_chunks(player, limit),
             *map(StoredEvent.as_row, self._beside_scores([player]).get(player, ())),
         ]
         events = {event.event_id: event for event in candidates if event.accepted_at >= oldest}
         return nlargest(limit, events.values(), key=_age_order)
+
+    def _latest_in_chunks(self, player: str, limit: int) -> list[EventRow]:
+        latest: list[EventRow] = []
+        for page in self._chunks.pages_of(player):
+            since = nlargest(limit, (event.accepted_at for event in page))[-1]
+            rows = (event.as_row() for event in page if event.accepted_at >= since)
+            latest = nlargest(limit, [*latest, *rows], key=_age_order)
+        return latest
 
     def move_to_chunks(self, players: Sequence[str]) -> None:
         """Call it before their scores are deleted, because a player's events outlive their score."""

@@ -59,18 +59,21 @@ class Session:
         return self.board_record(board_id)
 
     def board_record(self, board_id: int) -> BoardState | None:
-        """Like `board`, but others may go on scoring. So change nothing that bears on their scores."""
+        """Like `board`, but others may go on scoring. So change nothing that bears on their scores.
+
+        Between `claim` and `lock_record` it only reads the record, and locks nothing.
+        """
         return decode_state(self._sql.locked_board(board_id))
 
     def claim(
         self, board_id: int, players: Collection[str], *, wait: bool, with_events: bool
     ) -> claims.Claim:
-        """Locks these players alone. Until `lock_log`, others' commits may change the board's record."""
+        """Locks these players alone. Until `lock_record`, others' commits may change the board's record."""
         return claims.claim(self._sql, board_id, players, wait=wait, with_events=with_events)
 
-    def lock_log(self, state: BoardState) -> BoardState | None:
+    def lock_record(self, state: BoardState) -> BoardState | None:
         """Locks the board's record after a `claim`. Returns `state` itself if it cannot have changed."""
-        return self.board_record(state.id) if self._sql.stop_sharing() else state
+        return self.board_record(state.id) if self._sql.resume_locking() else state
 
     def board_named(self, name: str) -> BoardState | None:
         return decode_state(self._sql.locked_state("boards", "name = ?", name))

@@ -19,11 +19,11 @@ async def forget_expired_events(context: Context) -> None:
 
     def sweep(session: Session) -> tuple[bool, float]:
         started = perf_counter()
-        return session.sweep_events(retention_s), perf_counter() - started
+        return session.sweep_events(retention_s), started
 
-    while await ledger.write(forget_old):
+    while await ledger.write(forget_old):  # These cannot wait, because every write looks among them.
         pass
     has_more = True
     while has_more:
-        has_more, spent_s = await ledger.write(sweep)
-        await asyncio.sleep(spent_s * (1 / _SHARE_OF_TIME - 1))
+        has_more, started = await ledger.write(sweep)
+        await asyncio.sleep((perf_counter() - started) * (1 / _SHARE_OF_TIME - 1))

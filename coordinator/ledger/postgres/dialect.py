@@ -40,11 +40,11 @@ class PostgresDialect(Dialect):
     def __init__(self, connection: Connection, addresses: dict[int, str], *, writing: bool) -> None:
         """All transactions share `addresses`. One that is out of date only costs the lookup by id."""
         self.connection = connection
-        self.has_row_locks = writing
+        self.is_parallel_write = writing
         self.lock = _FOR_UPDATE if writing else ""
-        self.shared_until: float | None = None
+        self.scored_at: float | None = None
         self.locked_at: float | None = None
-        """When the transaction stopped sharing its board, and when it then got the board's lock."""
+        """When the transaction had scored its events, and when it then got the lock of the board's record."""
         self._addresses = addresses
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
@@ -110,9 +110,9 @@ class PostgresDialect(Dialect):
         guess = self._addresses.get(board_id, _NOWHERE)
         for address, state, version in self.rows(sql, board_id, guess, board_id):
             check_version(version)
-            if self.has_row_locks:  # a read may see an older version than the last write left
+            if self.is_parallel_write:  # a read may see an older version than the last write left
                 self._remember(board_id, address)
-            if self.shared_until and not self.locked_at:
+            if self.scored_at and not self.locked_at:
                 self.locked_at = perf_counter()
             return str(state)
         return None
@@ -131,9 +131,9 @@ class PostgresDialect(Dialect):
         check_version(self.value(sql, board_id))
         self.lock = ""
 
-    def stop_sharing(self) -> bool:
-        if was_shared := self.has_row_locks and not self.lock:
-            self.lock, self.shared_until = _FOR_UPDATE, perf_counter()
+    def resume_locking(self) -> bool:
+        if was_shared := self.is_parallel_write and not self.lock:
+            self.lock, self.scored_at = _FOR_UPDATE, perf_counter()
         return was_shared
 
     def lock_partitions(self, board_id: int, partitions: list[int], *, wait: bool) -> set[int]:

@@ -13,7 +13,7 @@ from psycopg import Connection
 from psycopg.errors import InvalidCursorName
 
 from coordinator.base import metrics
-from coordinator.ledger.base import CONTENDED, RENEWALS, Ledger, SortedCopy, T
+from coordinator.ledger.base import DEFERRED, RENEWALS, Ledger, SortedCopy, T
 from coordinator.ledger.disk import Disk
 from coordinator.ledger.postgres.checks import old_snapshot, take_disk_space
 from coordinator.ledger.postgres.dialect import PostgresDialect
@@ -44,7 +44,7 @@ class PostgresLedger(Ledger):
         self._watchdog = watchdog = Watchdog(lambda: self._pinger.ping(), self._disconnect)
         self._pinger: Pool = Pool(url, "watchdog", watchdog)
         self._readers = Pool(url, "reader", watchdog, _READERS)
-        self._own_lanes = {lane: Pool(url, "writer", watchdog) for lane in (None, RENEWALS, CONTENDED)}
+        self._own_lanes = {lane: Pool(url, "writer", watchdog) for lane in (None, RENEWALS, DEFERRED)}
         self._board_lanes = [Pool(url, "writer", watchdog) for _ in range(_COMMIT_LANES)]
         self._writers = [*self._own_lanes.values(), *self._board_lanes]
         self._scans: set[Pool] = set()
@@ -75,10 +75,10 @@ class PostgresLedger(Ledger):
     def _write(self, work: Callable[[Session], T], connection: Connection) -> T:
         started, sql = perf_counter(), PostgresDialect(connection, self._addresses, writing=True)
         result = work(Session(sql))
-        if sql.shared_until and sql.locked_at:
+        if sql.scored_at and sql.locked_at:
             connection.commit()  # The lock is held until this returns.
-            _SCORING.inc(sql.shared_until - started)
-            _WAITING.inc(sql.locked_at - sql.shared_until)
+            _SCORING.inc(sql.scored_at - started)
+            _WAITING.inc(sql.locked_at - sql.scored_at)
             _LOCKED.inc(perf_counter() - sql.locked_at)
         return result
 

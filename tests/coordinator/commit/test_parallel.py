@@ -5,14 +5,17 @@ import random
 import threading
 from collections import Counter
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 
-from coordinator import Coordinator
+from coordinator import Coordinator, base
 from coordinator.ledger import Session, claims
+from coordinator.model.views import view_name
 from coordinator.upkeep.trimming import trim
-from shardboard import Event, InvalidArgumentError
+from shardboard import Event, InvalidArgumentError, ResourceExhaustedError
+from tests.support.boards import recorded
 from tests.support.faults import tuned
 from tests.support.model import assert_agrees, eventually, load
 from tests.support.views import scores_in
@@ -35,7 +38,7 @@ async def other(settings):
 @pytest.fixture
 def held(monkeypatch):
     """`async with held(write)` stops that write once it has scored its events and stored their rows."""
-    lock_log = Session.lock_log
+    lock_record = Session.lock_record
     monkeypatch.setattr("coordinator.ledger.postgres.pool._END_STALLED", b"SELECT 1")  # on a slow machine too
 
     @asynccontextmanager
@@ -46,9 +49,9 @@ def held(monkeypatch):
             if not stopped.is_set():
                 stopped.set()
                 assert released.wait(PATIENCE_S)
-            return lock_log(session, state)
+            return lock_record(session, state)
 
-        monkeypatch.setattr(Session, "lock_log", stop_the_first)
+        monkeypatch.setattr(Session, "lock_record", stop_the_first)
         writing = asyncio.ensure_future(write)
         try:
             assert await asyncio.to_thread(stopped.wait, PATIENCE_S)
@@ -140,6 +143,61 @@ async def test_an_event_does_not_overtake_one_that_waits_behind_another_player(
         await other.submit("b", "p9", delta=1)
     await asyncio.gather(*writes)
     assert (await other.rank("b", "p1")).score == 3
+
+
+async def test_an_event_whose_caller_gave_up_does_not_overwrite_a_later_one(
+    coordinator, other, settings, held, until_one_waits
+):
+    await board_of_zeros(coordinator)
+    async with Coordinator(settings) as third, held(coordinator.submit("b", "p0", delta=1)):
+        async with held(third.submit("b", "p1", value=1)):
+            events = [Event(player_id=player, value=111) for player in ("p0", "p1")]
+            abandoned = asyncio.ensure_future(other.submit_many("b", events))
+            await until_one_waits()
+            await other.submit("b", "p9", delta=1)
+        abandoned.cancel()
+        await other.submit("b", "p9", delta=1)
+        later = asyncio.ensure_future(other.submit("b", "p1", value=222))
+        await other.submit("b", "p9", delta=1)
+    await later
+    await other.submit("b", "p0", delta=1)
+    assert (await other.rank("b", "p1")).score == 222
+
+
+async def test_waiting_for_one_player_holds_up_no_newcomer(coordinator, other, held, until_one_waits):
+    await board_of_zeros(coordinator)
+    async with held(coordinator.submit("b", "p0", delta=1)):
+        waiting = asyncio.ensure_future(other.submit("b", "p0", delta=1))
+        await until_one_waits()
+        newcomers = deltas(f"new{n}" for n in range(500))
+        assert len(await asyncio.wait_for(other.submit_many("b", newcomers), PATIENCE_S / 2)) == 500
+    assert (await waiting).score == 2
+
+
+async def test_a_flood_for_a_busy_player_is_refused_and_others_are_served(coordinator, settings, held):
+    await board_of_zeros(coordinator)
+    async with tuned(settings, max_queued=10_000) as other:
+        async with held(coordinator.submit("b", "p0", delta=1)):
+            floods = []
+            for _ in range(4):
+                floods.append(asyncio.ensure_future(other.submit_many("b", deltas(["p0"] * 4_000))))
+                await other.submit("b", "p9", delta=1)
+        outcomes = await asyncio.gather(*floods, return_exceptions=True)
+        assert list(map(type, outcomes)) == [list, list, list, ResourceExhaustedError]
+        assert (await other.rank("b", "p0")).score == 12_001
+
+
+async def test_a_segment_of_a_window_that_closed_meanwhile_is_archived(coordinator, other, held, clock):
+    await coordinator.create_board("b", shards=2, windows=["daily"], grace_s=0)
+    await coordinator.submit("b", "p1", value=1, time=datetime(2020, 1, 1, tzinfo=UTC))
+    await coordinator.submit("b", "p2", value=1, time=datetime(2020, 1, 1, tzinfo=UTC))
+    day = datetime.fromtimestamp(base.clock.now(), UTC)
+    async with held(coordinator.submit("b", "p1", delta=7, segments={"region": "eu"})):
+        clock.advance(days=1)
+        await other.submit_many("b", deltas(["p2"], time=day), backfill=True)
+    board = await recorded(other, "b")
+    name = view_name(board.id, f"daily:{day:%Y-%m-%d}", "region=eu")
+    assert (await recorded(other, name)).storage == "archived"
 
 
 @pytest.mark.parametrize("player", ["p0", "newcomer"])

@@ -1,6 +1,7 @@
 """The ledger's memory of events, wherever it keeps them: beside a score, in chunks, or in the old table."""
 
 import random
+import tracemalloc
 import uuid
 from contextlib import aclosing
 
@@ -166,6 +167,21 @@ async def test_a_sweep_removes_the_expired_events_of_every_board_and_no_others(l
 async def test_a_sweep_starts_four_times_in_a_retention_period(ledger, board):
     assert not await ledger.write(lambda s: as_if(s, -HOUR_S + 60).sweep_events(4 * HOUR_S))
     assert await ledger.write(lambda s: as_if(s, -HOUR_S - 60).sweep_events(4 * HOUR_S))
+
+
+async def test_many_players_who_overflow_at_once_take_little_memory(ledger, board):
+    def everyones(count, first):
+        return {key: it for n in range(300) for key, it in events_of(f"p{n}", count, first).items()}
+
+    await ledger.write(lambda s: remember(s, board, everyones(30, 100)))
+    events = everyones(30, 130)
+    tracemalloc.start()
+    try:
+        await ledger.write(lambda s: remember(s, board, events))
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < 1_500 * len(events)
 
 
 async def test_erasing_a_player_spares_the_others(ledger, board):

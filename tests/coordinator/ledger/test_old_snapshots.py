@@ -39,7 +39,7 @@ def backup(url):
 
 def add_player(session, board):
     session.claim(board, ["ann"], wait=False, with_events=False)
-    state = session.lock_log(session.board_record(board))
+    state = session.lock_record(session.board_record(board))
     session.save_board(state.revised(players=state.players + 1))
 
 
