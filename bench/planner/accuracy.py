@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from bench.machine import Machine
-from bench.planner import model
-from bench.planner.calibration import WORKS, Calibration, Count, read_json
-from bench.planner.model import Shape
+from bench.planner import model, rates
+from bench.planner.calibration import WORKS, Calibration, Count, Workload, read_json
+from bench.planner.model import Range, Shape
 from bench.sweep.results import Positive
 from coordinator.cli.common import CommandError
 from shardboard.types import Layout
@@ -61,6 +61,7 @@ class Miss(Struct, frozen=True, kw_only=True):
     measured: float
     error_percent: float
     """Positive when the projection is the larger."""
+    projected_range: Range | None = None
 
 
 class Accuracy(Struct, frozen=True, kw_only=True):
@@ -86,15 +87,27 @@ def accuracy(calibration: Calibration, run: ScaleRun) -> Accuracy:
     if results.memory:
         board_bytes = results.memory.used_bytes_per_player * shape.players
         pairs["board_bytes"] = model.redis_bytes(calibration, shape), board_bytes
+    ranges: dict[str, Range] = {}
     for work in WORKS:
         if calls := getattr(results, work):
-            pairs[f"{work}_per_s"] = model.call_cost(calibration, shape, work).per_s, calls.peak_per_s
+            if work == "write":
+                cost = rates.write_cost(calibration, shape, Workload())
+                spread = rates.write_per_s(calibration, shape, Workload())
+            else:
+                cost = model.call_cost(calibration, shape, work)
+                spread = rates.read_per_s(calibration, shape, work)
+            pairs[f"{work}_per_s"], ranges[f"{work}_per_s"] = (cost.per_s, calls.peak_per_s), spread
     if results.load:
         pairs["load_s"] = shape.players / model.load_per_s(calibration, shape), results.load.seconds
     if results.rebuild:
         pairs["rebuild_s"] = model.rebuild_s(calibration, shape), results.rebuild.seconds
     figures = {
-        name: Miss(projected=projected, measured=measured, error_percent=100 * (projected / measured - 1))
+        name: Miss(
+            projected=projected,
+            measured=measured,
+            error_percent=100 * (projected / measured - 1),
+            projected_range=ranges.get(name),
+        )
         for name, (projected, measured) in pairs.items()
     }
     return Accuracy(shape=shape, figures=figures, caveats=_caveats(calibration, run))

@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
+from bench import room
 from bench.counts import format_count
 from bench.load import settle
+from bench.planner.aged import measure_aged
+from bench.planner.aged_stack import AgedStack
 from bench.planner.calibration import (
     LAYOUTS,
     NARROW_SHARDS,
@@ -12,8 +17,10 @@ from bench.planner.calibration import (
     Calibration,
     LayoutCalibration,
     Work,
+    Workload,
 )
-from bench.planner.probes import measure_curve, measure_ledger, measure_move, shard_sets
+from bench.planner.ledger_sizes import measure_postgres, measure_sqlite
+from bench.planner.probes import measure_curve, measure_move, shard_sets
 from bench.population import Population
 from bench.stack import Stack
 from bench.subject import RANK_CALLERS, WRITE_CALLERS
@@ -22,6 +29,7 @@ from bench.sweep.results import Cost, Mix
 from bench.sweep.runner import fill, warm_up
 from bench.sweep.traffic import Traffic
 from coordinator.cli.common import CommandError
+from coordinator.local.programs import find_postgres_programs
 
 # With as many callers as `scale` has, so that the two can be compared.
 _CALLS: dict[Work, tuple[Mix, int]] = {
@@ -29,13 +37,23 @@ _CALLS: dict[Work, tuple[Mix, int]] = {
     "exact": (Mix(write_percent=0, read_mode="exact"), RANK_CALLERS),
     "write": (Mix(write_percent=100, read_mode=None), WRITE_CALLERS),
 }
+_MORE_READ_ROUNDS = 2
 
 
 async def calibrate(
-    stack: Stack, population: Population, seconds: float, on_step: Callable[[str], None]
+    stack: Stack, population: Population, workload: Workload, seconds: float, on_step: Callable[[str], None]
 ) -> Calibration:
+    """Also measures `workload` without its views and on SQLite, so that a saved file can compare them."""
+    on_postgres = workload.ledger == "postgresql"
+    if on_postgres:
+        find_postgres_programs()  # It raises now, and not after minutes of measuring.
     started_at = datetime.now(UTC).isoformat(timespec="seconds")
     async with stack:
+        if stack.is_local:
+            scores = population.size * workload.copies
+            largest_bytes = max(room.redis_bytes(stack, layout, scores) for layout in LAYOUTS)
+            # A reshard holds two copies.
+            room.check_machine(stack, 2 * largest_bytes, room.ledger_bytes(scores))
         await warm_up(stack)
         # Somebody's own nodes may hold other data, so only what they started with counts as their base.
         base = "used_memory" if stack.is_local else "used_memory_startup"
@@ -47,6 +65,10 @@ async def calibrate(
             on_step(f"calibrating {layout} with {format_count(population.size)} players")
             async with stack.board(layout, NARROW_SHARDS) as board:
                 layouts[layout] = await _measure_board(stack, board, population, seconds)
+        aged = []
+        for asked in dict.fromkeys([replace(workload, windows=0, segments=()), workload]):
+            own = AgedStack(stack.folder, redis_url=stack.redis_url)
+            aged += await measure_aged(own, population, asked, seconds, on_step)
         return Calibration(
             format=1,
             started_at=started_at,
@@ -55,8 +77,10 @@ async def calibrate(
             distribution=population.distribution,
             empty_node_bytes=empty_bytes / len(stack.primaries),
             curve=curve,
-            ledger=await measure_ledger(stack.folder, population),
+            ledger=await measure_sqlite(stack.folder, population),
             layouts=layouts,
+            aged=aged,
+            postgres_ledger=await measure_postgres(population) if on_postgres else None,
         )
 
 
@@ -72,6 +96,14 @@ async def _measure_board(
 
     traffic = Traffic(stack, board, population)
     narrow = await _measure_calls(traffic, seconds)
+    read_rounds_per_s: dict[Work, list[float]] = {
+        work: [
+            (await traffic.peak(mix, callers=callers, seconds=seconds))[0].per_s
+            for _ in range(_MORE_READ_ROUNDS)
+        ]
+        for work, (mix, callers) in _CALLS.items()
+        if work != "write"
+    }
     batch_writes_per_s = await traffic.batch_writes_per_s(seconds)
 
     await settle(stack.client, board)
@@ -91,6 +123,7 @@ async def _measure_board(
         narrow=narrow,
         wide=await _measure_calls(traffic, seconds),
         batch_writes_per_s=batch_writes_per_s,
+        read_rounds_per_s=read_rounds_per_s,
     )
 
 

@@ -1,6 +1,8 @@
 """Projects a calibration to a board of another size and shape. docs/guides/capacity.md gives the reasons."""
 
+from collections.abc import Iterable
 from math import ceil, log2
+from typing import Self
 
 from msgspec import Struct
 
@@ -10,6 +12,16 @@ from bench.sweep.results import Cost
 from shardboard.types import Layout
 from sharding.generation import KEY_FORMAT, Generation
 from sharding.tiered import leaders_per_shard
+
+
+class Range(Struct, frozen=True, kw_only=True):
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, figures: Iterable[float]) -> Self:
+        ordered = sorted(figures)
+        return cls(low=ordered[0], high=ordered[-1])
 
 
 class Shape(Struct, frozen=True, kw_only=True):
@@ -75,15 +87,15 @@ def call_cost(calibration: Calibration, shape: Shape, work: Work) -> Cost:
         client_cpu_us=narrow.client_cpu_us,
     )
     # An estimate looks a score up in a hash table, and never walks a skip list.
-    return cost if work == "estimate" else _deepened(cost, calibration, shape)
+    return cost if work == "estimate" else deepened(cost, calibration, shape)
 
 
 def load_per_s(calibration: Calibration, shape: Shape) -> float:
-    return _deepened(calibration.layouts[shape.layout].load, calibration, shape).per_s
+    return deepened(calibration.layouts[shape.layout].load, calibration, shape).per_s
 
 
 def rebuild_s(calibration: Calibration, shape: Shape) -> float:
-    return shape.players / _deepened(calibration.layouts[shape.layout].rebuild, calibration, shape).per_s
+    return shape.players / deepened(calibration.layouts[shape.layout].rebuild, calibration, shape).per_s
 
 
 def move_block_s(calibration: Calibration, shape: Shape) -> float:
@@ -92,7 +104,7 @@ def move_block_s(calibration: Calibration, shape: Shape) -> float:
     return move.seconds * shape.sorted_members / move.members
 
 
-def _deepened(cost: Cost, calibration: Calibration, shape: Shape) -> Cost:
+def deepened(cost: Cost, calibration: Calibration, shape: Shape) -> Cost:
     """Redis's part grows with the height of a skip list, and the rate falls as the total CPU time rises."""
     if shape.layout == "tiered":
         return cost

@@ -1,19 +1,14 @@
 """Small experiments beside a loaded board, for the costs that one board's total cannot tell apart."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
-from functools import partial
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from bench.planner.calibration import LedgerSizes, Move, SortedCurve
+from bench.planner.calibration import Move, SortedCurve
 from bench.population import Population, player_ids
 from bench.stack import Stack
-from bench.sustained.disk import bytes_per_event
-from coordinator.ledger import Session, open_ledger
-from sharding.changes import Changes
 from sharding.link import Link
 from sharding.shards import Shards
 
@@ -22,8 +17,6 @@ _CURVE_STEPS = 64
 _MOVE_ROUNDS = 3
 # Only for a benchmark that is killed before it can remove the key itself.
 _SCRATCH_TTL_S = 600
-_LEDGER_ROWS = 40_000
-_COMMIT_ROWS = 1_000
 
 
 class ShardSet(NamedTuple):
@@ -75,33 +68,3 @@ def _scratch_key(beside: ShardSet) -> Iterator[str]:
         yield key
     finally:
         beside.node.unlink(key)
-
-
-async def measure_ledger(folder: Path, population: Population) -> LedgerSizes:
-    """Adds one kind of row at a time to a ledger of its own. A live one mixes scores, log and WAL."""
-    path, rows = folder / "probe.db", Population(_LEDGER_ROWS, population.distribution)
-    batches = [(player_ids(indexes), rows.scores(indexes).tolist()) for indexes in rows.chunks(_COMMIT_ROWS)]
-    position = 0
-
-    def record(session: Session, *, known: bool) -> None:
-        nonlocal position
-        for players, keys in batches:
-            old_keys = [key + 1 if known else None for key in keys]
-            session.store_keys(1, changes := Changes(position, players, old_keys, keys))
-            session.append_log(1, changes)
-            position += len(players)
-
-    async def size_after(work: Callable[[Session], object]) -> float:
-        async with aclosing(await open_ledger(f"sqlite:///{path}")) as ledger:
-            await ledger.write(work)
-        return path.stat().st_size / _LEDGER_ROWS
-
-    empty = await size_after(lambda _: None)
-    loaded = await size_after(partial(record, known=False))
-    loaded_again = await size_after(partial(record, known=False))  # the same scores, so only the log grows
-    changed = await size_after(partial(record, known=True))
-    return LedgerSizes(
-        score_bytes=(loaded - empty) - (loaded_again - loaded),
-        change_bytes=changed - loaded_again,
-        event_bytes=await bytes_per_event(f"sqlite:///{folder / 'events.db'}"),
-    )

@@ -1,11 +1,16 @@
 """A plan for people. Every figure is under a heading, or beside a word, that says how it is known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bench.counts import format_bytes, format_count
 from bench.planner.accuracy import Accuracy
-from bench.planner.calibration import NARROW_SHARDS, Calibration, LayoutCalibration
-from bench.planner.sizing import CPU_SHARE, Deployment, Needs, Projection, write_ceiling_per_s
+from bench.planner.calibration import NARROW_SHARDS, AgedLayout, Calibration, LayoutCalibration, describe
+from bench.planner.demand import CPU_SHARE, write_ceiling_per_s
+from bench.planner.growth import Limit, Part
+from bench.planner.hosts import Role
+from bench.planner.model import Range
+from bench.planner.needs import Needs
+from bench.planner.sizing import Deployment, Projection
 from coordinator.cli.common import counted, say
 from coordinator.cli.tables import print_styled, print_table
 
@@ -18,12 +23,31 @@ _LABELS = {
     "rebuild_s": "Rebuild from the ledger",
     "move_block_s": "Moving a shard blocks for",
 }
+_PARTS: dict[Part, str] = {
+    "redis_memory": "Redis's memory",
+    "redis_cpu": "Redis's CPU",
+    "coordinator_cpu": "the coordinators' CPU",
+    "ledger_writes": "the ledger's write rate",
+    "ledger_cpu": "PostgreSQL's CPU",
+    "ledger_disk": "the ledger's disk",
+    "shard_move": "the time to move a shard",
+    "recovery": "the recovery time",
+}
+_ROLES: dict[Role, str] = {"redis": "Redis", "coordinators": "coordinators", "ledger": "ledger"}
 
 
 def print_plan(
     calibration: Calibration, needs: Needs, projection: Projection, accuracies: Sequence[Accuracy]
 ) -> None:
     _print_recommendation(calibration, needs, projection)
+
+    _heading("Projected order in which the parts fill")
+    rows = [
+        {"": _PARTS[limit.part], "used now": f"{limit.used_percent:,.0f}%", "full": _reached(limit)}
+        for limit in projection.fills
+    ]
+    print_table(rows, left=["", "full"])
+    say("A part is full when only its headroom is left. Traffic grows in step with players.")
 
     options = projection.layouts.values()
     _heading(f"Projected for {format_count(needs.players)} players")
@@ -38,6 +62,10 @@ def print_plan(
     _print_columns({name: _measured(calibration, layout) for name, layout in calibration.layouts.items()})
     say(f"{calibration.machine}; {calibration.distribution} scores; {calibration.started_at}")
 
+    if aged := calibration.aged_for(needs.workload):
+        _heading(f"Measured {describe(aged.workload)}, after {format_count(aged.events)} events")
+        _print_columns({name: _aged(layout, needs) for name, layout in aged.layouts.items()})
+
     for accuracy in accuracies:
         _print_accuracy(accuracy)
 
@@ -51,7 +79,7 @@ def format_duration(seconds: float) -> str:
 
 def _print_recommendation(calibration: Calibration, needs: Needs, projection: Projection) -> None:
     best, disk = projection.layouts[projection.recommended], projection.ledger
-    ceiling = write_ceiling_per_s(calibration, best.layout)
+    ceiling = write_ceiling_per_s(calibration, needs, best.layout)
     headroom = f"with {needs.headroom_percent}% headroom"
     print_styled(
         f"Plan for {format_count(needs.players)} players, {format_count(needs.writes_per_s)} writes/s and "
@@ -66,36 +94,93 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         "Memory a node": f"{format_bytes(best.node_bytes)} {headroom}; "
         f"{format_bytes(best.redis_bytes)} in use over all primaries",
         "Coordinator cores": f"{best.coordinator_cores}, at most {CPU_SHARE:.0%} busy",
-        "Ledger disk": f"{format_bytes(disk.total_bytes)} {headroom}",
+        "Ledger disk": f"{_span(disk.used_bytes, format_bytes)} in use; "
+        f"{format_bytes(disk.total_bytes)} {headroom}",
         "  scores and log": format_bytes(disk.scores_bytes + disk.log_bytes),
         "  event ids": f"{format_bytes(disk.events_bytes)}, if writes keep this rate for the "
         f"{format_duration(needs.retention_s)} that ids are kept",
+        "  closed windows": f"{format_bytes(disk.archives_bytes)} for one year"
+        if disk.archives_bytes
+        else "",
+        "Writes": f"{_span(best.peak_range_per_s['write'], format_count)}/s at most through one worker",
         "Rebuild": f"{format_duration(best.rebuild_s)} after losing all of Redis",
         "Moving a shard": f"blocks two nodes for {format_duration(best.move_block_s)} with MIGRATE",
+        "Fills first": _limit_text(projection.fills[0]) if projection.fills else "",
     }
+    if best.postgres and (lock := best.postgres.lock_limit_per_s):
+        projected["Board's lock"] = f"{_span(lock, format_count)} writes/s at most through many workers"
+    if limit := projection.postgres_limit:
+        server = "" if needs.machines else f", with {counted(calibration.machine.cores, 'core')}"
+        projected["One PostgreSQL"] = f"is bounded by {_limit_text(limit)}{server}"
+    if best.price is not None:
+        projected["Price"] = f"{best.price:,.2f}, with no replica or standby"
+        for role, hosts in best.machines.items():
+            shared = (
+                ", which also runs the coordinators" if (role, needs.ledger) == ("ledger", "sqlite") else ""
+            )
+            projected[f"  {_ROLES[role]}"] = f"{hosts.count} x {hosts.type}{shared}: {hosts.price:,.2f}"
     for name, text in projected.items():
-        say(f"{name:<18} projected  {text}")
+        if text:
+            say(f"{name:<18} projected  {text}")
     say(
         f"{'Write ceiling':<18} measured   {format_count(ceiling)}/s with "
-        f"{format_count(calibration.players)} players; the plan uses {needs.writes_per_s / ceiling:.0%}"
+        f"{format_count(calibration.players)} players and one worker; "
+        f"the plan uses {needs.writes_per_s / ceiling:.0%}"
     )
-    say("The ledger's figures are SQLite's. On a large board its ceiling is several times lower:")
-    say("measure it with `shardboard-bench scale` before you rely on it.")
+    if not calibration.aged_for(needs.workload):
+        say("This calibration's ledger was not aged, so a large board's ceiling may be several times lower.")
+    say("Before you rely on the write rate, measure a board of the real size: `shardboard-bench sustained`.")
+
+
+def _limit_text(limit: Limit) -> str:
+    return f"{_PARTS[limit.part]}, {_reached(limit)}"
+
+
+def _reached(limit: Limit) -> str:
+    size = f"at {format_count(limit.players)} players and {format_count(limit.writes_per_s)} writes/s"
+    if limit.used_percent > 100:
+        return f"{size}, already passed"
+    return size if limit.months is None else f"{size}, in {limit.months:,.1f} months"
+
+
+def _span(figures: Range, written: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys([written(figures.low), written(figures.high)]))
+
+
+def _aged(layout: AgedLayout, needs: Needs) -> dict[str, str]:
+    rounds = layout.rounds
+    cells = {
+        "Writes, peak": f"{_span(Range.of(each.cost.per_s for each in rounds), format_count)}/s",
+        "Scores rebuilt": f"{format_count(layout.rebuild.per_s)}/s",
+    }
+    if needs.ledger == "postgresql":
+        cpu_us, shares = (each.postgres_cpu_us for each in rounds), (each.locked_share for each in rounds)
+        cells["PostgreSQL's CPU for a write"] = f"{_span(Range.of(cpu_us), format_count)} us"
+        cells["Locked share of a commit"] = _span(Range.of(shares), "{:.0%}".format)
+    return cells
 
 
 def _projected(option: Deployment) -> dict[str, str]:
-    return {
-        "Shards": str(option.shards),
-        "Redis primaries": str(option.nodes),
-        "Memory a node, with headroom": format_bytes(option.node_bytes),
-        "Redis cores kept busy": f"{option.redis_busy_cores:.2f}",
-        "Coordinator cores": str(option.coordinator_cores),
-    } | _labelled(
-        board_bytes=option.board_bytes,
-        **{f"{work}_per_s": per_s for work, per_s in option.peak_per_s.items()},
-        load_s=option.load_s,
-        rebuild_s=option.rebuild_s,
-        move_block_s=option.move_block_s,
+    return (
+        {
+            "Shards": str(option.shards),
+            "Redis primaries": str(option.nodes),
+            "Memory a node, with headroom": format_bytes(option.node_bytes),
+            "Redis cores kept busy": f"{option.redis_busy_cores:.2f}",
+            "Coordinator cores": str(option.coordinator_cores),
+        }
+        | _labelled(
+            board_bytes=option.board_bytes,
+            **{f"{work}_per_s": per_s for work, per_s in option.peak_per_s.items()},
+            load_s=option.load_s,
+            rebuild_s=option.rebuild_s,
+            move_block_s=option.move_block_s,
+        )
+        | {
+            _LABELS[f"{work}_per_s"]: f"{_span(per_s, format_count)}/s"
+            for work, per_s in option.peak_range_per_s.items()
+        }
+        | ({} if option.price is None else {"Price": f"{option.price:,.2f}"})
     )
 
 
@@ -116,6 +201,7 @@ def _print_accuracy(accuracy: Accuracy) -> None:
         {
             "": _LABELS[name],
             "projected": _formatted(name, miss.projected),
+            "range": f"{_span(miss.projected_range, format_count)}/s" if miss.projected_range else "",
             "measured": _formatted(name, miss.measured),
             "error": f"{miss.error_percent:+.1f}%",
         }

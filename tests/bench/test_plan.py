@@ -12,9 +12,12 @@ from bench import cli
 from bench.planner import model
 from bench.planner.calibration import WORKS, Calibration, Move, SortedCurve, read_json
 from bench.planner.model import Shape
-from bench.planner.sizing import Needs, project
+from bench.planner.needs import Needs
+from bench.planner.sizing import project
 from bench.sweep.results import Cost
 from coordinator.local import LocalCluster
+
+pytestmark = pytest.mark.timeout(900)
 
 NEEDS = Needs(
     players=200_000_000,
@@ -68,7 +71,7 @@ def calibration(saved):
         )
         for name, layout in real.layouts.items()
     }
-    return replace(real, layouts=layouts)
+    return replace(real, layouts=layouts, aged=[])
 
 
 def test_a_saved_calibration_gives_the_same_plan_without_redis(saved, monkeypatch):

@@ -1,0 +1,96 @@
+"""A stack whose ledger can be aged, and then moved to PostgreSQL."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import psutil
+
+from bench.planner.ledger_sizes import postgres_table_bytes, sqlite_table_bytes
+from bench.population import Population
+from bench.serving import ServeProcess
+from bench.stack import Stack
+from bench.sustained import aging
+from coordinator.ledger import open_ledger
+from coordinator.ledger.sqlite.schema import connect
+from coordinator.ledger.transfer import move_to_postgres
+from coordinator.local.postgres import LocalPostgres
+from shardboard import AsyncClient
+
+_CALL_TIMEOUT_S = 3_600.0
+
+
+class AgedStack(Stack):
+    _postgres: LocalPostgres | None = None
+
+    async def age(self, population: Population, events: int) -> None:
+        """The ledger must hold one board, and no view."""
+        async with self._alone() as path:
+            aging.fill_players(path, population, events)
+
+    async def move_to(self, postgres: LocalPostgres) -> None:
+        """The server must outlive the stack, which needs its ledger to find the Redis keys to free."""
+        async with self._alone() as path:
+            move_to_postgres(path, postgres.url(), lambda *_: None)
+            self._postgres, self._ledger_url = postgres, postgres.url()
+            # A move leaves the sweep behind, and it has to be due here too.
+            postgres.execute("UPDATE shardboard.event_sweep SET started_at = 0, board = NULL")
+            postgres.execute("VACUUM")
+
+    def table_bytes(self, table: str) -> int:
+        if self._postgres:
+            return postgres_table_bytes(self._postgres, table)
+        return sqlite_table_bytes(self.folder / "ledger.db", table)
+
+    def table_rows(self, table: str) -> int:
+        if self._postgres:
+            return int(self._postgres.execute(f"SELECT count(*) FROM shardboard.{table}")[0][0])
+        with closing(connect(str(self.folder / "ledger.db"), create=False)) as file:
+            return int(file.execute(f"SELECT count(*) FROM {table}").get)
+
+    def postgres_seconds(self) -> tuple[float, float, float]:
+        """Totals so far: the server's CPU time, and the time that commits spent locked and scoring."""
+        if not self._postgres:
+            return 0, 0, 0
+        pid_file = self._postgres.execute("SELECT pg_read_file('postmaster.pid')")[0][0]
+        phases = self._process.counter("shardboard_commit_phase_seconds_total", "phase")
+        cpu_s = _family_cpu_s(psutil.Process(int(pid_file.split()[0])))
+        return cpu_s, phases.get("locked", 0), phases.get("scoring", 0)
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await super().__aexit__()
+        finally:
+            await self._ledger.aclose()
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[Path]:
+        """Serves again even after an error, because only a coordinator can free the keys in Redis."""
+        await self._serving.aclose()
+        await self._ledger.aclose()
+        try:
+            yield self.folder / "ledger.db"
+        finally:
+            self._ledger = await open_ledger(self._ledger_url)
+            await self._serve()
+
+    async def _serve(self) -> None:
+        """Unlike a plain stack, it keeps the process, to read its metrics."""
+        settings = self._settings | {"redis_url": self.redis_url, "ledger_url": self._ledger_url}
+        self._process = self._serving.enter_context(ServeProcess(self.folder / "coordinator.log", settings))
+        self.address = await self._process.start()
+        self._coordinator = psutil.Process(self._process.pid)
+        client = AsyncClient(self.address, timeout_s=_CALL_TIMEOUT_S)
+        self.client = await self._serving.enter_async_context(client)
+
+
+def _family_cpu_s(server: psutil.Process) -> float:
+    """A backend's time passes to the server when it ends, so a reading that straddles an end is repeated."""
+    while True:
+        backends = server.children()
+        try:
+            total = sum(server.cpu_times()[:4]) + sum(sum(backend.cpu_times()[:2]) for backend in backends)
+        except psutil.NoSuchProcess:
+            continue
+        if set(backends) == set(server.children()):
+            return float(total)
