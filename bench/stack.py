@@ -183,7 +183,7 @@ class Stack:
 
     async def _serve(self) -> None:
         settings = self._settings | {"redis_url": self.redis_url, "ledger_url": self._ledger_url}
-        process = ServeProcess(
+        self._process = process = ServeProcess(
             self.folder / "coordinator.log", settings, workers=self._workers, program=self.program
         )
         self.address = await self._serving.enter_context(process).start()

@@ -106,4 +106,5 @@ async def _compare(population: Population, seconds: float, rounds: int, journal:
 def _locked_and_working_s(processes: list[ServeProcess]) -> Floats:
     """Waiting for the lock does not count as part of a commit, since that would lower the locked share."""
     phases = [process.counter("shardboard_commit_phase_seconds_total", "phase") for process in processes]
-    return np.sum([(its["locked"], its["locked"] + its["scoring"]) for its in phases], axis=0)
+    locked_s, scoring_s = (sum(its[phase] for its in phases) for phase in ("locked", "scoring"))
+    return np.array([locked_s, locked_s + scoring_s])

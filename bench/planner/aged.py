@@ -26,7 +26,7 @@ from bench.planner.calibration import (
 from bench.population import Ints, Population, number_texts, player_ids
 from bench.subject import Subject
 from bench.sweep.meters import CostMeter
-from bench.sweep.runner import _check_room
+from bench.sweep.runner import check_board_fits
 from coordinator.local.postgres import LocalPostgres
 from shardboard.columns import EventColumns
 from shardboard.limits import MAX_BATCH
@@ -66,7 +66,7 @@ async def measure_aged(
 async def _aged_board(stack: AgedStack, population: Population, workload: Workload) -> str:
     # Every kind of window costs a write the same, so only their number matters.
     board = await stack.create_board(LAYOUTS[0], NARROW_SHARDS, windows=_PERIODS[: workload.windows])
-    await _check_room(stack, board, population.size * workload.copies)
+    await check_board_fits(stack, board, population.size * workload.copies)
     for indexes in population.chunks(MAX_BATCH):
         events = EventColumns(
             player_ids=player_ids(indexes),

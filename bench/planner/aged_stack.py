@@ -8,16 +8,12 @@ import psutil
 
 from bench.planner.ledger_sizes import postgres_table_bytes, sqlite_table_bytes
 from bench.population import Population
-from bench.serving import ServeProcess
 from bench.stack import Stack
 from bench.sustained import aging
 from coordinator.ledger import open_ledger
 from coordinator.ledger.sqlite.schema import connect
 from coordinator.ledger.transfer import move_to_postgres
 from coordinator.local.postgres import LocalPostgres
-from shardboard import AsyncClient
-
-_CALL_TIMEOUT_S = 3_600.0
 
 
 class AgedStack(Stack):
@@ -73,15 +69,6 @@ class AgedStack(Stack):
         finally:
             self._ledger = await open_ledger(self._ledger_url)
             await self._serve()
-
-    async def _serve(self) -> None:
-        """Unlike a plain stack, it keeps the process, to read its metrics."""
-        settings = self._settings | {"redis_url": self.redis_url, "ledger_url": self._ledger_url}
-        self._process = self._serving.enter_context(ServeProcess(self.folder / "coordinator.log", settings))
-        self.address = await self._process.start()
-        self._coordinator = psutil.Process(self._process.pid)
-        client = AsyncClient(self.address, timeout_s=_CALL_TIMEOUT_S)
-        self.client = await self._serving.enter_async_context(client)
 
 
 def _family_cpu_s(server: psutil.Process) -> float:

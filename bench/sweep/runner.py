@@ -32,7 +32,7 @@ async def warm_up(stack: Stack) -> None:
 
 async def fill(stack: Stack, board: str, population: Population) -> tuple[Cost, int]:
     """Loads an empty board, if it will fit. Returns what that cost, and the bytes it added to Redis."""
-    await _check_room(stack, board, population.size)
+    await check_board_fits(stack, board, population.size)
     empty_bytes = await stored_bytes(stack)
     meter = CostMeter(stack)
     await load(stack.client, board, population)
@@ -57,7 +57,7 @@ async def measure_case(
     )
 
 
-async def _check_room(stack: Stack, board: str, players: int) -> None:
+async def check_board_fits(stack: Stack, board: str, players: int) -> None:
     generation = await stack.generation(board)
     memory_bytes = room.redis_bytes(stack, generation.layout, players) if stack.is_local else 0
     room.check_machine(stack, memory_bytes, room.ledger_bytes(players))
