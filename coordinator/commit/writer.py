@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from time import perf_counter
 from typing import TypeAlias, TypeVar
 
@@ -99,6 +100,9 @@ class Writer:
             deferred.update([player for _, d in outcomes if d for player in d.submission.players])
             return commits, outcomes
 
+        # A plain import has no event ids, and its players lie side by side.
+        with_ids = (s.players for s in submissions if any(s.event_ids))
+        self._ledger.read_ahead(board_id, list(chain.from_iterable(with_ids)))
         try:
             known, commits, outcomes = await self._commit(work, board_id)
         except BaseException:

@@ -1,7 +1,7 @@
 """What the coordinator needs of a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeVar
 
@@ -32,6 +32,10 @@ class Ledger(ABC):
         A `lane` is a board's id, `RENEWALS` or `DEFERRED`. Writes in one lane run in the order of their
         calls, and writes in different lanes may run at the same time.
         """
+
+    def read_ahead(self, board_id: int, players: Sequence[str]) -> None:
+        """A hint that a write to these players is coming. It does not block."""
+        return
 
     @abstractmethod
     async def read(self, work: Callable[[Session], T]) -> T: ...

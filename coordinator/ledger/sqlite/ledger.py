@@ -1,7 +1,7 @@
 """The SQLite ledger's connections, and the threads that use them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -19,6 +19,7 @@ from coordinator.ledger.migrations import check_format_is_known
 from coordinator.ledger.session import Session
 from coordinator.ledger.sqlite.checkpoints import Checkpoints
 from coordinator.ledger.sqlite.dialect import SqliteDialect
+from coordinator.ledger.sqlite.read_ahead import ReadAhead
 from coordinator.ledger.sqlite.schema import FORMAT, check_format, connect, migrate
 from shardboard.errors import FailedPreconditionError, UnavailableError
 from sharding.keys import Point
@@ -106,6 +107,7 @@ class SqliteLedger(Ledger):
         self._checkpoints = Checkpoints(path)
         self._writer.after_commit(self._checkpoints.note_commit)
         self._readers = _Connections(path, _READERS, {"query_only": 1})
+        self._read_ahead = ReadAhead(path)
         self.disk = Disk(lambda: self._writer.transact("BEGIN IMMEDIATE", _take_disk_space))
 
     @classmethod
@@ -124,6 +126,9 @@ class SqliteLedger(Ledger):
             return work(Session(SqliteDialect(connection)))
 
         return await self.disk.watch(self._writer.transact("BEGIN IMMEDIATE", unless_migrated))
+
+    def read_ahead(self, board_id: int, players: Sequence[str]) -> None:
+        self._read_ahead.start(board_id, players)
 
     async def read(self, work: Callable[[Session], T]) -> T:
         return await self._readers.transact("BEGIN", _in_session(work))
@@ -156,6 +161,7 @@ class SqliteLedger(Ledger):
 
     async def aclose(self) -> None:
         self.disk.close()
+        await asyncio.to_thread(self._read_ahead.close)
         await self._readers.aclose()
         await self._writer.aclose()
         await asyncio.to_thread(self._checkpoints.close)

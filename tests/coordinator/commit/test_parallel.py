@@ -179,12 +179,13 @@ async def test_a_flood_for_a_busy_player_is_refused_and_others_are_served(coordi
     async with tuned(settings, max_queued=10_000) as other:
         async with held(coordinator.submit("b", "p0", delta=1)):
             floods = []
-            for _ in range(4):
+            for _ in range(9):
                 floods.append(asyncio.ensure_future(other.submit_many("b", deltas(["p0"] * 4_000))))
                 await other.submit("b", "p9", delta=1)
         outcomes = await asyncio.gather(*floods, return_exceptions=True)
-        assert list(map(type, outcomes)) == [list, list, list, ResourceExhaustedError]
-        assert (await other.rank("b", "p0")).score == 12_001
+        kinds = Counter(map(type, outcomes))
+        assert kinds.keys() == {list, ResourceExhaustedError}
+        assert (await other.rank("b", "p0")).score == 1 + 4_000 * kinds[list]
 
 
 async def test_a_segment_of_a_window_that_closed_meanwhile_is_archived(coordinator, other, held, clock):

@@ -56,7 +56,7 @@ async def test_views_bans_profiles_and_actions_survive(settings, moved, move):
         await api.start_season("b", "s2")
         await until_archived(api, "season:s1")
         before = await everything(api)
-    assert move().stdout.startswith("Moved 1 board, ")
+    assert move().stdout.startswith("Moved 1 board and ")
     async with Coordinator(moved) as api:
         assert await everything(api) == before
         await api.unban("b", "p1")
