@@ -21,6 +21,7 @@ test: install
 	@scripts/install-pgbouncer
 	@scripts/install-chromium
 	@scripts/install-curl
+	@scripts/install-node
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(ENV)
@@ -58,7 +59,7 @@ lock: | $(UV)
 		pyproject.toml $(DECLARED) --output-file $(LOCK) $(ARGS)
 
 clean:
-	rm -rf .venv .tools dist .hypothesis .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf .venv .tools dist examples/node/node_modules .hypothesis .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
 $(ENV): $(LOCK) pyproject.toml | $(UV) $(BIN)/python
