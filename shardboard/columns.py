@@ -40,6 +40,17 @@ class View(NamedTuple):
 ALL_TIME = View()
 
 
+class BatchFlags(NamedTuple):
+    """How all the events of a batch are to count. `submit_many` describes each."""
+
+    backfill: bool = False
+    if_absent: bool = False
+    lagged: bool = False
+
+
+LIVE = BatchFlags()
+
+
 class EventColumns(Struct, kw_only=True):
     """Events as unchecked text. The columns from `event_ids` on may be empty, and "" is an absent value."""
 
@@ -52,7 +63,10 @@ class EventColumns(Struct, kw_only=True):
     subscores: list[str] = []
     segments: list[str] = []
     """Each is key=value pairs, one to a line."""
+    versions: list[str] = []
     backfill: bool = False
+    if_absent: bool = False
+    lagged: bool = False
 
 
 class ResultColumns(Struct, kw_only=True):
@@ -64,6 +78,9 @@ class ResultColumns(Struct, kw_only=True):
     duplicates: list[int] = []
     scoreless: list[int] = []
     banned: list[int] = []
+    stale: list[int] = []
+    skipped: list[int] = []
+    """The values that `if_absent` left out."""
     missed: dict[int, tuple[str, ...]] = {}
     errors: dict[int, ShardboardError] = {}
 
@@ -74,6 +91,8 @@ class ResultColumns(Struct, kw_only=True):
         self.duplicates += (at + shift for at in later.duplicates)
         self.scoreless += (at + shift for at in later.scoreless)
         self.banned += (at + shift for at in later.banned)
+        self.stale += (at + shift for at in later.stale)
+        self.skipped += (at + shift for at in later.skipped)
         self.missed |= {at + shift: windows for at, windows in later.missed.items()}
         self.errors |= {at + shift: error for at, error in later.errors.items()}
 
@@ -87,6 +106,10 @@ class ResultColumns(Struct, kw_only=True):
             rows[at] = replace(cast(SubmitResult, rows[at]), score=None)
         for at in self.banned:
             rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, banned=True)
+        for at in self.stale:
+            rows[at] = replace(cast(SubmitResult, rows[at]), stale=True)
+        for at in self.skipped:
+            rows[at] = replace(cast(SubmitResult, rows[at]), skipped=True)
         for at, windows in self.missed.items():
             rows[at] = replace(cast(SubmitResult, rows[at]), missed=windows)
         for at, error in self.errors.items():

@@ -6,13 +6,13 @@ from datetime import datetime
 from time import time_ns
 from typing import TypeAlias, get_args
 
-from shardboard.columns import EventColumns
+from shardboard.columns import LIVE, BatchFlags, EventColumns
 from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_ID_BYTES, MAX_NUMBER_CHARS
 from shardboard.segments import segments_text
 from shardboard.types import Number, Period
 
-Row: TypeAlias = tuple[str, str, bool, str, str, str, str]
+Row: TypeAlias = tuple[str, str, bool, str, str, str, str, str]
 """One event, in the order of the fields of `EventColumns`."""
 
 
@@ -106,6 +106,7 @@ def event_row(
     time: datetime | None,
     subscore: int | None,
     segments: Mapping[str, str] | None,
+    version: int | None,
 ) -> Row:
     check_id(player_id)
     if delta is not None and value is None:
@@ -128,13 +129,14 @@ def event_row(
         "" if time is None else time_text(time),
         "" if subscore is None else number_text(subscore, "subscore"),
         "" if segments is None else segments_text(segments),
+        "" if version is None else number_text(version, "version"),
     )
 
 
-def rows_to_columns(rows: list[Row], *, backfill: bool = False) -> EventColumns:
+def rows_to_columns(rows: list[Row], flags: BatchFlags = LIVE) -> EventColumns:
     if not rows:
-        return EventColumns(player_ids=[], amounts=[], is_delta=[])
-    player_ids, amounts, is_delta, event_ids, times, subscores, segments = zip(*rows, strict=True)
+        return EventColumns(player_ids=[], amounts=[], is_delta=[], **flags._asdict())
+    player_ids, amounts, is_delta, event_ids, times, subscores, segments, versions = zip(*rows, strict=True)
     return EventColumns(
         player_ids=list(player_ids),
         amounts=list(amounts),
@@ -143,5 +145,8 @@ def rows_to_columns(rows: list[Row], *, backfill: bool = False) -> EventColumns:
         times=list(times) if any(times) else [],
         subscores=list(subscores) if any(subscores) else [],
         segments=list(segments) if any(segments) else [],
-        backfill=backfill,
+        versions=list(versions) if any(versions) else [],
+        backfill=flags.backfill,
+        if_absent=flags.if_absent,
+        lagged=flags.lagged,
     )

@@ -15,6 +15,8 @@ class RetainedEvent(Struct, frozen=True, kw_only=True):
     time: datetime | None = None
     subscore: int | None = None
     missed: tuple[str, ...] = ()
+    version: int | None = None
+    stale: bool = False
 
 
 class History(Struct, frozen=True, kw_only=True):

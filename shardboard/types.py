@@ -81,10 +81,12 @@ class Event(Struct, frozen=True, kw_only=True):
     subscore: int | None = None
     segments: Mapping[str, str] | None = None
     """Such as {"region": "eu"}. The player stays there until an event names another value, or ""."""
+    version: int | None = None
+    """Orders a player's values. One whose version is not above the player's last is stale."""
 
 
 class SubmitResult(Struct, frozen=True, gc=False):
-    """An event is in the ledger. `score` is None only for a move or a repeat whose player has no score."""
+    """An event is in the ledger. `score` is None if the event changed no score, and the player has none."""
 
     player_id: str
     score: Score | None
@@ -94,6 +96,10 @@ class SubmitResult(Struct, frozen=True, gc=False):
     """The windows that had closed, so that the event does not count in them."""
     banned: bool = False
     """The event counts, but shows nowhere until the ban is lifted."""
+    stale: bool = False
+    """The value's version was not above the player's last, so the score stays as it was."""
+    skipped: bool = False
+    """The batch had `if_absent` and the player had a score, so nothing changed."""
 
 
 class Entry(Struct, frozen=True, gc=False):

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from coordinator.api.calls import check_batch_size
 from coordinator.base.errors import drop_frames
+from shardboard.columns import LIVE, BatchFlags
 from shardboard.errors import ShardboardError
 from shardboard.events import Row, rows_to_columns
 from shardboard.operations import Operations
@@ -21,8 +22,7 @@ async def submit_each(
     board: str,
     events: Sequence[Sent],
     read: Callable[[Sent], Row],
-    *,
-    backfill: bool = False,
+    flags: BatchFlags = LIVE,
 ) -> list[SubmitResult | ShardboardError]:
     """An event that `read` refuses gives its error in place and spares the rest."""
     check_batch_size(len(events))
@@ -32,7 +32,7 @@ async def submit_each(
             outcomes.append(read(event))
         except ShardboardError as error:
             outcomes.append(drop_frames(error))
-    columns = rows_to_columns([row for row in outcomes if isinstance(row, tuple)], backfill=backfill)
+    columns = rows_to_columns([row for row in outcomes if isinstance(row, tuple)], flags)
     results = iter((await operations.submit_columns(board, columns)).rows(columns.player_ids))
     return [next(results) if isinstance(row, tuple) else row for row in outcomes]
 

@@ -22,13 +22,15 @@ KeysFile: TypeAlias = Annotated[
 def create(
     name: Name,
     file: KeysFile,
-    scope: Annotated[list[str], typer.Option(metavar="read|write|admin", help="Repeat it for several.")],
+    scope: Annotated[
+        list[str], typer.Option(metavar="read|write|admin|consume", help="Repeat it for several.")
+    ],
     board: Annotated[list[str] | None, typer.Option(help="Only this board. Repeat it for several.")] = None,
     rate: Annotated[int | None, typer.Option(min=1, help="Events or rows a second, on each worker.")] = None,
 ) -> None:
     """Add a key, and print it. It cannot be shown again."""
     if not set(scope) <= set(get_args(Scope)):
-        raise UsageError("--scope must be read, write or admin.")
+        raise UsageError("--scope must be consume, read, write or admin.")
     secret, scopes = new_secret(), cast(tuple[Scope, ...], tuple(dict.fromkeys(scope)))
     boards = tuple(board) if board else None
     new = ApiKey(name=name, sha256=digest_of(secret), scopes=scopes, boards=boards, rate_per_s=rate)

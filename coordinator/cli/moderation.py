@@ -168,6 +168,7 @@ def _event_row(event: RetainedEvent) -> tables.Row:
         "Delta": tables.optional_score_text(event.delta),
         "Value": tables.optional_score_text(event.value),
         "Subscore": tables.optional_score_text(event.subscore),
+        "Version": None if event.version is None else f"{event.version}{' (stale)' * event.stale}",
         "Time": tables.time_text(event.time),
         "Missed": ", ".join(event.missed) or None,
     }

@@ -45,6 +45,9 @@ def submit(
             help="Put the player in a segment, such as `region=eu`; `region=` takes them out. Repeatable.",
         ),
     ] = None,
+    version: Annotated[
+        int | None, typer.Option(help="Orders the player's values: one that is not above the last is stale.")
+    ] = None,
     backfill: Annotated[
         bool, typer.Option("--backfill", help="Count it in closed windows too. Needs an admin key.")
     ] = False,
@@ -64,6 +67,7 @@ def submit(
         time=None if time is None else parse_time(time, "--time"),
         subscore=subscore,
         segments=pairs("--segment", segment or [], "region=eu"),
+        version=version,
     )
     (result,) = run(address, lambda client: client.submit_many(board, [event], backfill=backfill))
     if isinstance(result, ShardboardError):
@@ -97,6 +101,8 @@ def _outcome(result: SubmitResult, backfill: bool) -> str:
         sentences.append("This event had been counted already.")
         if backfill and not result.missed:
             sentences.append("It now counts in any window that it had missed.")
+    if result.stale:
+        sentences.append("This value is stale: its version is not above the player's last.")
     if result.missed:
         sentences.append(f"It came too late for {', '.join(result.missed)}.")
     if result.banned:

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from itertools import compress, count
+from itertools import compress, count, repeat
 from operator import ne, neg
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeAlias, cast
 
 from msgspec.structs import replace
 
@@ -17,6 +17,9 @@ from coordinator.model.state import BoardState, existing
 from shardboard.columns import ResultColumns
 from shardboard.errors import AlreadyExistsError, ShardboardError
 from sharding.changes import Changes
+
+Scored: TypeAlias = tuple[int | None, str | None, bool]
+"""(the player's all-time key after an event, the windows that it missed, whether it was stale)."""
 
 
 class Group(NamedTuple):
@@ -71,8 +74,8 @@ class Scoring(ABC):
         """The player's all-time key, after the events so far."""
 
     @abstractmethod
-    def _score_event(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
-        """Returns the new all-time key and the windows that the event missed. An error changes nothing."""
+    def _score_event(self, s: Submission, at: int, player: str, units: int) -> Scored:
+        """An error changes nothing."""
 
     @abstractmethod
     def _move_or_remove(self, s: Submission, at: int, player: str) -> None: ...
@@ -87,43 +90,52 @@ class Scoring(ABC):
     def _score(self, s: Submission) -> ResultColumns:
         errors, reached = dict(s.errors), [0] * len(s.players)
         result = ResultColumns(decimals=self._rules.decimals, score_units=[], visible=False, errors=errors)
-        for at, player, units, event_id in zip(count(), s.players, s.units, s.event_ids):
+        versions, if_absent, new_events = s.versions or repeat(None), s.if_absent, self._new_events
+        for at, player, units, event_id, version in zip(count(), s.players, s.units, s.event_ids, versions):
             if not player:
                 continue
             key: int | None
-            missed = None
+            event, missed, stale = (event_id, player), None, False
             try:
                 if units is None:
                     key = self._key(player)
                     self._move_or_remove(s, at, player)
-                elif not event_id:
-                    key, missed = self._score_event(s, at, player, units)
+                elif event_id and (earlier := new_events.get(event) or self._seen.get(event)):
+                    key, missed, stale = self._score_repeat(s, at, units, earlier)
+                    result.duplicates.append(at)
+                elif if_absent and (key := self._key(player)) is not None:
+                    result.skipped.append(at)
                 else:
-                    event = event_id, player
-                    sent = int(s.is_delta[at]), units, s.times[at], s.subscores[at]
-                    earlier = self._new_events.get(event) or self._seen.get(event)
-                    if earlier is None:
-                        key, missed = self._score_event(s, at, player, units)
-                        self._new_events[event] = (*sent, missed)
-                    elif earlier[:4] != sent:
-                        raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
-                    else:
-                        key, missed = self._key(player), earlier[4]
-                        if missed and s.backfill and key is not None:
-                            missed = self._backfill_missed(s, at, player, units, missed)
-                            self._new_events[event] = (*sent, missed)
-                        result.duplicates.append(at)
+                    key, missed, stale = self._score_event(s, at, player, units)
+                    if event_id:
+                        is_delta, time, subscore = int(s.is_delta[at]), s.times[at], s.subscores[at]
+                        new_events[event] = is_delta, units, time, subscore, missed, version, stale
             except ShardboardError as error:
                 errors[at] = error.with_traceback(None)
                 continue
             if missed:
                 result.missed[at] = tuple(missed.split())
+            if stale:
+                result.stale.append(at)
             if key is None:
                 result.scoreless.append(at)
             else:
                 reached[at] = key
         result.score_units = self._rules.columns(reached)[0]
         return result
+
+    def _score_repeat(self, s: Submission, at: int, units: int, earlier: Payload) -> Scored:
+        event_id, player = event = s.event_ids[at], s.players[at]
+        is_delta, amount, time, subscore, missed, version, stale = earlier
+        sent = s.is_delta[at], units, s.subscores[at], s.versions[at] if s.versions else None
+        # A queue gives its own time to an event that has none, so an event that was queued twice has two.
+        if sent != (is_delta, amount, subscore, version) or not (s.lagged or s.times[at] == time):
+            raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
+        key = self._key(player)
+        if missed and s.backfill and key is not None and s.times[at] == time:
+            missed = self._backfill_missed(s, at, player, units, missed)
+            self._new_events[event] = is_delta, amount, time, subscore, missed, version, stale
+        return key, missed, stale
 
 
 class PlainScoring(Scoring):
@@ -140,16 +152,27 @@ class PlainScoring(Scoring):
             return super()._score(s)
         # This fast path serves a plain import, where each value is the new score whatever the old one was.
         units = cast(list[int], s.units)
-        self._keys.update(zip(s.players, map(neg, units) if rules.codec.sign < 0 else units, strict=True))
-        return ResultColumns(decimals=rules.decimals, score_units=units, visible=False)
+        keys = zip(s.players, map(neg, units) if rules.codec.sign < 0 else units, strict=True)
+        result = ResultColumns(decimals=rules.decimals, score_units=units, visible=False)
+        if not s.if_absent:
+            self._keys.update(keys)
+            return result
+        result.score_units = units.copy()
+        for at, (player, key) in enumerate(keys):
+            if (old := self._keys.get(player)) is None:
+                self._keys[player] = key
+            else:
+                result.score_units[at] = rules.codec.sign * old
+                result.skipped.append(at)
+        return result
 
     def _key(self, player: str) -> int | None:
         return self._keys.get(player)
 
-    def _score_event(self, s: Submission, at: int, player: str, units: int) -> tuple[int, None]:
+    def _score_event(self, s: Submission, at: int, player: str, units: int) -> Scored:
         old = self._keys.get(player)
         key = self._keys[player] = self._rules.next_key(self._codec, old, s.is_delta[at], units, s.ties[at])
-        return key, None
+        return key, None, False
 
     def _move_or_remove(self, s: Submission, at: int, player: str) -> None:
         self._keys[player] = None

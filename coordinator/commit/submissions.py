@@ -13,7 +13,7 @@ from coordinator.model.rules import Rules
 from shardboard.columns import EventColumns
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import check_id, id_errors
-from shardboard.limits import MAX_BATCH, MAX_NUMBER_CHARS
+from shardboard.limits import MAX_BATCH, MAX_NUMBER_CHARS, MAX_VERSION
 from shardboard.segments import parse_segments
 
 _NOT_INTEGER = str.maketrans("", "", "0123456789-")
@@ -34,7 +34,12 @@ class Submission(Struct):
     segments: list[dict[str, str] | None] = []
     """Empty if no event names any."""
     backfill: bool = False
+    """Whether closed windows take the events. It is set for lagged events too."""
     actor: str | None = None
+    versions: list[int | None] = []
+    """Empty if no event has one."""
+    if_absent: bool = False
+    lagged: bool = False
 
     def part(self, first: int, end: int) -> "Submission":
         columns = {name: value[first:end] for name, value in asdict(self).items() if isinstance(value, list)}
@@ -69,7 +74,7 @@ def check_batch_size(count: int) -> None:
 def parse_events(rules: Rules, events: EventColumns) -> Submission:
     count = len(events.player_ids)
     check_batch_size(count)
-    optional = (events.event_ids, events.times, events.subscores, events.segments)
+    optional = (events.event_ids, events.times, events.subscores, events.segments, events.versions)
     if {len(events.amounts), len(events.is_delta), *(len(c) for c in optional if c)} != {count}:
         raise InvalidArgumentError("the columns of a batch must be equally long")
 
@@ -83,6 +88,10 @@ def parse_events(rules: Rules, events: EventColumns) -> Submission:
                 errors.setdefault(at, InvalidArgumentError("a delta needs an event_id, to count only once"))
 
     units = _parse_amounts(rules, events, errors)
+    if events.if_absent and (any(events.is_delta) or None in units):
+        for at in range(count):
+            if events.is_delta[at] or units[at] is None:
+                errors.setdefault(at, InvalidArgumentError("if_absent takes only values"))
     submission = Submission(
         events.player_ids,
         units,
@@ -93,8 +102,11 @@ def parse_events(rules: Rules, events: EventColumns) -> Submission:
         [0] * count,
         errors,
         _parse_segments(events.segments, errors),
-        events.backfill,
+        events.backfill or events.lagged,
         ACTOR.get(),
+        _parse_versions(events.versions, units, errors) if events.versions else [],
+        events.if_absent,
+        events.lagged and not events.backfill,
     )
     if events.times or events.subscores or rules.ties != "shared":
         _parse_ties(rules, events, submission)
@@ -140,6 +152,23 @@ def _parse_segments(texts: list[str], errors: dict[int, ShardboardError]) -> lis
             except ShardboardError as error:
                 errors.setdefault(at, error)
     return list(map(parsed.get, texts)) if parsed else []
+
+
+def _parse_versions(
+    texts: list[str], units: list[int | None], errors: dict[int, ShardboardError]
+) -> list[int | None]:
+    versions: list[int | None] = [None] * len(texts)
+    for at, text in enumerate(texts):
+        if not text:
+            continue
+        is_whole = text.isascii() and text.isdigit() and len(text) <= MAX_NUMBER_CHARS
+        if not is_whole or (version := int(text)) > MAX_VERSION:
+            errors.setdefault(at, InvalidArgumentError("version must be a whole number from 0 to 2^63 - 1"))
+        elif units[at] is None:
+            errors.setdefault(at, InvalidArgumentError("a move happens now, and takes no version"))
+        else:
+            versions[at] = version
+    return versions
 
 
 def _parse_ties(rules: Rules, events: EventColumns, submission: Submission) -> None:

@@ -51,7 +51,11 @@ def commit_group(
 
 
 def _is_plain(session: Session, state: BoardState, submissions: list[Submission]) -> bool:
-    if state.calendar.kinds or state.bounds != NO_BOUNDS or any(s.segments for s in submissions):
+    if (
+        state.calendar.kinds
+        or state.bounds != NO_BOUNDS
+        or any(s.segments or s.versions for s in submissions)
+    ):
         return False
     # A few bans must not slow everyone else down.
     places = [(state.id, player) for s in submissions for player in s.players] if state.has_members else []

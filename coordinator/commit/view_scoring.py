@@ -1,4 +1,4 @@
-"""Scores events on a board where they involve more than one score: windows, segments, bounds or bans."""
+"""Scores events that involve more than one score: windows, segments, bounds, bans or versions."""
 
 from collections import defaultdict
 from functools import partial
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from coordinator.base import clock
 from coordinator.commit import audit
 from coordinator.commit.changeset import ALL_TIME, Changeset, Row
-from coordinator.commit.scoring import Group, Scoring
+from coordinator.commit.scoring import Group, Scored, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import Session
 from coordinator.model import rolling
@@ -75,7 +75,7 @@ class ViewScoring(Scoring):
     def _key(self, player: str) -> int | None:
         return self._rows[ALL_TIME][player].key
 
-    def _score_event(self, s: Submission, at: int, player: str, units: int) -> tuple[int, str | None]:
+    def _score_event(self, s: Submission, at: int, player: str, units: int) -> Scored:
         overall, moment = self._rows[ALL_TIME][player], s.times[at]
         member = overall.member
         if moment is not None and self._windows[None]:
@@ -83,19 +83,39 @@ class ViewScoring(Scoring):
         if self._has_bounds:
             score, _ = self._codec.unpack(overall.key or 0)
             self._state.bounds.check(self._rules, score, s.is_delta[at], units)
-            member = member if s.backfill else self._rate_limited(member)
+            if s.lagged or not s.backfill:
+                member = self._rate_limited(member, moment if s.lagged else None)
+        if s.versions and (version := s.versions[at]) is not None:
+            if _is_stale(member, version, s.is_delta[at]):
+                missed = self._score_stale(s, at, units, version)
+                overall.member = member
+                return overall.key, missed, True
+            member = _with_version(member, version)
         if s.segments and (named := s.segments[at]):
             member = _moved(member, named)
         key = self._rules.next_key(self._codec, overall.key, s.is_delta[at], units, s.ties[at])
         missed = self._score_in_windows(self._windows_at(moment), s, at, units, key, member.segments)
         overall.key, overall.member = key, member
-        return key, missed
+        return key, missed, False
+
+    def _score_stale(self, s: Submission, at: int, units: int, version: int) -> str | None:
+        """A stale value may still be the newest in a window of its own time, such as yesterday's.
+
+        It counts nowhere if its time is unknown, if its version is the last one, or after a removal.
+        """
+        overall = self._rows[ALL_TIME][s.players[at]]
+        if s.times[at] is None or version == overall.member.version or overall.key is None:
+            return None
+        return self._score_in_windows_only(self._windows_at(s.times[at]), s, at, units)
 
     def _backfill_missed(self, s: Submission, at: int, player: str, units: int, missed: str) -> str | None:
         if s.times[at] is None:
             return missed
         windows = [window for window in self._windows_at(s.times[at]) if window in missed.split()]
-        overall = self._rows[ALL_TIME][player]
+        return self._score_in_windows_only(windows, s, at, units)
+
+    def _score_in_windows_only(self, windows: list[str], s: Submission, at: int, units: int) -> str | None:
+        overall = self._rows[ALL_TIME][s.players[at]]
         segments = _moved(overall.member, (s.segments and s.segments[at]) or {}).segments
         return self._score_in_windows(windows, s, at, units, overall.key or 0, segments)
 
@@ -107,14 +127,20 @@ class ViewScoring(Scoring):
         if (tie := s.ties[at]) is None:
             _, tie = self._codec.unpack(overall_key)
         updates: list[tuple[Row, int | None, Member]] = []
-        missed, closed = [], []
+        missed, closed, version = [], [], s.versions[at] if s.versions else None
         for window in windows:
             row = self._rows[window][player]
             member = _in_segments(row.member, segments)
+            if version is not None:
+                if _is_stale(member, version, is_delta):
+                    continue
+                member = _with_version(member, version)
             if window == ROLLING:
                 day = self._calendar.day_of(self._now if moment is None else moment)
                 if day >= self._first_day:
                     days = rolling.since(member.days, self._first_day)
+                    if version is not None and not is_delta and rules.keep == "latest":
+                        days = rolling.without_values_after(days, day)  # The version overrules the time.
                     days = rolling.with_event(rules, days, day, is_delta, units, tie)
                     updates.append((row, rolling.key_over(rules, days), replace(member, days=days)))
                 elif not s.backfill:
@@ -130,9 +156,11 @@ class ViewScoring(Scoring):
         self._backfilled.update(closed)
         return " ".join(missed) or None
 
-    def _rate_limited(self, member: Member) -> Member:
-        limit, minute = self._state.bounds.events_per_minute, self._now // 60
-        if limit is None:
+    def _rate_limited(self, member: Member, lagged_from: int | None) -> Member:
+        """A lagged event counts in its own minute. Only the player's latest minute has a count to check."""
+        limit = self._state.bounds.events_per_minute
+        minute = (self._now if lagged_from is None else min(lagged_from, self._now)) // 60
+        if limit is None or (lagged_from is not None and minute < member.minute):
             return member
         events = member.events if member.minute >= minute else 0
         if events >= limit:
@@ -160,6 +188,15 @@ class ViewScoring(Scoring):
     def _ranked_key(self, player: str) -> int | None:
         row = self._rows[ALL_TIME][player]
         return None if row.member.banned else row.key
+
+
+def _is_stale(member: Member, version: int, is_delta: bool) -> bool:
+    """Deltas add up to the same in any order, so none is stale."""
+    return not is_delta and member.version is not None and version <= member.version
+
+
+def _with_version(member: Member, version: int) -> Member:
+    return replace(member, version=max(version, member.version or 0))
 
 
 def _moved(member: Member, named: dict[str, str]) -> Member:

@@ -8,8 +8,9 @@ import msgspec
 
 EventKey: TypeAlias = tuple[str, str]
 """(event id, player)."""
-Payload: TypeAlias = tuple[int, int, int | None, int | None, str | None]
-"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore, windows it missed)."""
+Payload: TypeAlias = tuple[int, int, int | None, int | None, str | None, int | None, bool]
+"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore, windows it missed, version,
+whether it was stale)."""
 
 _TEXT, _EVEN_HEX, _ODD_HEX, _UUID = "00", "01", "02", "03"
 _is_hex = re.compile("[0-9a-f]+").fullmatch
@@ -25,6 +26,8 @@ class EventRow(NamedTuple):
     time: int | None
     subscore: int | None
     missed: str | None
+    version: int | None = None
+    stale: bool = False
 
 
 class StoredEvent(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -35,10 +38,12 @@ class StoredEvent(msgspec.Struct, array_like=True, omit_defaults=True, gc=False)
     time: int | None = None
     subscore: int | None = None
     missed: str | None = None
+    version: int | None = None
+    stale: bool = False
 
     @property
     def payload(self) -> Payload:
-        return self.is_delta, self.amount, self.time, self.subscore, self.missed
+        return self.is_delta, self.amount, self.time, self.subscore, self.missed, self.version, self.stale
 
     def as_row(self) -> EventRow:
         return EventRow(self.accepted_at, unpack_id(self.packed_id), *self.payload)

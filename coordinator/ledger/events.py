@@ -62,7 +62,10 @@ class EventMemory:
         found.update((key, event) for key, event in zip(deeper, in_chunks, strict=True) if event)
         live = {key: e for key, e in found.items() if e.accepted_at >= self._oldest}
         self._accepted_at = {key: e.accepted_at for key, e in live.items()}
-        return {key: (e.is_delta, e.amount, e.time, e.subscore, e.missed) for key, e in live.items()}
+        return {
+            key: (e.is_delta, e.amount, e.time, e.subscore, e.missed, e.version, e.stale)
+            for key, e in live.items()
+        }
 
     def store(self, events: Mapping[EventKey, Payload], ranked_key: Callable[[str], int | None]) -> None:
         """Stores events that `seen` was asked about, and with them each player's key, unless that is None."""

@@ -26,5 +26,9 @@ def key_over(rules: Rules, days: Sequence[Day]) -> int | None:
     return key
 
 
+def without_values_after(days: Sequence[Day], day: int) -> tuple[Day, ...]:
+    return tuple(other for other in days if other[0] <= day or not other[2])
+
+
 def since(days: Sequence[Day], first_day: int) -> tuple[Day, ...]:
     return tuple(day for day in days if day[0] >= first_day)

@@ -43,6 +43,8 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     held: int | None = None
     """A banned player's key, which is kept here because the scores table holds only ranked players."""
     days: tuple[Day, ...] = ()
+    version: int | None = None
+    """The highest version among the player's events in this window."""
     banned: bool = False
     """This field and the next two, which count events for the rate limit, are set only for all-time."""
     minute: int = 0

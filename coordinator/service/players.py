@@ -177,4 +177,6 @@ def _retained(rules: Rules, event: EventRow) -> RetainedEvent:
         time=None if event.time is None else time_from_unix(min(max(event.time, FIRST_TIME), LAST_TIME)),
         subscore=event.subscore,
         missed=tuple((event.missed or "").split()),
+        version=event.version,
+        stale=event.stale,
     )

@@ -10,7 +10,7 @@ from shardboard.client.calls import DEFAULT_TIMEOUT_S
 from shardboard.client.endpoint import Endpoint
 from shardboard.client.remote import RemoteOperations
 from shardboard.client.transport import AsyncTransport
-from shardboard.columns import ALL_TIME, View
+from shardboard.columns import ALL_TIME, BatchFlags, View
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, check_id
 from shardboard.types import Mode, Standing, SubmitResult
@@ -82,9 +82,9 @@ class AsyncClient(RemoteOperations):
             raise result
         return result
 
-    async def _submit_part(self, board: str, rows: list[Row], backfill: bool) -> Results:
-        if backfill:
-            return await super()._submit_part(board, rows, backfill)
+    async def _submit_part(self, board: str, rows: list[Row], flags: BatchFlags) -> Results:
+        if any(flags):
+            return await super()._submit_part(board, rows, flags)
         # Lists queue with single events, so that neither overtakes the other.
         return await self._writer(board).submit(rows, len(rows))
 

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 from shardboard.client.calls import RemoteCalls, checked_timeout, remote_method
-from shardboard.columns import ALL_TIME, EventColumns, ResultColumns, StandingColumns, View
+from shardboard.columns import ALL_TIME, LIVE, BatchFlags, EventColumns, ResultColumns, StandingColumns, View
 from shardboard.errors import ShardboardError, UnavailableError
 from shardboard.events import Row
 from shardboard.limits import MAX_BATCH
@@ -101,11 +101,11 @@ class RemoteOperations(RemoteCalls, Operations):
         return standings
 
     async def _submit_rows(
-        self, board: str, rows: list[Row], *, backfill: bool = False
+        self, board: str, rows: list[Row], flags: BatchFlags = LIVE
     ) -> list[SubmitResult | ShardboardError]:
         results: list[SubmitResult | ShardboardError] = []
         for at in range(0, len(rows) or 1, MAX_BATCH):
-            send = partial(self._submit_part, board, rows[at : at + MAX_BATCH], backfill)
+            send = partial(self._submit_part, board, rows[at : at + MAX_BATCH], flags)
             try:
                 results += await self._paced(send, later_part=at > 0)
             except ShardboardError as error:
@@ -115,6 +115,6 @@ class RemoteOperations(RemoteCalls, Operations):
         return results
 
     async def _submit_part(
-        self, board: str, rows: list[Row], backfill: bool
+        self, board: str, rows: list[Row], flags: BatchFlags
     ) -> list[SubmitResult | ShardboardError]:
-        return await super()._submit_rows(board, rows, backfill=backfill)
+        return await super()._submit_rows(board, rows, flags)

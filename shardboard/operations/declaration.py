@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_type_hints
 from shardboard.limits import MAX_BATCH
 from shardboard.types import Progress
 
-Scope: TypeAlias = Literal["read", "write", "admin"]
+Scope: TypeAlias = Literal["read", "write", "admin", "consume"]
 OnProgress: TypeAlias = Callable[[Progress], None] | None
 Arguments: TypeAlias = dict[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Iterable, Mapping
 from datetime import datetime
 from typing import Annotated
 
-from shardboard.columns import ALL_TIME, EventColumns, ResultColumns, StandingColumns, View
+from shardboard.columns import ALL_TIME, LIVE, BatchFlags, EventColumns, ResultColumns, StandingColumns, View
 from shardboard.errors import ShardboardError
 from shardboard.events import Row, checked_ids, event_row, rows_to_columns
 from shardboard.limits import MAX_AROUND, MAX_BATCH, MAX_BUCKETS, MAX_WATCHED
@@ -51,28 +51,39 @@ class ScoreOperations(ProfileOperations):
         time: datetime | None = None,
         subscore: int | None = None,
         segments: Mapping[str, str] | None = None,
+        version: int | None = None,
     ) -> SubmitResult:
         """Records one event, and returns once the ledger has it. Makes an `event_id` if given none."""
-        row = event_row(player_id, delta, value, event_id, time, subscore, segments)
+        row = event_row(player_id, delta, value, event_id, time, subscore, segments, version)
         return await self._submit_row(board, row)
 
     async def submit_many(
-        self, board: str, events: Iterable[Event], *, backfill: bool = False
+        self,
+        board: str,
+        events: Iterable[Event],
+        *,
+        backfill: bool = False,
+        if_absent: bool = False,
+        lagged: bool = False,
     ) -> list[SubmitResult | ShardboardError]:
         """Records events in order. A refused one gives its error in place and spares the rest.
 
         `backfill` is for history: it counts in closed windows too, and not against `events_per_minute`.
+        `if_absent` skips the value of a player who has a score.
+        `lagged` is for events from a queue: each counts in the windows and the minute of its own time.
         """
         outcomes: list[Row | ShardboardError] = []
         for e in events:
             try:
                 outcomes.append(
-                    event_row(e.player_id, e.delta, e.value, e.event_id, e.time, e.subscore, e.segments)
+                    event_row(
+                        e.player_id, e.delta, e.value, e.event_id, e.time, e.subscore, e.segments, e.version
+                    )
                 )
             except ShardboardError as error:
                 outcomes.append(error)
         rows = [row for row in outcomes if isinstance(row, tuple)]
-        results = iter(await self._submit_rows(board, rows, backfill=backfill))
+        results = iter(await self._submit_rows(board, rows, BatchFlags(backfill, if_absent, lagged)))
         return [next(results) if isinstance(row, tuple) else row for row in outcomes]
 
     @operation("write", "Remove", Route("DELETE", PLAYER, envelope=_REMOVED))
@@ -251,9 +262,9 @@ class ScoreOperations(ProfileOperations):
         return columns.rows(ids)  # type: ignore[return-value]  # no errors are left among the rows
 
     async def _submit_rows(
-        self, board: str, rows: list[Row], *, backfill: bool = False
+        self, board: str, rows: list[Row], flags: BatchFlags = LIVE
     ) -> list[SubmitResult | ShardboardError]:
-        events = rows_to_columns(rows, backfill=backfill)
+        events = rows_to_columns(rows, flags)
         return (await self.submit_columns(board, events)).rows(events.player_ids)
 
     async def _submit_row(self, board: str, row: Row) -> SubmitResult:

@@ -308,10 +308,18 @@ class SubmitBatchRequest(_message.Message):
     BOARD_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     BACKFILL_FIELD_NUMBER: _builtins.int
+    IF_ABSENT_FIELD_NUMBER: _builtins.int
+    LAGGED_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     backfill: _builtins.bool
     """For history: the events count in closed windows too, and not against `events_per_minute`.
     Needs the scope admin.
+    """
+    if_absent: _builtins.bool
+    """Skips the value of a player who has a score. Deltas and moves are refused."""
+    lagged: _builtins.bool
+    """For events that waited in a queue: each counts in the windows of its own time, even closed ones, and
+    against `events_per_minute` in the minute of its own time. Needs the scope consume or admin.
     """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Event]:
@@ -323,10 +331,12 @@ class SubmitBatchRequest(_message.Message):
         board: _builtins.str = ...,
         events: _abc.Iterable[_types_pb2.Event] | None = ...,
         backfill: _builtins.bool = ...,
+        if_absent: _builtins.bool = ...,
+        lagged: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "board", b"board", "events", b"events"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "board", b"board", "events", b"events", "if_absent", b"if_absent", "lagged", b"lagged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -39,11 +39,16 @@ class SubmitPackedRequest(_message.Message):
     SUBSCORES_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
     BACKFILL_FIELD_NUMBER: _builtins.int
+    IF_ABSENT_FIELD_NUMBER: _builtins.int
+    LAGGED_FIELD_NUMBER: _builtins.int
+    VERSIONS_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     is_delta: _builtins.bytes
     """Flag column: 1 if the amount is a delta, 0 if it is a value."""
     backfill: _builtins.bool
     """As in SubmitBatchRequest."""
+    if_absent: _builtins.bool
+    lagged: _builtins.bool
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -66,6 +71,10 @@ class SubmitPackedRequest(_message.Message):
     def segments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Likewise. Each item is key=value pairs, one to a line."""
 
+    @_builtins.property
+    def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Empty, or an item per event: a whole number as a decimal string, or "" for none."""
+
     def __init__(
         self,
         *,
@@ -78,10 +87,13 @@ class SubmitPackedRequest(_message.Message):
         subscores: _abc.Iterable[_builtins.str] | None = ...,
         segments: _abc.Iterable[_builtins.str] | None = ...,
         backfill: _builtins.bool = ...,
+        if_absent: _builtins.bool = ...,
+        lagged: _builtins.bool = ...,
+        versions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "backfill", b"backfill", "board", b"board", "event_ids", b"event_ids", "is_delta", b"is_delta", "player_ids", b"player_ids", "segments", b"segments", "subscores", b"subscores", "times", b"times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "backfill", b"backfill", "board", b"board", "event_ids", b"event_ids", "if_absent", b"if_absent", "is_delta", b"is_delta", "lagged", b"lagged", "player_ids", b"player_ids", "segments", b"segments", "subscores", b"subscores", "times", b"times", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,6 +152,8 @@ class SubmitPackedResponse(_message.Message):
     ERRORS_FIELD_NUMBER: _builtins.int
     BANNED_FIELD_NUMBER: _builtins.int
     MISSED_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     decimals: _builtins.int
     score_units: _builtins.bytes
     """Int64 column: each player's score times 10^decimals."""
@@ -151,7 +165,7 @@ class SubmitPackedResponse(_message.Message):
 
     @_builtins.property
     def scoreless(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Positions of the moves and repeats whose player has no score."""
+        """Positions of the events that changed no score, and whose player has none."""
 
     @_builtins.property
     def errors(self) -> _containers.MessageMap[_builtins.int, _types_pb2.Error]:
@@ -165,6 +179,14 @@ class SubmitPackedResponse(_message.Message):
     def missed(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
         """The closed windows that events missed, by position, with a space between their names."""
 
+    @_builtins.property
+    def stale(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Positions of the values whose version was not above the player's last."""
+
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Positions of the values that `if_absent` left out."""
+
     def __init__(
         self,
         *,
@@ -176,10 +198,12 @@ class SubmitPackedResponse(_message.Message):
         errors: _abc.Mapping[_builtins.int, _types_pb2.Error] | None = ...,
         banned: _abc.Iterable[_builtins.int] | None = ...,
         missed: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
+        stale: _abc.Iterable[_builtins.int] | None = ...,
+        skipped: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "missed", b"missed", "score_units", b"score_units", "scoreless", b"scoreless", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "missed", b"missed", "score_units", b"score_units", "scoreless", b"scoreless", "skipped", b"skipped", "stale", b"stale", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -468,11 +468,16 @@ class RetainedEvent(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     SUBSCORE_FIELD_NUMBER: _builtins.int
     MISSED_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
     event_id: _builtins.str
     delta: _builtins.str
     """One of these two is set."""
     value: _builtins.str
     subscore: _builtins.int
+    version: _builtins.int
+    stale: _builtins.bool
+    """As in SubmitResult."""
     @_builtins.property
     def accepted_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -489,10 +494,12 @@ class RetainedEvent(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         subscore: _builtins.int | None = ...,
         missed: _abc.Iterable[_builtins.str] | None = ...,
+        version: _builtins.int | None = ...,
+        stale: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_delta", b"_delta", "_subscore", b"_subscore", "_value", b"_value", "accepted_at", b"accepted_at", "delta", b"delta", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_delta", b"_delta", "_subscore", b"_subscore", "_value", b"_value", "_version", b"_version", "accepted_at", b"accepted_at", "delta", b"delta", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta", b"_delta", "_subscore", b"_subscore", "_value", b"_value", "accepted_at", b"accepted_at", "delta", b"delta", "event_id", b"event_id", "missed", b"missed", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta", b"_delta", "_subscore", b"_subscore", "_value", b"_value", "_version", b"_version", "accepted_at", b"accepted_at", "delta", b"delta", "event_id", b"event_id", "missed", b"missed", "stale", b"stale", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__delta: _TypeAlias = _typing.Literal["delta"]  # noqa: Y015
     _WhichOneofArgType__delta: _TypeAlias = _typing.Literal["_delta", b"_delta"]  # noqa: Y015
@@ -500,12 +507,16 @@ class RetainedEvent(_message.Message):
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
     _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    _WhichOneofReturnType__version: _TypeAlias = _typing.Literal["version"]  # noqa: Y015
+    _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__delta) -> _WhichOneofReturnType__delta | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subscore) -> _WhichOneofReturnType__subscore | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__version) -> _WhichOneofReturnType__version | None: ...
 
 Global___RetainedEvent: _TypeAlias = RetainedEvent  # noqa: Y015
 

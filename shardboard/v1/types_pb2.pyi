@@ -426,6 +426,7 @@ class Event(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     SUBSCORE_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     """1 to 256 bytes, with no NUL."""
     delta: _builtins.str
@@ -436,6 +437,8 @@ class Event(_message.Message):
     """Unique per board and player. An event whose id was seen before counts once, so it is safe to resend."""
     subscore: _builtins.int
     """The tie-breaker, on a board with TIES_SUBSCORE."""
+    version: _builtins.int
+    """Orders a player's values. One whose version is not above the player's last is stale. Not negative."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened. Unset means now."""
@@ -454,17 +457,22 @@ class Event(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         subscore: _builtins.int | None = ...,
         segments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        version: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "amount", b"amount", "delta", b"delta", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "_version", b"_version", "amount", b"amount", "delta", b"delta", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "amount", b"amount", "delta", b"delta", "event_id", b"event_id", "player_id", b"player_id", "segments", b"segments", "subscore", b"subscore", "time", b"time", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "_version", b"_version", "amount", b"amount", "delta", b"delta", "event_id", b"event_id", "player_id", b"player_id", "segments", b"segments", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
+    _WhichOneofReturnType__version: _TypeAlias = _typing.Literal["version"]  # noqa: Y015
+    _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
     _WhichOneofReturnType_amount: _TypeAlias = _typing.Literal["delta", "value"]  # noqa: Y015
     _WhichOneofArgType_amount: _TypeAlias = _typing.Literal["amount", b"amount"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subscore) -> _WhichOneofReturnType__subscore | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__version) -> _WhichOneofReturnType__version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_amount) -> _WhichOneofReturnType_amount | None: ...
 
@@ -482,15 +490,21 @@ class SubmitResult(_message.Message):
     VISIBLE_FIELD_NUMBER: _builtins.int
     MISSED_FIELD_NUMBER: _builtins.int
     BANNED_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
-    """The player's score. Unset only for a move or a repeat whose player has none."""
+    """The player's score. Unset if the event changed no score, and the player has none."""
     duplicate: _builtins.bool
     """The event id was seen before, and nothing changed."""
     visible: _builtins.bool
     """The next exact read shows the event. False if Redis was away; it catches up by itself."""
     banned: _builtins.bool
     """The event counts, but shows nowhere until the ban is lifted."""
+    stale: _builtins.bool
+    """The value's version was not above the player's last, so the score stays as it was."""
+    skipped: _builtins.bool
+    """The batch had `if_absent` and the player had a score, so nothing changed."""
     @_builtins.property
     def missed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The windows that had closed, so that the event does not count in them."""
@@ -504,10 +518,12 @@ class SubmitResult(_message.Message):
         visible: _builtins.bool = ...,
         missed: _abc.Iterable[_builtins.str] | None = ...,
         banned: _builtins.bool = ...,
+        stale: _builtins.bool = ...,
+        skipped: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "missed", b"missed", "player_id", b"player_id", "score", b"score", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "missed", b"missed", "player_id", b"player_id", "score", b"score", "skipped", b"skipped", "stale", b"stale", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

@@ -25,13 +25,16 @@ def write_events(board: str, events: EventColumns) -> pb.SubmitPackedRequest:
         times=events.times,
         subscores=events.subscores,
         segments=events.segments,
+        versions=events.versions,
         backfill=events.backfill,
+        if_absent=events.if_absent,
+        lagged=events.lagged,
     )
 
 
 def read_events(m: pb.SubmitPackedRequest) -> EventColumns:
     count = len(m.player_ids)
-    sparse_sizes = {len(m.event_ids), len(m.times), len(m.subscores), len(m.segments)}
+    sparse_sizes = {len(m.event_ids), len(m.times), len(m.subscores), len(m.segments), len(m.versions)}
     if len(m.amounts) != count or len(m.is_delta) != count or not sparse_sizes <= {0, count}:
         raise InvalidArgumentError(f"every column must have {count} items, as player_ids does")
     return EventColumns(
@@ -42,7 +45,10 @@ def read_events(m: pb.SubmitPackedRequest) -> EventColumns:
         times=m.times[:],
         subscores=m.subscores[:],
         segments=m.segments[:],
+        versions=m.versions[:],
         backfill=m.backfill,
+        if_absent=m.if_absent,
+        lagged=m.lagged,
     )
 
 
@@ -54,6 +60,8 @@ def write_results(results: ResultColumns) -> pb.SubmitPackedResponse:
         duplicates=results.duplicates,
         scoreless=results.scoreless,
         banned=results.banned,
+        stale=results.stale,
+        skipped=results.skipped,
         missed={at: " ".join(windows) for at, windows in results.missed.items()},
         errors=_write_errors(results.errors),
     )
@@ -67,6 +75,8 @@ def read_results(m: pb.SubmitPackedResponse) -> ResultColumns:
         duplicates=m.duplicates[:],
         scoreless=m.scoreless[:],
         banned=m.banned[:],
+        stale=m.stale[:],
+        skipped=m.skipped[:],
         missed={at: tuple(windows.split()) for at, windows in m.missed.items()},
         errors=_read_errors(m.errors),
     )

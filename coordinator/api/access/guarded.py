@@ -38,7 +38,7 @@ class _Guard:
         key = self._permit(operation.scope, arguments.get(operation.board_argument))
         items = operation.cost(**arguments) if operation.cost else 1
         self._keyring.charge(key, min(max(items, 1), operation.max_cost))
-        if operation.scope == "admin":
+        if operation.scope in ("admin", "consume"):
             ACTOR.set(key.name)
         return key
 
@@ -62,6 +62,7 @@ _BOARD_STATUS = declaration_of(Operations.board_status)
 _WATCH = declaration_of(Operations.watch)
 _SUBMIT = declaration_of(Operations.submit_columns)
 _BACKFILL = _SUBMIT._replace(scope="admin")
+_LAGGED = _SUBMIT._replace(scope="consume")
 
 
 @fill_in(_guarded_method)
@@ -99,5 +100,8 @@ class Guarded(_Guard, Operations):
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
         if events.backfill and "admin" not in self._keyring.key(self._digest).scopes:
             raise PermissionDeniedError("a backfill changes final standings, so it needs the scope admin")
-        self._admit(_BACKFILL if events.backfill else _SUBMIT, {"board": board, "events": events})
+        operation = _BACKFILL if events.backfill else _SUBMIT
+        if events.lagged:  # An admin could send the same events as a backfill.
+            operation = _BACKFILL if "admin" in self._keyring.key(self._digest).scopes else _LAGGED
+        self._admit(operation, {"board": board, "events": events})
         return await self._operations.submit_columns(board, events)

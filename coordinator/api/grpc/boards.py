@@ -10,6 +10,7 @@ from coordinator.api.calls import check_batch_size
 from coordinator.api.events import submit_each, submit_one
 from coordinator.api.grpc.streams import Call, Handler, answer_by_group, answer_in_order
 from coordinator.api.tasks import fail_at_shutdown, race
+from shardboard.columns import BatchFlags
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import Row, id_errors
 from shardboard.limits import MAX_AROUND
@@ -35,9 +36,8 @@ async def submit(call: Call, request: pb.SubmitRequest) -> types_pb2.SubmitResul
 
 
 async def submit_batch(call: Call, request: pb.SubmitBatchRequest) -> pb.SubmitBatchResponse:
-    results = await submit_each(
-        call.operations, request.board, request.events, _row, backfill=request.backfill
-    )
+    flags = BatchFlags(request.backfill, request.if_absent, request.lagged)
+    results = await submit_each(call.operations, request.board, request.events, _row, flags)
     return pb.SubmitBatchResponse(results=map(_submit_outcome, results))
 
 
@@ -136,6 +136,7 @@ def _row(event: types_pb2.Event) -> Row:
         read_time(event.time, "time").isoformat() if event.HasField("time") else "",
         str(event.subscore) if event.HasField("subscore") else "",
         segments_text(event.segments) if event.segments else "",
+        str(event.version) if event.HasField("version") else "",
     )
 
 

@@ -23,6 +23,7 @@ class EventBody(Strict):
     time: Annotated[str | None, Meta(extra_json_schema={"format": "date-time"})] = None
     subscore: Raw = NULL
     segments: dict[str, str] | None = None
+    version: Raw = NULL
 
 
 class _MaybeBatch(Struct):
@@ -30,11 +31,17 @@ class _MaybeBatch(Struct):
 
 
 class BatchBody(Strict):
-    """`backfill` counts the events in closed windows too, and needs the scope `admin`."""
+    """`backfill` counts the events in closed windows too, and needs the scope `admin`.
+
+    `if_absent` skips the value of a player who has a score. `lagged` counts each event in the windows and
+    the minute of its own time, and needs the scope `consume` or `admin`.
+    """
 
     # Each is decoded by itself, so that a malformed one spares the rest.
     events: list[Annotated[Raw, Described(EventBody)]]
     backfill: bool = False
+    if_absent: bool = False
+    lagged: bool = False
 
 
 class SubmitResults(TypedDict):
@@ -66,4 +73,5 @@ def read_event(data: bytes | Raw) -> Row:
         event.time or "",
         number(event.subscore, "subscore") or "",
         segments_text(event.segments) if event.segments else "",
+        number(event.version, "version") or "",
     )

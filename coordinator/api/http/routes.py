@@ -13,6 +13,7 @@ from coordinator.api.http.binding import Binding
 from coordinator.api.http.events import BatchBody, EventBody, SubmitResults, is_batch, read_event
 from coordinator.api.http.input import Strict, decode
 from coordinator.api.http.output import error_object
+from shardboard.columns import BatchFlags
 from shardboard.contests.limits import MAX_PRIZE_BANDS
 from shardboard.contests.types import Placing, Prize, Team
 from shardboard.errors import ShardboardError
@@ -68,7 +69,8 @@ async def submit(
     if not is_batch(body):
         return await submit_one(operations, board, read_event(body))
     batch = decode(body, BatchBody)
-    results = await submit_each(operations, board, batch.events, read_event, backfill=batch.backfill)
+    flags = BatchFlags(batch.backfill, batch.if_absent, batch.lagged)
+    results = await submit_each(operations, board, batch.events, read_event, flags)
     return SubmitResults(
         results=[error_object(r.code, str(r)) if isinstance(r, ShardboardError) else r for r in results]
     )

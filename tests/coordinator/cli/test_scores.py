@@ -24,6 +24,8 @@ def test_a_repeated_event_counts_once_and_numbers_stay_exact(dev, make_board):
         "visible": True,
         "missed": [],
         "banned": False,
+        "stale": False,
+        "skipped": False,
     }
 
 
@@ -76,3 +78,10 @@ def test_an_id_may_start_with_a_dash(dev, make_board):
     assert "Put -- before" in failure(dev.run("remove", board, "-100"), 2)
     assert dev.text("remove", board, "--", "-100") == "Removed -100 from dashes.\n"
     assert dev.text("remove", board, "--", "-100") == "-100 was not on dashes.\n"
+
+
+def test_a_stale_value_says_so(cli, make_board):
+    submit = "submit", make_board("versioned", {}), "a", "--value"
+    assert cli.text(*submit, 10, "--version", 2) == "a has 10.\n"
+    assert cli.text(*submit, 5, "--version", 1).startswith("a has 10. This value is stale")
+    assert "1 (stale)" in cli.text("history", "versioned", "a")

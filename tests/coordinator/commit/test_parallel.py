@@ -129,6 +129,24 @@ async def test_a_busy_players_events_wait_in_order_and_hold_up_nobody(coordinato
     await assert_agrees(other, "b", dict.fromkeys(PLAYERS, 0) | {"p1": 2, "p3": 2, busy: 19})
 
 
+async def test_if_absent_leaves_alone_a_player_whose_first_write_is_in_flight(coordinator, other, held):
+    await board_of_zeros(coordinator)
+    async with held(coordinator.submit("b", "newcomer", value=7)):
+        events = [Event(player_id=player, value=1) for player in ("newcomer", "absent")]
+        importing = asyncio.ensure_future(other.submit_many("b", events, if_absent=True))
+        await eventually(lambda: other.rank("b", "absent"))
+    assert [(r.score, r.skipped) for r in await importing] == [(7, True), (1, False)]
+
+
+async def test_a_value_is_stale_behind_a_newer_one_that_is_in_flight(coordinator, other, held):
+    await board_of_zeros(coordinator)
+    async with held(coordinator.submit("b", "newcomer", value=7, version=2)):
+        events = [Event(player_id=player, value=1, version=1) for player in ("newcomer", "p1")]
+        older = asyncio.ensure_future(other.submit_many("b", events))
+        await other.submit("b", "p2", delta=1)
+    assert [(r.score, r.stale) for r in await older] == [(7, True), (1, False)]
+
+
 async def test_an_event_does_not_overtake_one_that_waits_behind_another_player(
     coordinator, other, settings, held
 ):

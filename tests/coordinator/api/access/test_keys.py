@@ -133,6 +133,18 @@ async def test_a_backfill_needs_the_scope_admin(server, http, keys_file):
             assert await is_allowed(client.submit_many("b", [Event(**EVENT)], backfill=True)) == allowed
 
 
+async def test_a_writer_cannot_pass_events_off_as_lagged(server, http, keys_file):
+    for scope, allowed in (("write", False), ("consume", True), ("admin", True)):
+        secret = add_key(keys_file, scope, scope)
+        batch = {"events": [EVENT], "lagged": True}
+        response = await http.post(f"{B}/scores", json=batch, headers=bearer(secret))
+        assert response.status_code == (200 if allowed else 403)
+        async with connect(server, secret) as client:
+            assert await is_allowed(client.submit_many("b", [Event(**EVENT)], lagged=True)) == allowed
+            both = client.submit_many("b", [Event(**EVENT)], lagged=True, backfill=True)
+            assert await is_allowed(both) == (scope == "admin")
+
+
 async def test_revoking_a_key_ends_its_watches(server, http, keys_file, coordinator):
     secret = add_key(keys_file, "k", "read")
     async with (
