@@ -30,6 +30,7 @@ T = TypeVar("T")
 _REPLAY_CHANGES = 20_000
 _MAX_UNCHECKED_S = 1.0
 _MAX_PAUSE_S = 0.1
+_BUILD_PATIENCE_S = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +122,7 @@ class Projection:
         self.adopt(state)
         return state
 
-    async def read(self, question: Callable[[Layout], Awaitable[T]]) -> T:
+    async def read(self, question: Callable[[Layout], Awaitable[T]], least_patience_s: float = 0) -> T:
         """Asks the shards. While any refuses, it repairs them and asks again, for up to `read_patience_s`."""
         started, pause_s = monotonic(), 0.0
         unchecked_s = started - self._checked_at
@@ -130,7 +131,7 @@ class Projection:
         elif unchecked_s > _MAX_UNCHECKED_S / 2 and self._refreshes.idle:
             # Refreshing early means that a steady stream of readers never waits for the ledger.
             self._refreshes.submit(None).add_done_callback(asyncio.Future.exception)
-        deadline = started + self._context.settings.read_patience_s
+        deadline = started + max(self._context.settings.read_patience_s, least_patience_s)
         while True:
             existing(self.state)
             try:
@@ -142,6 +143,10 @@ class Projection:
             pause_s = min(2 * pause_s + 0.002, _MAX_PAUSE_S)
             with suppress(TimeoutError, UnavailableError):
                 await asyncio.wait_for(self.sync(), max(deadline - monotonic(), _MAX_PAUSE_S))
+
+    async def wait_until_built(self) -> None:
+        """Building takes a few commits, which a short patience for reads would not cover."""
+        await self.read(Layout.ready_states, _BUILD_PATIENCE_S)
 
     async def apply(self, commit: Commit, *, confirm_earlier: bool = False) -> bool:
         """Applies a commit, and returns whether every coordinator's next exact read will see it.

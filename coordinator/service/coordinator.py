@@ -202,7 +202,7 @@ class Coordinator(Reads, ViewService, PlayerService):
         state = await self._context.ledger.write(insert)
         # Its upkeep builds the empty shards. With Redis away the board exists all the same.
         with suppress(UnavailableError):
-            await self._boards.use(name, lambda b: b.projection.read(lambda layout: layout.ready_states()))
+            await self._boards.use(name, lambda b: b.projection.wait_until_built())
         return state.describe()
 
     async def get_board(self, board: str) -> Board:

@@ -18,6 +18,7 @@ async def filled(coordinator, layout, size=300, shards=3, board=BOARD):
     """Creates a board, and returns its scores."""
     scores = population(size)
     await coordinator.create_board(board, layout=layout, shards=shards)
+    await eventually(lambda: coordinator.top(board, from_rank=1))  # A slow machine may still be building.
     await load(coordinator, board, scores)
     return scores
 

@@ -52,7 +52,6 @@ def rebuilt_shards(cluster):
 
 
 def limit_memory(address, spare_bytes):
-    """With less than nothing to spare, the node refuses writes."""
     command(address, "CONFIG", "SET", "maxmemory", int(info(address, "memory")["used_memory"]) + spare_bytes)
 
 

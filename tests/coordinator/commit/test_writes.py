@@ -9,7 +9,7 @@ from coordinator import Coordinator
 from shardboard import Event, UnavailableError
 from sharding.link import RedisUnavailableError
 from tests.support.boards import BOARD, add_points, assert_sound, filled, until_idle
-from tests.support.faults import Crash, tuned
+from tests.support.faults import Crash
 from tests.support.model import assert_agrees, eventually, standings, triples
 from tests.support.nodes import mark_shards, rebuilt_shards
 
@@ -25,10 +25,8 @@ def raised(scores):
 async def test_a_retry_after_a_crash_counts_once(coordinator, settings, cluster, layout, step, name):
     scores = raised(await filled(coordinator, layout))
     await until_idle(coordinator)
-    # Its own upkeep must not replay the commit, which would add steps.
-    async with tuned(settings, check_interval_s=600) as doomed:
-        upkeep = await doomed._boards.use(BOARD, lambda board: asyncio.sleep(0, board.upkeep))
-        await eventually(lambda: asyncio.sleep(0, bool(upkeep.vitals.states)))
+    async with Coordinator(settings) as doomed:
+        await (await doomed._boards._find(BOARD)).upkeep.aclose()  # Its work would add steps.
         crash = Crash(doomed, after=step)
         assert await crash.during(doomed.submit_many(BOARD, RAISES))
         assert crash.steps[-1] == name

@@ -11,8 +11,8 @@ from coordinator.upkeep import redis_checks
 from tests.coordinator.cli.stack import shardboard
 from tests.support.boards import BOARD, add_points, filled
 from tests.support.faults import tuned
-from tests.support.model import load
-from tests.support.nodes import command, everywhere, killed, limit_memory
+from tests.support.model import assert_agrees, eventually, load
+from tests.support.nodes import command, everywhere, killed
 from tests.support.server import until
 
 
@@ -53,7 +53,8 @@ async def test_a_full_node_shows_as_lag_until_it_has_room(settings, cluster):
 
     async with tuned(settings, read_patience_s=0.1) as api:
         scores = await filled(api, "hash")
-        limit_memory(cluster.addresses[0], -500_000)
+        await eventually(lambda: assert_agrees(api, BOARD, scores))
+        command(cluster.addresses[0], "CONFIG", "SET", "maxmemory", 1)
         await add_points(api, scores, seed=1)
         assert await found(api) == {("memory", "error"), ("lag", "error")}
         await until(lambda: gauge("shards", state="behind") == 1 and gauge("projection_lag_seconds") > 0)
