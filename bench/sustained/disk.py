@@ -25,7 +25,7 @@ async def bytes_per_event(url: str) -> float:
     def write(session: Session, players: list[str]) -> None:
         claim = session.claim(1, set(players), wait=True, with_events=True)
         memory = session.event_memory(1, _RETENTION_S, claim)
-        events = {(new_event_id(), player): (1, DELTA, None, None, None) for player in players}
+        events = {(new_event_id(), player): (1, DELTA, None, None, None, None, False) for player in players}
         memory.seen(events)
         memory.store(events, lambda _: DELTA)
 

@@ -9,7 +9,8 @@ from coordinator.ledger.event_records import EventKey, EventRow
 from coordinator.ledger.records import to_json
 
 _KEY = {"event_id": "text", "player": "text"}
-_COLUMNS = ", ".join(f"events.{name}" for name in EventRow._fields)
+# The fields with defaults came after this table.
+_COLUMNS = ", ".join(f"events.{name}" for name in EventRow._fields if name not in EventRow._field_defaults)
 
 
 class OldEvents:

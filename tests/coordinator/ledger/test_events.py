@@ -41,7 +41,7 @@ async def board(ledger):
 
 
 def payload(amount):
-    return 1, amount, None, None, None
+    return 1, amount, None, None, None, None, False
 
 
 def events_of(player, count, first=0):
@@ -106,7 +106,7 @@ async def test_a_change_of_score_alone_keeps_the_events_beside_it(ledger, board)
 async def test_an_event_that_is_stored_again_keeps_its_age_and_is_listed_once(ledger, board, count):
     await ledger.write(lambda s: remember(as_if(s, HOUR_S), board, events_of("ann", count)))
     before = await ledger.read(lambda s: s.events(board).latest("ann", FOR_EVER_S, 1_000))
-    again = {("e0", "ann"): (1, 0, None, None, "daily:2026-01-01")}
+    again = {("e0", "ann"): (1, 0, None, None, "daily:2026-01-01", None, False)}
     await ledger.write(lambda s: remember(s, board, again))
 
     for more in 0, 50:  # and once more when it has moved to a chunk

@@ -48,7 +48,7 @@ async def record(ledger, *commits, board=BOARD):
 async def test_a_write_that_raises_leaves_nothing(ledger):
     def fail(session):
         store_and_log(session, BOARD, arrivals(0, ann=1))
-        remember(session, BOARD, {("e1", "ann"): (1, 1, None, None, None)})
+        remember(session, BOARD, {("e1", "ann"): (1, 1, None, None, None, None, False)})
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
@@ -92,7 +92,9 @@ async def test_a_read_sees_one_instant_and_holds_up_no_write(ledger):
 async def test_odd_ids_and_extreme_keys_come_back_unchanged_and_in_byte_order(ledger):
     ids = ["007", "7", "1e3", "null", '"', "\\u0041", "a\nb", "\x01", "$.a", "[1]", "é", "\uffff", "😀"]
     keys = {player: (2**53 - 1 - n) * (-1) ** n for n, player in enumerate(ids)}
-    events = {(player, player): (1, key, None, n, None) for n, (player, key) in enumerate(keys.items())}
+    events = {
+        (player, player): (1, key, None, n, None, n, True) for n, (player, key) in enumerate(keys.items())
+    }
     await record(ledger, arrivals(0, **keys))
     await ledger.write(lambda s: remember(s, BOARD, events, keys))
 

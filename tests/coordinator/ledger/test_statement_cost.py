@@ -15,7 +15,7 @@ from sharding.changes import Changes
 from tests.support.events import remember, seen
 
 ROWS = 2_000
-PAYLOAD = 1, 5, None, None, None
+PAYLOAD = 1, 5, None, None, None, None, False
 
 CALLS = {
     "keys": lambda s: s.keys(1, ["p7", "absent"]),

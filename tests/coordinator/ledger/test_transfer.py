@@ -41,7 +41,7 @@ async def test_scores_event_ids_and_cursors_survive_and_the_file_is_served_no_mo
             pass
 
 
-async def test_views_bans_profiles_and_actions_survive(settings, moved, move):
+async def test_views_bans_versions_profiles_and_actions_survive(settings, moved, move):
     async def everything(api):
         pages = [
             await api.top("b", window=w, segment="region=eu", profiles=True) for w in (None, "season:s1")
@@ -51,6 +51,7 @@ async def test_views_bans_profiles_and_actions_survive(settings, moved, move):
     async with Coordinator(settings) as api:
         await api.create_board("b", shards=1, season="s1")
         await api.submit_many("b", crowd(5, segments={"region": "eu"})[0])
+        await api.submit("b", "p1", value=1, version=4)
         await api.set_profiles("b", {"p2": Profile(name="Two")})
         await api.ban("b", "p1")
         await api.start_season("b", "s2")
@@ -59,6 +60,7 @@ async def test_views_bans_profiles_and_actions_survive(settings, moved, move):
     assert move().stdout.startswith("Moved 1 board and ")
     async with Coordinator(moved) as api:
         assert await everything(api) == before
+        assert (await api.submit("b", "p1", value=9, version=3)).stale
         await api.unban("b", "p1")
         assert (await api.rank("b", "p1", window="season:s1")).rank == 4
 
