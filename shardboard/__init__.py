@@ -15,6 +15,7 @@ from shardboard.errors import (
     UnavailableError,
 )
 from shardboard.player_types import Action, History, RetainedEvent
+from shardboard.tokens import player_token
 from shardboard.types import (
     Board,
     BoardStatus,
@@ -76,4 +77,5 @@ __all__ = [
     "UnavailableError",
     "Verification",
     "Window",
+    "player_token",
 ]

@@ -1,10 +1,22 @@
 """Configuration, from keyword arguments or SHARDBOARD_* environment variables."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]+)?")
+_DEFAULT_PORT = re.compile(r"http://.*:80|https://.*:443")
+
+
+def _split(names: object) -> object:
+    return names.replace(",", " ").split() if isinstance(names, str) else names
+
+
+_Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+"""In a variable, they are separated by commas."""
 
 
 class Settings(BaseSettings):
@@ -20,6 +32,11 @@ class Settings(BaseSettings):
     http_port: int = Field(default=7401, ge=0, le=65535)
     keys_file: Path | None = None
     allow_keyless: bool = False
+    token_secrets_file: Path | None = None
+    token_max_ttl_s: float = Field(default=3_600, gt=0)
+    token_rate_per_s: float = Field(default=10, gt=0)
+    public_boards: _Names = ()
+    cors_origins: _Names = ()
     tls_cert_file: Path | None = None
     tls_key_file: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -31,6 +48,7 @@ class Settings(BaseSettings):
     replica_reads: bool = False
 
     max_calls: int = Field(default=4_096, ge=1)
+    max_http_connections: int = Field(default=10_000, ge=1)
     max_queued: int = Field(default=200_000, ge=10_000)
     max_queue_wait_s: float = Field(default=1.0, gt=0)
 
@@ -47,3 +65,14 @@ class Settings(BaseSettings):
 
     contest_versions: int = Field(default=20, ge=1, le=1_000)
     contest_idle_s: float = Field(default=1_800, gt=0)
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _check_origins(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        """An origin in any other form than a browser's would silently never match."""
+        for origin in origins:
+            if not _ORIGIN.fullmatch(origin) or _DEFAULT_PORT.fullmatch(origin):
+                raise ValueError(
+                    f"{origin!r} must be like https://play.example.com: lower case, no path, no default port"
+                )
+        return origins

@@ -10,7 +10,7 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 from starlette.routing import compile_path
 
-from coordinator.api.access import keyring
+from coordinator.api.access import keyring, rates
 from coordinator.api.access.gate import Gate
 from coordinator.api.access.keys import edit_keys
 from coordinator.api.http.routes import BINDINGS
@@ -269,8 +269,8 @@ async def test_one_key_cannot_take_every_place(coordinator, settings, keys_file)
 
 
 async def test_a_rate_is_restored_by_waiting(server, keys_file, monkeypatch):
-    now = keyring.monotonic() + 1
-    monkeypatch.setattr(keyring, "monotonic", lambda: now)
+    now = rates.monotonic() + 1
+    monkeypatch.setattr(rates, "monotonic", lambda: now)
     async with connect(server, add_key(keys_file, "k", "read", rate_per_s=4)) as client:
         for _ in range(2):
             calls = [client.rank_for_score("b", 1) for _ in range(9)]
