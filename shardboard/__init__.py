@@ -35,7 +35,7 @@ from shardboard.types import (
     SubmitResult,
     Verification,
 )
-from shardboard.view_types import Bucket, Distribution, Friend, Friends, Segment, Window
+from shardboard.view_types import BoardView, Bucket, Distribution, Friend, Friends, Segment, Window
 
 __all__ = [
     "Action",
@@ -43,6 +43,7 @@ __all__ = [
     "AsyncClient",
     "Board",
     "BoardStatus",
+    "BoardView",
     "Bounds",
     "Bucket",
     "Client",

@@ -10,6 +10,14 @@ from shardboard.types import Score, Standing
 WindowState: TypeAlias = Literal["open", "closed", "archived"]
 
 
+class BoardView(Struct, frozen=True, forbid_unknown_fields=True):
+    """A board's standings in one window and segment. Without them it is all-time and everyone."""
+
+    board: str
+    window: str | None = None
+    segment: str | None = None
+
+
 class Window(Struct, frozen=True, kw_only=True):
     """A closed window takes no live events. An archived one has left Redis as well."""
 

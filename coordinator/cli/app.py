@@ -20,6 +20,7 @@ from coordinator.cli import (
     scores,
     seasons,
     servers,
+    several_boards,
     standings,
     watch,
 )
@@ -29,11 +30,17 @@ from shardboard.errors import ShardboardError
 
 PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "Run": {"demo": demo.demo, "dev": servers.dev, "serve": servers.serve},
-    "Write": {"submit": scores.submit, "remove": scores.remove, "import": files.import_command},
+    "Write": {
+        "submit": scores.submit,
+        "submit-to-boards": several_boards.submit_to_boards,
+        "remove": scores.remove,
+        "import": files.import_command,
+    },
     "Read": {
         "top": standings.top,
         "watch": watch.watch,
         "rank": standings.rank,
+        "rank-on-boards": several_boards.rank_on_boards,
         "around": standings.around,
         "friends": standings.friends,
         "cutoff": standings.cutoff,

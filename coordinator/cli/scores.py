@@ -76,7 +76,7 @@ def submit(
         return print_json(result)
     if delta is None and value is None:
         say(_move(player, event.segments or {}))
-    say(_outcome(result, backfill))
+    say(outcome_text(result, backfill))
 
 
 def remove(
@@ -94,7 +94,7 @@ def _move(player: str, segments: Mapping[str, str]) -> str:
     return f"{player} is now {' and '.join(places)}."
 
 
-def _outcome(result: SubmitResult, backfill: bool) -> str:
+def outcome_text(result: SubmitResult, backfill: bool) -> str:
     state = "is not on the board" if result.score is None else f"has {tables.score_text(result.score)}"
     sentences = [f"{result.player_id} {state}."]
     if result.duplicate:

@@ -98,17 +98,19 @@ def print_friends(friends: Sequence[Friend]) -> None:
     print_table(rows, left=_TEXT_HEADINGS)
 
 
-def print_standings(player_ids: Sequence[str], standings: Sequence[Standing | None]) -> None:
+def print_standings(
+    names: Sequence[str], standings: Sequence[Standing | None], heading: str = "Player"
+) -> None:
     rows = [
-        {"Player": player_id, "Score": score_text(standing.score)}
+        {heading: name, "Score": score_text(standing.score)}
         | _tie_breakers(standing)
         | _position(standing)
         | profile_cells(standing.profile)
         if standing
-        else {"Player": player_id, "Score": "absent"}
-        for player_id, standing in zip(player_ids, standings, strict=True)
+        else {heading: name, "Score": "absent"}
+        for name, standing in zip(names, standings, strict=True)
     ]
-    print_table(rows, left=_TEXT_HEADINGS)
+    print_table(rows, left=[heading, *_TEXT_HEADINGS])
 
 
 def print_score_standing(standing: ScoreStanding) -> None:

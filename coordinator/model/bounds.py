@@ -29,12 +29,17 @@ class UnitBounds(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def check(self, rules: Rules, score: int, is_delta: bool, units: int) -> None:
         """A score that is out of bounds already, as a newcomer's 0 may be, can move towards them."""
-        if not is_delta:
+        self.check_amount(rules, is_delta, units)
+        if is_delta:
+            least, most = self.min_score if units < 0 else None, self.max_score if units > 0 else None
+            _check(rules, "score", score + units, least, most)
+
+    def check_amount(self, rules: Rules, is_delta: bool, units: int) -> None:
+        """The part of `check` that does not depend on the player's score."""
+        if is_delta:
+            _check(rules, "delta", units, self.min_delta, self.max_delta)
+        else:
             _check(rules, "score", units, self.min_score, self.max_score)
-            return
-        _check(rules, "delta", units, self.min_delta, self.max_delta)
-        least, most = self.min_score if units < 0 else None, self.max_score if units > 0 else None
-        _check(rules, "score", score + units, least, most)
 
 
 NO_BOUNDS = UnitBounds()

@@ -31,6 +31,7 @@ from coordinator.service.players import PlayerService
 from coordinator.service.reads import Reads
 from coordinator.service.registry import OpenBoard, Registry
 from coordinator.service.running import Parts
+from coordinator.service.several_boards import SeveralBoardsService
 from coordinator.service.views import ViewService
 from coordinator.upkeep.doctor import examine
 from shardboard import limits
@@ -66,7 +67,7 @@ log = logging.getLogger(__name__)
 _READY_TIMEOUT_S = 10.0
 
 
-class Coordinator(Reads, ViewService, PlayerService):
+class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
     """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
 
     def __init__(self, settings: Settings | None = None) -> None:

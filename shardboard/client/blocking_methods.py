@@ -42,3 +42,5 @@ class BlockingOperations(Blocking):
     list_segments = blocking(Operations.list_segments)
     submit_columns = blocking(Operations.submit_columns)
     rank_columns = blocking(Operations.rank_columns)
+    submit_to_boards = blocking(Operations.submit_to_boards)
+    rank_on_boards = blocking(Operations.rank_on_boards)

@@ -1,7 +1,7 @@
 """`Operations` over gRPC. Both clients are built on this."""
 
 import copy
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from functools import partial
 from time import monotonic
@@ -13,8 +13,9 @@ from shardboard.errors import ShardboardError, UnavailableError
 from shardboard.events import Row
 from shardboard.limits import MAX_BATCH
 from shardboard.operations import Operations
-from shardboard.operations.declaration import fill_in
+from shardboard.operations.declaration import declaration_of, fill_in
 from shardboard.types import Entry, Mode, Page, Standing, SubmitResult
+from shardboard.view_types import BoardView
 from shardboard.wire import packed
 from shardboard.wire.rpcs import build_request, rpc_of
 
@@ -23,11 +24,12 @@ if TYPE_CHECKING:
 
 _SLOW_READER_S = 0.2  # The coordinator sends pages less often, so a quicker reader never falls behind.
 _RECONNECT_PAUSE_S = 0.2
+_rank_on_boards = remote_method(declaration_of(Operations.rank_on_boards))
 
 
 @fill_in(remote_method)
 class RemoteOperations(RemoteCalls, Operations):
-    """Only the streams and the packed calls are written out."""
+    """Only the streams, the packed calls and a composed call with an RPC of its own are written out."""
 
     @property
     def address(self) -> str:
@@ -81,6 +83,13 @@ class RemoteOperations(RemoteCalls, Operations):
                 if shown is None or monotonic() - failing_since > self._timeout_s:
                     raise
                 await self._transport.sleep(_RECONNECT_PAUSE_S)
+
+    async def rank_on_boards(
+        self, player_id: str, views: Sequence[BoardView], *, mode: Mode = "auto"
+    ) -> list[Standing | None]:
+        """It is one call, and the coordinator makes the lookups."""
+        standings: list[Standing | None] = await _rank_on_boards(self, player_id, views, mode=mode)
+        return standings
 
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
         request = build_request(packed.write_events, board, events)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from shardboard.operations.boards import BoardOperations
 from shardboard.operations.declaration import OnProgress
 from shardboard.operations.players import ModerationOperations
-from shardboard.operations.scores import ScoreOperations
+from shardboard.operations.several_boards import SeveralBoardsOperations
 
 if TYPE_CHECKING:  # Contests need numpy, which is slow to load.
     from shardboard.operations.contests import ContestOperations
@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # Contests need numpy, which is slow to load.
 __all__ = ["OnProgress", "Operations"]
 
 
-class Operations(ScoreOperations, ModerationOperations, BoardOperations):
+class Operations(SeveralBoardsOperations, ModerationOperations, BoardOperations):
     """What `AsyncClient` and the in-process `Coordinator` both offer.
 
     A read's `window` is daily, weekly, monthly, season or rolling for the current one, or a full name

@@ -120,7 +120,7 @@ def operation(
     - `cost` takes the arguments by name, and gives the number of items to count against the key's rate.
       At least one is counted, and at most `max_cost`.
     - `board_argument` names the board to check against a key that is only for some boards. Such a key is
-      refused if the method has no such argument.
+      refused if the method has no such argument. If the argument is a dict, each of its keys is checked.
     - `repeatable` lets a client resend a call that may have arrived, as it does for every GET route.
       If the call also `writes`, the refusal of a resent call is reported as unavailable.
     - A `composed` method is not abstract. Its body calls other operations, and they check the key.

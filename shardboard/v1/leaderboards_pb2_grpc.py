@@ -102,6 +102,11 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_packed__pb2.SubmitPackedRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_packed__pb2.SubmitPackedResponse.FromString,
                 _registered_method=True)
+        self.SubmitToBoards = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/SubmitToBoards',
+                request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.SubmitToBoardsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.SubmitToBoardsResponse.FromString,
+                _registered_method=True)
         self.Remove = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/Remove',
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.RemoveRequest.SerializeToString,
@@ -131,6 +136,11 @@ class LeaderboardsStub:
                 '/shardboard.v1.Leaderboards/RankPacked',
                 request_serializer=shardboard_dot_v1_dot_packed__pb2.RankPackedRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_packed__pb2.RankPackedResponse.FromString,
+                _registered_method=True)
+        self.RankOnBoards = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/RankOnBoards',
+                request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.RankOnBoardsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.RankOnBoardsResponse.FromString,
                 _registered_method=True)
         self.RankForScore = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/RankForScore',
@@ -334,6 +344,14 @@ class LeaderboardsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitToBoards(self, request, context):
+        """Records events on several boards, such as the results of one match. A missing board, or an event that
+        breaks its board's rules, fails the call before anything is written. It is safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Remove(self, request, context):
         """Takes a player out of all-time and the open windows.
         """
@@ -371,6 +389,13 @@ class LeaderboardsServicer:
 
     def RankPacked(self, request, context):
         """Ranks in columns, where a failed lookup spares the rest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RankOnBoards(self, request, context):
+        """One player's standing on several boards, windows and segments. If one lookup fails, so does the call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -589,6 +614,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_packed__pb2.SubmitPackedRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_packed__pb2.SubmitPackedResponse.SerializeToString,
             ),
+            'SubmitToBoards': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitToBoards,
+                    request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.SubmitToBoardsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_leaderboards__pb2.SubmitToBoardsResponse.SerializeToString,
+            ),
             'Remove': grpc.unary_unary_rpc_method_handler(
                     servicer.Remove,
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.RemoveRequest.FromString,
@@ -618,6 +648,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     servicer.RankPacked,
                     request_deserializer=shardboard_dot_v1_dot_packed__pb2.RankPackedRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_packed__pb2.RankPackedResponse.SerializeToString,
+            ),
+            'RankOnBoards': grpc.unary_unary_rpc_method_handler(
+                    servicer.RankOnBoards,
+                    request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.RankOnBoardsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_leaderboards__pb2.RankOnBoardsResponse.SerializeToString,
             ),
             'RankForScore': grpc.unary_unary_rpc_method_handler(
                     servicer.RankForScore,
@@ -1047,6 +1082,33 @@ class Leaderboards:
             _registered_method=True)
 
     @staticmethod
+    def SubmitToBoards(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/SubmitToBoards',
+            shardboard_dot_v1_dot_leaderboards__pb2.SubmitToBoardsRequest.SerializeToString,
+            shardboard_dot_v1_dot_leaderboards__pb2.SubmitToBoardsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Remove(request,
             target,
             options=(),
@@ -1198,6 +1260,33 @@ class Leaderboards:
             '/shardboard.v1.Leaderboards/RankPacked',
             shardboard_dot_v1_dot_packed__pb2.RankPackedRequest.SerializeToString,
             shardboard_dot_v1_dot_packed__pb2.RankPackedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RankOnBoards(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/RankOnBoards',
+            shardboard_dot_v1_dot_leaderboards__pb2.RankOnBoardsRequest.SerializeToString,
+            shardboard_dot_v1_dot_leaderboards__pb2.RankOnBoardsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -70,6 +70,10 @@ class LeaderboardsStub:
     """
     SubmitPacked: _grpc.UnaryUnaryMultiCallable[_packed_pb2.SubmitPackedRequest, _packed_pb2.SubmitPackedResponse]
     """SubmitBatch in columns."""
+    SubmitToBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.SubmitToBoardsRequest, _leaderboards_pb2.SubmitToBoardsResponse]
+    """Records events on several boards, such as the results of one match. A missing board, or an event that
+    breaks its board's rules, fails the call before anything is written. It is safe to repeat.
+    """
     Remove: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.RemoveRequest, _leaderboards_pb2.RemoveResponse]
     """Takes a player out of all-time and the open windows."""
     Top: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.TopRequest, _types_pb2.Page]
@@ -82,6 +86,8 @@ class LeaderboardsStub:
     """Rank for many requests on one stream. Each gets one outcome, in order, with a window as in SubmitStream."""
     RankPacked: _grpc.UnaryUnaryMultiCallable[_packed_pb2.RankPackedRequest, _packed_pb2.RankPackedResponse]
     """Ranks in columns, where a failed lookup spares the rest."""
+    RankOnBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.RankOnBoardsRequest, _leaderboards_pb2.RankOnBoardsResponse]
+    """One player's standing on several boards, windows and segments. If one lookup fails, so does the call."""
     RankForScore: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.RankForScoreRequest, _types_pb2.ScoreStanding]
     """Where a score would stand, before any tie-breaker."""
     ScoreForRank: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ScoreForRankRequest, _leaderboards_pb2.ScoreForRankResponse]
@@ -167,6 +173,10 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """
     SubmitPacked: _aio.UnaryUnaryMultiCallable[_packed_pb2.SubmitPackedRequest, _packed_pb2.SubmitPackedResponse]  # type: ignore[assignment]
     """SubmitBatch in columns."""
+    SubmitToBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.SubmitToBoardsRequest, _leaderboards_pb2.SubmitToBoardsResponse]  # type: ignore[assignment]
+    """Records events on several boards, such as the results of one match. A missing board, or an event that
+    breaks its board's rules, fails the call before anything is written. It is safe to repeat.
+    """
     Remove: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.RemoveRequest, _leaderboards_pb2.RemoveResponse]  # type: ignore[assignment]
     """Takes a player out of all-time and the open windows."""
     Top: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.TopRequest, _types_pb2.Page]  # type: ignore[assignment]
@@ -179,6 +189,8 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """Rank for many requests on one stream. Each gets one outcome, in order, with a window as in SubmitStream."""
     RankPacked: _aio.UnaryUnaryMultiCallable[_packed_pb2.RankPackedRequest, _packed_pb2.RankPackedResponse]  # type: ignore[assignment]
     """Ranks in columns, where a failed lookup spares the rest."""
+    RankOnBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.RankOnBoardsRequest, _leaderboards_pb2.RankOnBoardsResponse]  # type: ignore[assignment]
+    """One player's standing on several boards, windows and segments. If one lookup fails, so does the call."""
     RankForScore: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.RankForScoreRequest, _types_pb2.ScoreStanding]  # type: ignore[assignment]
     """Where a score would stand, before any tie-breaker."""
     ScoreForRank: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ScoreForRankRequest, _leaderboards_pb2.ScoreForRankResponse]  # type: ignore[assignment]
@@ -329,6 +341,16 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         """SubmitBatch in columns."""
 
     @_abc_1.abstractmethod
+    def SubmitToBoards(
+        self,
+        request: _leaderboards_pb2.SubmitToBoardsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboards_pb2.SubmitToBoardsResponse, _abc.Awaitable[_leaderboards_pb2.SubmitToBoardsResponse]]:
+        """Records events on several boards, such as the results of one match. A missing board, or an event that
+        breaks its board's rules, fails the call before anything is written. It is safe to repeat.
+        """
+
+    @_abc_1.abstractmethod
     def Remove(
         self,
         request: _leaderboards_pb2.RemoveRequest,
@@ -375,6 +397,14 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_packed_pb2.RankPackedResponse, _abc.Awaitable[_packed_pb2.RankPackedResponse]]:
         """Ranks in columns, where a failed lookup spares the rest."""
+
+    @_abc_1.abstractmethod
+    def RankOnBoards(
+        self,
+        request: _leaderboards_pb2.RankOnBoardsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboards_pb2.RankOnBoardsResponse, _abc.Awaitable[_leaderboards_pb2.RankOnBoardsResponse]]:
+        """One player's standing on several boards, windows and segments. If one lookup fails, so does the call."""
 
     @_abc_1.abstractmethod
     def RankForScore(

@@ -441,7 +441,7 @@ class Event(_message.Message):
     """Orders a player's values. One whose version is not above the player's last is stale. Not negative."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
-        """When it happened. Unset means now."""
+        """When it happened. Unset means now. An empty timestamp, which would mean 1970, is refused."""
 
     @_builtins.property
     def segments(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:

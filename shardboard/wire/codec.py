@@ -14,15 +14,16 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.timestamp_pb2 import Timestamp
 from msgspec.structs import asdict
 
-from shardboard.errors import InvalidArgumentError
+from shardboard.errors import InvalidArgumentError, ShardboardError, error_from_code
 from shardboard.events import check_time, number_text
 from shardboard.operations.declaration import Checked, snake_case
-from shardboard.types import Number, Score, Standing
+from shardboard.types import Number, Score, Standing, SubmitResult
 from shardboard.view_types import Friend
 from shardboard.wire.shapes import Shape, field_defaults, field_types, property_types, shape_of
 
 Convert: TypeAlias = Callable[[Any], Any]
 
+_EVENT_TIME = "shardboard.v1.Event.time"
 _PLAIN_FIELDS = {
     bool: (Field.TYPE_BOOL,),
     int: (Field.TYPE_INT32, Field.TYPE_INT64, Field.TYPE_UINT32),
@@ -124,6 +125,8 @@ def message_converter(annotation: Any, message: Any, *, in_request: bool = False
     if annotation is None:
         Fields({}, message, in_request=in_request)  # This only checks that the message is empty.
         return Converter(lambda _: {}, lambda _: None)
+    if annotation == SubmitResult | ShardboardError:
+        return _outcome_converter(message)
     if (shape := shape_of(annotation)).is_struct and not shape.is_optional:
         return _struct_converter(shape.type, message, in_request)
     name = message.fields[0].name if message.fields else "result"
@@ -173,6 +176,22 @@ def _friend_converter(message: Any) -> Converter:
     return Converter(lambda friend: fields.write({name: getattr(friend, name) for name in types}), read)
 
 
+def _outcome_converter(message: Any) -> Converter:
+    """The message has either a `result` or an `error`."""
+    result = message_converter(SubmitResult, message.fields_by_name["result"].message_type)
+
+    def write(outcome: SubmitResult | ShardboardError) -> dict[str, Any]:
+        if isinstance(outcome, ShardboardError):
+            return {"error": {"code": outcome.code, "message": str(outcome)}}
+        return {"result": result.write(outcome)}
+
+    def read(sent: Any) -> Any:
+        error = sent.error
+        return error_from_code(error.code, error.message) if error.code else result.read(sent.result)
+
+    return Converter(write, read)
+
+
 def _field_converter(shape: Shape, field: Any, in_request: bool) -> Converter:
     is_map = bool(field.message_type and field.message_type.GetOptions().map_entry)
     if (shape.is_map, shape.is_list) != (is_map, field.is_repeated and not is_map):
@@ -200,7 +219,8 @@ def _field_converter(shape: Shape, field: Any, in_request: bool) -> Converter:
 def _value_converter(kind: Any, field: Any, in_request: bool) -> Converter:
     if field.message_type is Timestamp.DESCRIPTOR:
         if kind is datetime:
-            return Converter(partial(_write_time, what=field.name), partial(read_time, what=field.name))
+            read = read_event_time if field.full_name == _EVENT_TIME else partial(read_time, what=field.name)
+            return Converter(partial(_write_time, what=field.name), read)
     elif field.message_type:
         return message_converter(kind, field.message_type, in_request=in_request)
     elif get_origin(kind) is Literal:
@@ -286,3 +306,13 @@ def read_time(stamp: Timestamp, what: str) -> datetime:
         return stamp.ToDatetime(UTC)
     except ValueError:
         raise InvalidArgumentError(f"{what} is not a valid timestamp") from None
+
+
+def read_event_time(stamp: Timestamp) -> datetime:
+    """protobuf.js sends a `Date` as an empty timestamp, which would count the event in 1970."""
+    if not (stamp.seconds or stamp.nanos):
+        raise InvalidArgumentError(
+            "time is an empty timestamp, which means 1970: set its seconds, or leave it out for the present "
+            "(a JavaScript Date must be sent as {seconds, nanos})"
+        )
+    return read_time(stamp, "time")

@@ -6,10 +6,11 @@ from decimal import Decimal
 from itertools import count
 from typing import Literal, get_args, get_origin
 
+from shardboard.errors import ShardboardError
 from shardboard.operations import Operations
 from shardboard.operations.contests import ContestOperations
 from shardboard.operations.declaration import operations_of
-from shardboard.types import Number, Score
+from shardboard.types import Event, Number, Score, SubmitResult
 from shardboard.wire.shapes import field_types, shape_of
 
 DECLARED = [*operations_of(Operations), *operations_of(ContestOperations)]
@@ -44,7 +45,11 @@ class Examples:
             fields = self.of_each(field_types(kind))
             if standing := fields.get("standing"):  # A friend repeats these from their standing.
                 fields |= {"player_id": standing.player_id, "score": standing.score}
+            if kind is Event:  # It has a delta or a value, never both.
+                fields |= {"delta": None, "value": f"{number}.50", "event_id": f"id{number}"}
             return kind(**fields)
+        if kind == SubmitResult | ShardboardError:
+            return self.of(SubmitResult)
         if shape.is_map:
             return {} if self._sparse else {f"key{number}": self.of(shape.item)}
         if shape.is_list:

@@ -35,7 +35,9 @@ class _Guard:
         return key
 
     def _admit(self, operation: Operation, arguments: Arguments) -> ApiKey:
-        key = self._permit(operation.scope, arguments.get(operation.board_argument))
+        named = arguments.get(operation.board_argument)
+        for board in (named or [None]) if isinstance(named, dict) else [named]:
+            key = self._permit(operation.scope, board)
         items = operation.cost(**arguments) if operation.cost else 1
         self._keyring.charge(key, min(max(items, 1), operation.max_cost))
         if operation.scope in ("admin", "consume"):

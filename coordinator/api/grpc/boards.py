@@ -20,7 +20,7 @@ from shardboard.types import Standing, SubmitResult
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1 import packed_pb2, types_pb2, views_pb2
 from shardboard.wire import packed
-from shardboard.wire.codec import message_converter, read_time
+from shardboard.wire.codec import message_converter, read_event_time
 from shardboard.wire.rpcs import rpc_of
 
 # Keeps a chunk of the longest ids under the 4 MiB that gRPC clients accept by default.
@@ -133,7 +133,7 @@ def _row(event: types_pb2.Event) -> Row:
         getattr(event, kind) if kind else "",
         kind == "delta",
         event.event_id,
-        read_time(event.time, "time").isoformat() if event.HasField("time") else "",
+        read_event_time(event.time).isoformat() if event.HasField("time") else "",
         str(event.subscore) if event.HasField("subscore") else "",
         segments_text(event.segments) if event.segments else "",
         str(event.version) if event.HasField("version") else "",

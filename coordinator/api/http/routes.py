@@ -10,6 +10,7 @@ from coordinator.api.calls import declared_calls
 from coordinator.api.events import submit_each, submit_one
 from coordinator.api.http.answers import Described
 from coordinator.api.http.binding import Binding
+from coordinator.api.http.board_events import BoardResults, SubmitToBoardsBody, board_results, read_boards
 from coordinator.api.http.events import BatchBody, EventBody, SubmitResults, is_batch, read_event
 from coordinator.api.http.input import Strict, decode
 from coordinator.api.http.output import error_object
@@ -74,6 +75,14 @@ async def submit(
     return SubmitResults(
         results=[error_object(r.code, str(r)) if isinstance(r, ShardboardError) else r for r in results]
     )
+
+
+@_route("SeveralBoards", "write", Route("POST", "/v1/scores", whole_body="body"))
+async def submit_to_boards(
+    operations: Operations, body: Annotated[bytes, Described(SubmitToBoardsBody)]
+) -> Annotated[object, Described(BoardResults)]:
+    """Records events on several boards, such as the results of one match."""
+    return board_results(await operations.submit_to_boards(read_boards(body)))
 
 
 @_route("Profile", "read", Route("GET", _PROFILE, not_found=_NO_PROFILE))

@@ -9,7 +9,7 @@ import pytest
 from coordinator.api.access import keyring
 from coordinator.api.access.guarded import Guarded
 from coordinator.api.access.keys import digest_of
-from shardboard import Event, PermissionDeniedError, Profile, UnauthenticatedError
+from shardboard import BoardView, Event, PermissionDeniedError, Profile, UnauthenticatedError
 from shardboard.columns import ALL_TIME, EventColumns
 from shardboard.contests import Team
 from shardboard.contests.columns import team_arrays
@@ -30,6 +30,8 @@ ARGUMENTS = {
     "submit": {"player_id": "ann", "value": 1},
     "submit_many": {"events": [Event(player_id=player, value=1) for player in IDS]},
     "submit_columns": {"events": EventColumns(player_ids=IDS, amounts=["1"] * 3, is_delta=[False] * 3)},
+    "submit_to_boards": {"boards": {"b": [Event(player_id=player, value=1) for player in IDS]}},
+    "rank_on_boards": {"views": [BoardView("b")] * 3},
     "rank_columns": {"player_ids": IDS, "view": ALL_TIME},
     "create_contests": {"contest_ids": [1, 2, 3]},
     "put_teams": {"teams": TEAMS},

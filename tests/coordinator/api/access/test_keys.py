@@ -16,6 +16,7 @@ from coordinator.api.access.keys import edit_keys
 from coordinator.api.http.routes import BINDINGS
 from shardboard import (
     AsyncClient,
+    BoardView,
     Bounds,
     Event,
     PermissionDeniedError,
@@ -31,6 +32,8 @@ from tests.support.keys import add_key
 
 B = "/v1/boards/b"
 EVENT = {"player_id": "ann", "value": 9}
+ONCE = EVENT | {"event_id": "once"}
+VIEWS = {"player_id": "ann", "views": [{"board": "b"}]}
 IDS = {"player_ids": ["ann"]}
 BOB = f"{B}/players/bob"
 
@@ -43,6 +46,14 @@ async def first(stream):
 # Each operation's scope, and how to call it through the client and over HTTP.
 OPERATIONS = [
     ("write", lambda c: c.submit("b", "ann", value=9), "POST", f"{B}/scores", EVENT),
+    (
+        "write",
+        lambda c: c.submit_to_boards({"b": [Event(**ONCE)]}),
+        "POST",
+        "/v1/scores",
+        {"boards": {"b": [ONCE]}},
+    ),
+    ("read", lambda c: c.rank_on_boards("ann", [BoardView("b")]), "POST", "/v1/standings", VIEWS),
     ("write", lambda c: c.remove("b", "nobody"), "DELETE", f"{B}/players/nobody", None),
     ("read", lambda c: c.top("b"), "GET", f"{B}/top", None),
     ("read", lambda c: c.rank("b", "ann"), "GET", f"{B}/players/ann", None),

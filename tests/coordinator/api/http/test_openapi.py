@@ -51,6 +51,12 @@ TOUR = [
     ("GET", "/v1/boards/c/status", None),
     ("POST", f"{B}/scores", EVENT),
     ("POST", f"{B}/scores", {"events": [LATE, EVENT | {"event_id": "too much", "delta": 3}]}),
+    ("POST", "/v1/scores", {"boards": {"b": [EVENT, LATE | {"value": 8}], "c": []}}),
+    (
+        "POST",
+        "/v1/standings",
+        {"player_id": "bob", "views": [{"board": "b", "window": None}, {"board": "c"}]},
+    ),
     ("PUT", f"{P}/profile", {"name": "A", "avatar": None}),
     ("GET", f"{P}/profile", None),
     ("POST", f"{B}/profiles", {"profiles": {"bob": {"country": "NO"}}}),
