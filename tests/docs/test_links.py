@@ -62,7 +62,7 @@ def broken_links(page):
 def pages_named_in(source):
     assert source.exists()
     for path in source.rglob("*") if source.is_dir() else [source]:
-        if path.is_file() and "__pycache__" not in path.parts:
+        if path.is_file() and not {"__pycache__", "node_modules"} & set(path.parts):
             for name in _NAMED_PAGE.findall(path.read_text(errors="replace")):
                 yield str(path.relative_to(ROOT)), name
 
