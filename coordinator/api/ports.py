@@ -20,6 +20,8 @@ def bind(host: str, port: int, protocol: str, *, shared: bool = False) -> socket
         family, kind, proto, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         bound = socket.socket(family, kind, proto)
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if family == socket.AF_INET6:
+            bound.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
         if shared:
             bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         bound.bind(address)
@@ -29,6 +31,15 @@ def bind(host: str, port: int, protocol: str, *, shared: bool = False) -> socket
         message = f"cannot listen for {protocol} on {join_address(host, port)}: {error.strerror}"
         raise FailedPreconditionError(message) from None
     return bound
+
+
+def on_both_families(bound: socket.socket, protocol: str, *, shared: bool) -> socket.socket:
+    """Swaps a socket that is bound to every IPv4 address for one that takes IPv6 callers too."""
+    host, port = bound.getsockname()[:2]
+    if host != "0.0.0.0" or not socket.has_dualstack_ipv6():
+        return bound
+    bound.close()
+    return bind("::", port, protocol, shared=shared)
 
 
 def reserve(host: str, port: int, protocol: str) -> socket.socket:

@@ -16,7 +16,7 @@ from coordinator import Coordinator, Settings
 from coordinator.api.access.gate import Gate, check_exposure, is_loopback
 from coordinator.api.grpc.server import run_grpc
 from coordinator.api.http.server import run_http
-from coordinator.api.ports import address_of, allow_many_connections, bind, join_address
+from coordinator.api.ports import address_of, allow_many_connections, bind, on_both_families
 from coordinator.api.tls import checked_certificate
 from coordinator.api.workers import OnReady, on_stop_signals, supervise
 from coordinator.base.logs import configure_logs
@@ -47,14 +47,10 @@ class Server:
             listener = http.enter_context(bind(settings.host, settings.http_port, "HTTP", shared=shared))
             listener.listen()
             self.http_address = address_of(listener)
-            # gRPC does not say why it cannot bind, so the port is tried first.
-            with bind(settings.host, settings.grpc_port, "gRPC", shared=shared) as probe:
-                host = probe.getsockname()[0]
-            address = join_address(host, settings.grpc_port)
-            port = await grpc.enter_async_context(
-                run_grpc(self._coordinator, gate, address, tls=tls, share_port=shared, drain_s=DRAIN_S)
-            )
-            self.grpc_address = join_address(host, port)
+            bound = grpc.enter_context(bind(settings.host, settings.grpc_port, "gRPC", shared=shared))
+            self.grpc_address = address_of(bound)
+            bound = grpc.enter_context(on_both_families(bound, "gRPC", shared=shared))
+            await grpc.enter_async_context(run_grpc(self._coordinator, gate, bound, tls=tls, drain_s=DRAIN_S))
             await http.enter_async_context(
                 run_http(self._coordinator, gate, listener, tls=tls, drain_s=DRAIN_S)
             )

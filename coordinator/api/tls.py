@@ -14,7 +14,7 @@ class Certificate(NamedTuple):
 
 
 def checked_certificate(settings: Settings) -> Certificate | None:
-    """gRPC would report a bad one only as a port that it cannot listen on."""
+    """A server would report a bad one without naming its files, or stop to ask for a password."""
     chain, key = settings.tls_cert_file, settings.tls_key_file
     if not (chain or key):
         return None

@@ -85,7 +85,7 @@ def _shared_metrics() -> Iterator[None]:
 
 class _Worker:
     def __init__(self, run: Run, settings: Settings) -> None:
-        # gRPC's threads do not survive a fork.
+        # Threads do not survive a fork, and the program that calls `serve` may have some.
         context = multiprocessing.get_context("spawn")
         self._report, theirs = context.Pipe(duplex=False)
         self.process = context.Process(target=_work, args=(run, settings, theirs))

@@ -21,6 +21,20 @@ class Binding(NamedTuple):
     request_type: type[Message]
     response_type: type[Message]
     handler: Handler
+    is_public: bool = False
+    """A public call needs no key and no place among `max_calls`, and is left out of the metrics."""
+    is_endless: bool = False
+    """A drain does not wait for an endless call."""
+
+    @property
+    def path(self) -> bytes:
+        return f"/{self.descriptor.containing_service.full_name}/{self.descriptor.name}".encode()
+
+
+def bind_method(method: Any, handler: Handler) -> Binding:
+    request, response = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
+    is_endless = method.name == "WatchTop"
+    return Binding(snake_case(method.name), method, request, response, handler, is_endless=is_endless)
 
 
 def _declared_handler(operation: Operation, method_of: MethodOf) -> Handler:
@@ -45,11 +59,7 @@ def _bind() -> dict[str, Binding]:
         raise TypeError(
             f"each RPC needs both a .proto entry and a declaration or handler: {sorted(unpaired)}"
         )
-    bindings = {}
-    for name, method in METHODS.items():
-        request, response = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
-        bindings[name] = Binding(snake_case(name), method, request, response, handlers[name])
-    return bindings
+    return {name: bind_method(method, handlers[name]) for name, method in METHODS.items()}
 
 
 BINDINGS = _bind()

@@ -1,4 +1,4 @@
-"""The RPCs of boards that are written out: events, packed calls and streams."""
+"""The RPCs of boards that are written out: events, packed calls, the top and streams."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -6,8 +6,11 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
+from google.protobuf.message import Message
+
 from coordinator.api.calls import check_batch_size
 from coordinator.api.events import submit_each, submit_one
+from coordinator.api.grpc.pages import EncodedPages
 from coordinator.api.grpc.streams import Call, Handler, answer_by_group, answer_in_order
 from coordinator.api.tasks import fail_at_shutdown, race
 from shardboard.columns import BatchFlags
@@ -26,7 +29,10 @@ from shardboard.wire.rpcs import rpc_of
 # Keeps a chunk of the longest ids under the 4 MiB that gRPC clients accept by default.
 _EXPORT_ENTRIES = 5_000
 
-_RANK, _WATCH, _EXPORT = map(rpc_of, (Operations.rank, Operations.watch, Operations.export))
+_RANK, _TOP, _WATCH, _EXPORT = map(
+    rpc_of, (Operations.rank, Operations.top, Operations.watch, Operations.export)
+)
+_PAGES = EncodedPages()
 _write_result: Any = message_converter(SubmitResult, types_pb2.SubmitResult.DESCRIPTOR).write
 
 
@@ -94,6 +100,13 @@ async def rank_packed(call: Call, request: packed_pb2.RankPackedRequest) -> pack
     )
 
 
+async def top(call: Call, request: pb.TopRequest) -> Message | bytes:
+    page = await call.operations.top(**_TOP.arguments.read(request))
+    if request.cursor or request.HasField("from_rank") or request.profiles:  # made for this call alone
+        return _TOP.write_response(page)  # type: ignore[no-any-return]
+    return _PAGES.encode(page)
+
+
 async def export(call: Call, request: pb.ExportRequest) -> None:
     async with aclosing(call.operations.export(**_EXPORT.arguments.read(request))) as chunks:
         async for chunk in chunks:
@@ -105,7 +118,7 @@ async def watch_top(call: Call, request: views_pb2.WatchTopRequest) -> None:
     async def write_pages() -> None:
         async with aclosing(call.operations.watch(**_WATCH.arguments.read(request))) as pages:
             async for page in pages:
-                await call.write(_WATCH.write_response(page))
+                await call.write(_PAGES.encode(page))
 
     await race(write_pages(), fail_at_shutdown(call.draining))
 
@@ -117,6 +130,7 @@ HANDLERS: dict[str, Handler] = {
     "SubmitPacked": submit_packed,
     "RankStream": rank_stream,
     "RankPacked": rank_packed,
+    "Top": top,
     "Export": export,
     "WatchTop": watch_top,
 }

@@ -28,12 +28,15 @@ class Call(Protocol):
     draining: asyncio.Event
     """Set when the server begins to shut down."""
 
-    async def write(self, response: Message) -> None:
+    async def write(self, response: Message | bytes) -> None:
         """Sends the next response of a stream, and waits while the caller is behind."""
 
 
-Handler: TypeAlias = Callable[[Call, Any], Awaitable[Message | None]]
-"""Takes a request or an iterator of them. It returns its response, or writes those of a stream."""
+Handler: TypeAlias = Callable[[Call, Any], Awaitable[Message | bytes | None]]
+"""Takes a request or an iterator of them. It returns its response, or writes those of a stream.
+
+A response that is bytes has been encoded already.
+"""
 
 
 async def answer_in_order(

@@ -39,3 +39,15 @@ async def test_a_kernel_without_the_option_serves(coordinator, settings, monkeyp
     monkeypatch.setattr(ports, "_TCP_NOTSENT_LOWAT", 9_999)
     async with Server(coordinator, settings) as server, AsyncClient(server.grpc_address) as client:
         assert await client.list_boards() == []
+
+
+def test_grpc_on_every_ipv4_address_takes_ipv6_callers_too():
+    with ports.bind("127.0.0.1", 0, "gRPC") as one:
+        assert ports.on_both_families(one, "gRPC", shared=False) is one
+    if not socket.has_dualstack_ipv6():
+        pytest.skip("this machine has no IPv6")
+    with ports.bind("0.0.0.0", 0, "gRPC") as every:
+        port = every.getsockname()[1]
+        with ports.on_both_families(every, "gRPC", shared=False) as both:
+            assert both.getsockname()[:2] == ("::", port)
+            assert not both.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY)

@@ -2,24 +2,23 @@
 
 import asyncio
 from collections import Counter
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, suppress
 
 import grpc
+import ngh2
 import pytest
 
-from coordinator.api.grpc import exchange
-from coordinator.api.grpc import server as grpc_server
+from coordinator.api.grpc import connection, exchange, half_sent
 from coordinator.api.server import Server
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1 import views_pb2
 from shardboard.v1.leaderboards_pb2_grpc import LeaderboardsStub
-from tests.support.server import calls_answered, port_of, until
+from tests.support.http2 import RANK_PATH, RawCaller, connected
+from tests.support.server import calls_answered, until
 
 RANK = pb.RankRequest(board="b", player_id="ann")
-RANK_PATH = "/shardboard.v1.Leaderboards/Rank"
+HALF = b"\0" + (100).to_bytes(4) + b"\x0a\x01b"
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-DATA, HEADERS, SETTINGS, PING = 0, 1, 4, 6
-ACK, END_HEADERS = 1, 4
 
 
 @pytest.fixture(autouse=True)
@@ -41,40 +40,9 @@ def serve(coordinator, settings):
     return serve
 
 
-def shorten(monkeypatch, option, times):
-    monkeypatch.setitem(grpc_server._OPTIONS, option, grpc_server._OPTIONS[option] // times)
-
-
-def frame(kind, flags=0, stream=0, payload=b""):
-    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
-
-
-def half_a_call(stream):
-    """No stock client can stop inside a message, so these are HTTP/2 frames with uncompressed headers."""
-    headers = {":method": "POST", ":scheme": "http", ":path": RANK_PATH, ":authority": "localhost"}
-    headers |= {"content-type": "application/grpc", "te": "trailers"}
-    block = "".join(f"\0{chr(len(name))}{name}{chr(len(value))}{value}" for name, value in headers.items())
-    message = b"\0" + (100).to_bytes(4) + b"\x0a\x01b"
-    return frame(HEADERS, END_HEADERS, stream, block.encode()) + frame(DATA, 0, stream, message)
-
-
-async def read_until(reader, writer, wanted):
-    """Answers settings and pings as a client does, and returns the payload of the first `wanted` frame."""
-    while True:
-        head = await reader.readexactly(9)
-        payload, kind, flags = await reader.readexactly(int.from_bytes(head[:3])), head[3], head[4]
-        if kind in (SETTINGS, PING) and not flags & ACK:
-            writer.write(frame(kind, ACK, 0, payload if kind == PING else b""))
-        elif kind == wanted:
-            return payload
-
-
-@asynccontextmanager
-async def connected(address, sent):
-    reader, writer = await asyncio.open_connection("127.0.0.1", port_of(address))
-    with closing(writer):
-        writer.write(sent)
-        yield reader, writer
+@pytest.fixture(autouse=True)
+def quick_sweeps(monkeypatch):
+    monkeypatch.setattr("coordinator.api.grpc.server._SWEEP_S", 0.02)
 
 
 async def test_each_call_of_a_burst_is_answered_or_refused(serve):
@@ -90,40 +58,42 @@ async def test_each_call_of_a_burst_is_answered_or_refused(serve):
 
 
 async def test_calls_with_half_a_request_hold_no_place(serve):
-    calls = b"".join(map(half_a_call, range(1, 20, 2)))
-    async with (
-        serve(max_calls=1) as (address, stub),
-        connected(address, PREFACE + frame(SETTINGS) + calls + frame(PING, payload=bytes(8))) as stalled,
-    ):
-        await read_until(*stalled, PING)
+    async with serve(max_calls=1) as (address, stub), RawCaller(address) as stalled:
+        for _ in range(10):
+            stalled.call(HALF, is_whole=False)
+        await stalled.round_trip()
         assert (await stub.Rank(RANK)).standing.rank == 1
 
 
-async def test_a_request_that_never_completes_is_timed_out(serve, monkeypatch):
-    monkeypatch.setattr(exchange, "REQUEST_TIMEOUT_S", 0.05)
-    async with (
-        serve() as (address, _),
-        connected(address, PREFACE + frame(SETTINGS) + half_a_call(1)) as stalled,
-    ):
-        while b"did not arrive" not in await read_until(*stalled, HEADERS):
-            pass
+@pytest.mark.parametrize(("method", "sent"), [("", b""), ("", HALF), ("Stream", HALF)])
+async def test_a_request_that_never_completes_is_timed_out(server, monkeypatch, method, sent):
+    monkeypatch.setattr(half_sent, "REQUEST_TIMEOUT_S", 0.05)
+    async with RawCaller(server.grpc_address) as stalled:
+        status, message = await stalled.status(stalled.call(sent, path=RANK_PATH + method, is_whole=False))
+    assert (status, "did not arrive" in message) == ("DEADLINE_EXCEEDED", True)
+
+
+async def test_the_oldest_half_sent_requests_make_room_for_one_that_is_being_sent(server, stub, monkeypatch):
+    monkeypatch.setattr(half_sent, "MAX_BYTES", 1_000_000)
+    async with RawCaller(server.grpc_address) as stalled:
+        calls = []
+        for _ in range(3):
+            calls.append(stalled.call(b"\0" + (10**6).to_bytes(4) + bytes(300_000), is_whole=False))
+            await stalled.round_trip()
+        assert not stalled.statuses
+        large = pb.RanksRequest(board="b", player_ids=["x" * 100] * 9_000)
+        assert len((await stub.Ranks(large)).results) == 9_000
+        assert (await stalled.status(calls[0]))[0] == "RESOURCE_EXHAUSTED"
 
 
 async def test_callers_who_give_up_halfway_count_as_cancelled_and_log_no_fault(server, caplog):
-    def ended():
-        return [calls_answered("grpc", "rank", code) for code in ("CANCELLED", "INVALID_ARGUMENT")]
-
-    cancelled, invalid = ended()
-    for gone in range(1, 21):
-        sent = PREFACE + frame(SETTINGS) + half_a_call(1) + frame(PING, payload=bytes(8))
-        async with connected(server.grpc_address, sent) as stalled:
-            await read_until(*stalled, PING)
-            async with grpc.aio.insecure_channel(server.grpc_address) as channel:
-                # Calls are taken in order, so the stalled one has begun once this one is answered.
-                assert await is_answered(LeaderboardsStub(channel))
-        await until(lambda gone=gone: sum(ended()) == cancelled + invalid + gone)
-    assert ended() == [cancelled + 20, invalid]
-    assert [record for record in caplog.records if record.name.startswith("grpc")] == []
+    cancelled = calls_answered("grpc", "rank", "CANCELLED")
+    for _ in range(20):
+        async with RawCaller(server.grpc_address) as stalled:
+            stalled.call(HALF, is_whole=False)
+            await stalled.round_trip()
+    await until(lambda: calls_answered("grpc", "rank", "CANCELLED") == cancelled + 20)
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 async def test_a_call_that_ends_with_no_request_is_told_so(channel):
@@ -131,8 +101,8 @@ async def test_a_call_that_ends_with_no_request_is_told_so(channel):
 
 
 async def test_silent_streams_hold_no_place(serve, monkeypatch):
-    opened, requests = [], exchange.Exchange.requests
-    monkeypatch.setattr(exchange.Exchange, "requests", lambda *args: opened.append(1) or requests(*args))
+    opened, requests = [], exchange.Exchange._requests
+    monkeypatch.setattr(exchange.Exchange, "_requests", lambda *args: opened.append(1) or requests(*args))
     async with serve(max_calls=1) as (_, stub):
         silent = [stub.SubmitStream() for _ in range(5)] + [stub.RankStream() for _ in range(5)]
         await until(lambda: len(opened) == 10)  # A stream that opens while the place is taken is refused.
@@ -185,14 +155,26 @@ async def is_ranked_on(stream):
 
 @pytest.mark.parametrize("sent", [b"", PREFACE[:10], PREFACE])
 async def test_a_stalled_handshake_is_closed(serve, monkeypatch, sent):
-    shorten(monkeypatch, "grpc.server_handshake_timeout_ms", 100)
+    monkeypatch.setattr(connection, "HANDSHAKE_TIMEOUT_S", 0.1)
     async with serve() as (address, _), connected(address, sent) as (reader, _), asyncio.timeout(50):
-        await reader.read()
-        assert reader.at_eof()
+        with suppress(ConnectionError):
+            await reader.read()
+            assert reader.at_eof()
+
+
+async def test_a_silent_caller_is_pinged_and_dropped_only_if_they_do_not_answer(server, monkeypatch):
+    monkeypatch.setattr(connection, "PING_AFTER_S", 0.01)
+    async with RawCaller(server.grpc_address) as caller:
+        waiting = caller.call(HALF, is_whole=False)
+        for _ in range(3):
+            await caller.next(ngh2.PingReceived)
+        monkeypatch.setattr(connection, "PING_TIMEOUT_S", 0.01)
+        await caller.ignore_until_closed()
+    assert waiting not in caller.statuses
 
 
 async def test_an_idle_connection_is_closed_and_a_stock_client_carries_on(serve, monkeypatch):
-    shorten(monkeypatch, "grpc.max_connection_idle_ms", 1_000)
+    monkeypatch.setattr(connection, "IDLE_TIMEOUT_S", 0.3)
     async with (
         serve() as (address, stub),
         grpc.aio.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)]) as channel,

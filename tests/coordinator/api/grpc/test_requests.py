@@ -60,7 +60,7 @@ def peak_bytes(pid):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the peak of memory is read from /proc")
 def test_millions_of_tiny_items_are_refused_in_memory_near_their_size(settings, monkeypatch):
-    # Otherwise glibc keeps freed memory for each of gRPC's threads, and the peak depends on how many ran.
+    # Otherwise glibc keeps freed memory for each thread, and the peak depends on how many ran.
     monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
     refused = set()
     with (

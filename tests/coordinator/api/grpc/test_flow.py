@@ -1,0 +1,153 @@
+"""What the server holds for callers who read slowly or send fast, and what single calls share."""
+
+import asyncio
+from collections import Counter
+from contextlib import AsyncExitStack
+
+import pytest
+from prometheus_client import REGISTRY
+
+from coordinator.api.grpc import exchange
+from coordinator.api.grpc.connection import STREAM_WINDOW_BYTES
+from coordinator.api.server import Server
+from shardboard import Entry, Event
+from shardboard.v1 import leaderboards_pb2 as pb
+from shardboard.v1 import views_pb2
+from shardboard.wire import SERVICE
+from shardboard.wire.rpcs import Rpc
+from tests.support.http2 import RawCaller, message
+from tests.support.server import until
+
+RANK = message(pb.RankRequest(board="b", player_id="p0"))
+EXPORT = message(pb.ExportRequest(board="b"))
+
+
+@pytest.fixture
+def settings(settings):
+    return settings.model_copy(update={"top_cache_s": 3_600})
+
+
+@pytest.fixture(autouse=True)
+async def board(coordinator):
+    await coordinator.create_board("b", shards=1)
+    await coordinator.submit_many("b", [Event(player_id=f"p{n}", value=-n) for n in range(100)])
+
+
+@pytest.fixture
+def exported(coordinator, monkeypatch):
+    """An export of 200 chunks of 100 kB. This lists those that have been made."""
+    made, chunk = [], [Entry(player_id="x" * 1_000, score=1, rank=1)] * 100
+
+    async def export(**_):
+        for number in range(200):
+            made.append(number)
+            yield chunk
+
+    monkeypatch.setattr(coordinator, "export", export)
+    return made
+
+
+async def test_a_stream_waits_for_its_reader_and_holds_up_no_other_call(server, exported):
+    async with RawCaller(server.grpc_address, window=150_000) as caller:
+        export = caller.call(EXPORT, path=f"/{SERVICE}/Export")
+        await caller.status(caller.call(RANK))
+        assert (await caller.status(caller.call(RANK)))[0] == "OK"
+        assert len(exported) == 2
+        caller.http2.set_local_window_size(2**30, stream_id=export)
+        assert (await caller.status(export))[0] == "OK"
+        assert len(exported) == 200
+
+
+async def test_a_connection_with_too_much_unread_gets_no_new_calls(server, exported, monkeypatch):
+    monkeypatch.setattr(exchange, "MAX_UNREAD_BYTES", 50_000)
+    async with RawCaller(server.grpc_address, window=1_000) as caller:
+        export = caller.call(EXPORT, path=f"/{SERVICE}/Export")
+        await caller.round_trip()
+        await until(lambda: exported)
+        assert (await caller.status(caller.call(RANK)))[0] == "RESOURCE_EXHAUSTED"
+        caller.http2.reset_stream(export)
+        assert (await caller.status(caller.call(RANK)))[0] == "OK"
+
+
+async def test_a_stream_that_is_behind_stops_its_sender_and_no_other_call(server, coordinator, monkeypatch):
+    released, rank_columns = asyncio.Event(), coordinator.rank_columns
+
+    async def held(board, *arguments):
+        await released.wait()
+        return await rank_columns(board, *arguments)
+
+    monkeypatch.setattr(coordinator, "rank_columns", held)
+    sent = message(pb.RankRequest(board="b", player_id="x" * 250)) * 12_000
+    async with RawCaller(server.grpc_address) as caller:
+        stream = caller.call(sent, path=f"/{SERVICE}/RankStream")
+        for _ in range(10):
+            top = caller.call(message(pb.TopRequest(board="b")), path=f"/{SERVICE}/Top")
+            assert (await caller.status(top))[0] == "OK"
+        assert len(sent) - caller.http2.queued_body_size(stream) <= 2 * STREAM_WINDOW_BYTES
+        released.set()
+        assert (await caller.status(stream))[0] == "OK"
+
+
+async def test_a_flood_is_refused_past_max_calls_with_no_task_for_a_refusal(
+    coordinator, settings, monkeypatch
+):
+    released, rank, tasks = asyncio.Event(), coordinator.rank, []
+
+    async def held(**arguments):
+        await released.wait()
+        return await rank(**arguments)
+
+    answer = exchange.Exchange._answer
+    monkeypatch.setattr(exchange.Exchange, "_answer", lambda *args: tasks.append(1) or answer(*args))
+    monkeypatch.setattr(coordinator, "rank", held)
+    async with (
+        Server(coordinator, settings.model_copy(update={"max_calls": 100})) as server,
+        RawCaller(server.grpc_address) as caller,
+    ):
+        calls = [caller.call(RANK) for _ in range(300)]
+        while len(caller.statuses) < 200:
+            await caller.round_trip()
+        released.set()
+        seen = Counter([(await caller.status(call))[0] for call in calls])
+    assert (seen, len(tasks)) == ({"OK": 100, "RESOURCE_EXHAUSTED": 200}, 100)
+
+
+@pytest.mark.parametrize("connections", [1, 100])
+@pytest.mark.parametrize(("method", "kind"), [("Rank", "rank"), ("Submit", "commit")])
+async def test_single_calls_that_arrive_together_share_a_batch(server, method, kind, connections):
+    def batches_and_items():
+        names = "shardboard_batch_size_count", "shardboard_batch_size_sum"
+        return [REGISTRY.get_sample_value(name, {"kind": kind}) for name in names]
+
+    def request(player_id):
+        if method == "Rank":
+            return message(pb.RankRequest(board="b", player_id=player_id))
+        return message(pb.SubmitRequest(board="b", event={"player_id": player_id, "value": "5"}))
+
+    async with AsyncExitStack() as stack:
+        callers = [
+            await stack.enter_async_context(RawCaller(server.grpc_address)) for _ in range(connections)
+        ]
+        calls = {caller: [] for caller in callers}
+        for n in range(100):
+            caller = callers[n % connections]
+            calls[caller].append(caller.call(request(f"p{n}"), path=f"/{SERVICE}/{method}"))
+
+        async def statuses(caller):
+            return [(await caller.status(call))[0] for call in calls[caller]]
+
+        batches, items = batches_and_items()
+        assert await asyncio.gather(*map(statuses, callers)) == [["OK"] * (100 // connections)] * connections
+    assert batches_and_items()[1] - items == 100
+    assert batches_and_items()[0] - batches <= 20
+
+
+async def test_the_cached_top_is_encoded_once_and_a_new_top_again(stub, coordinator, monkeypatch):
+    encoded, write = [], Rpc.write_response
+    monkeypatch.setattr(Rpc, "write_response", lambda rpc, page: encoded.append(1) or write(rpc, page))
+    pages = [await stub.Top(pb.TopRequest(board="b", limit=100)) for _ in range(5)]
+    assert (len(encoded), [len(page.entries) for page in pages]) == (1, [100] * 5)
+    assert len((await stub.Top(pb.TopRequest(board="b", limit=3))).entries) == 3
+    await coordinator.submit("b", "new", value=1)
+    assert (await stub.Top(pb.TopRequest(board="b", limit=100, fresh=True))).entries[0].player_id == "new"
+    assert (await stub.WatchTop(views_pb2.WatchTopRequest(board="b")).read()).entries[0].player_id == "new"
