@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from coordinator.commit.log import commit_changes
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import EventKey, Payload, Session
+from coordinator.ledger.event_records import MOVE
 from coordinator.ledger.events import EventMemory
 from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState, existing
@@ -97,12 +98,15 @@ class Scoring(ABC):
             key: int | None
             event, missed, stale = (event_id, player), None, False
             try:
-                if units is None:
-                    key = self._key(player)
-                    self._move_or_remove(s, at, player)
-                elif event_id and (earlier := new_events.get(event) or self._seen.get(event)):
+                earlier = (new_events.get(event) or self._seen.get(event)) if event_id else None
+                if earlier and (units is not None or s.lagged):
                     key, missed, stale = self._score_repeat(s, at, units, earlier)
                     result.duplicates.append(at)
+                elif units is None:
+                    key = self._key(player)
+                    self._move_or_remove(s, at, player)
+                    if s.lagged and event_id:  # A queue may deliver it again, after later moves.
+                        new_events[event] = MOVE, 0, None, None, None, None, False
                 elif if_absent and (key := self._key(player)) is not None:
                     result.skipped.append(at)
                 else:
@@ -124,17 +128,18 @@ class Scoring(ABC):
         result.score_units = self._rules.columns(reached)[0]
         return result
 
-    def _score_repeat(self, s: Submission, at: int, units: int, earlier: Payload) -> Scored:
+    def _score_repeat(self, s: Submission, at: int, units: int | None, earlier: Payload) -> Scored:
         event_id, player = event = s.event_ids[at], s.players[at]
-        is_delta, amount, time, subscore, missed, version, stale = earlier
-        sent = s.is_delta[at], units, s.subscores[at], s.versions[at] if s.versions else None
+        kind, amount, time, subscore, missed, version, stale = earlier
+        sent_kind = MOVE if units is None else s.is_delta[at]
+        sent = sent_kind, units or 0, s.subscores[at], s.versions[at] if s.versions else None
         # A queue gives its own time to an event that has none, so an event that was queued twice has two.
-        if sent != (is_delta, amount, subscore, version) or not (s.lagged or s.times[at] == time):
+        if sent != (kind, amount, subscore, version) or not (s.lagged or s.times[at] == time):
             raise AlreadyExistsError(f"event_id {event_id!r} was used with another payload")
         key = self._key(player)
         if missed and s.backfill and key is not None and s.times[at] == time:
-            missed = self._backfill_missed(s, at, player, units, missed)
-            self._new_events[event] = is_delta, amount, time, subscore, missed, version, stale
+            missed = self._backfill_missed(s, at, player, amount, missed)
+            self._new_events[event] = kind, amount, time, subscore, missed, version, stale
         return key, missed, stale
 
 

@@ -9,8 +9,10 @@ import msgspec
 EventKey: TypeAlias = tuple[str, str]
 """(event id, player)."""
 Payload: TypeAlias = tuple[int, int, int | None, int | None, str | None, int | None, bool]
-"""(1 for a delta or 0 for a value, scaled amount, Unix time as given, subscore, windows it missed, version,
-whether it was stale)."""
+"""(kind, scaled amount, Unix time as given, subscore, windows it missed, version, whether it was stale)."""
+
+VALUE, DELTA, MOVE = range(3)
+"""The kinds of event, which the field `is_delta` holds."""
 
 _TEXT, _EVEN_HEX, _ODD_HEX, _UUID = "00", "01", "02", "03"
 _is_hex = re.compile("[0-9a-f]+").fullmatch

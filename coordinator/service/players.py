@@ -10,7 +10,7 @@ from coordinator.commit import audit, moderation
 from coordinator.commit.changeset import ALL_TIME, Changeset
 from coordinator.commit.submissions import check_batch_size
 from coordinator.ledger import Session
-from coordinator.ledger.event_records import EventRow
+from coordinator.ledger.event_records import DELTA, VALUE, EventRow
 from coordinator.model.bounds import unit_bounds
 from coordinator.model.commits import Commits
 from coordinator.model.numbers import parse_units, unix_seconds
@@ -172,8 +172,8 @@ def _retained(rules: Rules, event: EventRow) -> RetainedEvent:
     return RetainedEvent(
         event_id=event.event_id,
         accepted_at=time_from_unix(event.accepted_at - 1),
-        delta=amount if event.is_delta else None,
-        value=None if event.is_delta else amount,
+        delta=amount if event.is_delta == DELTA else None,
+        value=amount if event.is_delta == VALUE else None,
         time=None if event.time is None else time_from_unix(min(max(event.time, FIRST_TIME), LAST_TIME)),
         subscore=event.subscore,
         missed=tuple((event.missed or "").split()),

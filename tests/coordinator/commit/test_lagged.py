@@ -52,3 +52,20 @@ async def test_an_event_that_was_queued_twice_is_a_repeat_though_its_times_diffe
     ]
     _, repeat, other = await coordinator.submit_many("b", events, lagged=True)
     assert (repeat.score, repeat.duplicate, type(other)) == (1, True, AlreadyExistsError)
+
+
+async def test_a_move_that_is_delivered_again_does_not_undo_a_later_one(coordinator):
+    await coordinator.create_board("b", shards=2)
+    events = [
+        Event(player_id="a", event_id="move", segments={"region": "eu"}),
+        Event(player_id="a", event_id="score", delta=1, segments={"region": "us"}),
+    ]
+    for is_repeat in False, True:
+        results = await coordinator.submit_many("b", events, lagged=True)
+        assert [result.duplicate for result in results] == [is_repeat] * 2
+    history = await coordinator.history("b", "a")
+    assert history.segments == {"region": "us"}
+    assert {(e.event_id, e.delta, e.value) for e in history.events} == {
+        ("move", None, None),
+        ("score", 1, None),
+    }
