@@ -19,6 +19,8 @@ from shardboard.operations.declaration import Operation, operations_of
 MethodOf: TypeAlias = Callable[[Operations], Callable[..., Any]]
 """Finds the method to call among the operations that a caller may use."""
 
+METRICS_DIR_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+
 log = structlog.get_logger()
 
 

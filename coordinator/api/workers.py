@@ -14,7 +14,7 @@ from typing import TypeAlias
 import structlog
 from prometheus_client.multiprocess import mark_process_dead
 
-from coordinator.api.http.application import METRICS_DIR_VARIABLE
+from coordinator.api.calls import METRICS_DIR_VARIABLE
 from coordinator.api.ports import address_of, reserve
 from coordinator.base.settings import Settings
 from shardboard.errors import ShardboardError

@@ -77,12 +77,15 @@ class Admission:
     def __init__(self, operations: Operations, whole: _Room, share: _Room) -> None:
         self._operations, self._whole, self._share = operations, whole, share
 
-    def __enter__(self) -> Operations:
+    def check_room(self) -> None:
         whole, share = self._whole, self._share
         if whole.calls >= whole.most or share.calls >= share.most:
             raise NoRoomError(f"{whole.calls} calls are in progress already; slow down and retry")
-        whole.calls += 1
-        share.calls += 1
+
+    def __enter__(self) -> Operations:
+        self.check_room()
+        self._whole.calls += 1
+        self._share.calls += 1
         return self._operations
 
     def __exit__(self, *_: object) -> None:

@@ -17,7 +17,7 @@ MAX_ROWS = 100
 """In a top, and on both sides of a player together. Each so many rows count as a call against the rate."""
 
 _RULES: dict[str, Callable[[Claims, Arguments], bool]] = {
-    "top": lambda _, call: _is_cached_top(call),
+    "top": lambda _, call: _is_short_top(call),
     "rank": lambda token, call: call["player_id"] == token.sub and 2 * (call["around"] or 0) <= MAX_ROWS,
     "rank_columns": lambda token, call: {token.sub}.issuperset(call["player_ids"]),
     "friends": lambda token, call: {token.sub, *token.friends}.issuperset(call["player_ids"]),
@@ -30,12 +30,15 @@ _ONLY_THESE = (
 
 def is_public_top(boards: Collection[str], arguments: Arguments) -> bool:
     """Whether anyone may see the answer to this call of `top`, so that a shared cache may hold it."""
-    return arguments["board"] in boards and _is_cached_top(arguments)
+    return arguments["board"] in boards and _is_short_top(arguments)
 
 
-def _is_cached_top(call: Arguments) -> bool:
-    is_first_page = call["cursor"] is None and call["from_rank"] is None
-    return is_first_page and not call["fresh"] and call["limit"] <= MAX_ROWS
+def is_cached_top(call: Arguments) -> bool:
+    return call["cursor"] is None and call["from_rank"] is None and not call["fresh"]
+
+
+def _is_short_top(call: Arguments) -> bool:
+    return is_cached_top(call) and call["limit"] <= MAX_ROWS
 
 
 def _guarded_method(operation: Operation) -> Callable[..., Any]:

@@ -4,20 +4,22 @@ The OpenAPI document is made from the same types that read the request and write
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
-
-from starlette.requests import Request
 
 from coordinator.api.calls import MethodOf
 from coordinator.api.http.answers import answer_struct, answer_type, to_answer
 from coordinator.api.http.arguments import SentFields, sent_as
-from coordinator.api.http.input import BODY_METHODS, decode, read_body, read_path, read_query
+from coordinator.api.http.input import BODY_METHODS, decode, read_path, read_query
 from coordinator.api.http.streams import STREAMS
 from shardboard.errors import InvalidArgumentError, NotFoundError
 from shardboard.operations import Operations
 from shardboard.operations.declaration import Arguments, Route, Scope, Signature
 from shardboard.wire.shapes import shape_of
+
+_SHORT_QUERY = 128
+"""Most calls repeat a few queries, so those of up to so many bytes are parsed once."""
 
 
 class Binding:
@@ -45,14 +47,28 @@ class Binding:
         self._needs_query = bool(in_query.keys() - signature.defaults.keys())
         self.answer = STREAMS.get(name) or _answer(name, route, signature.result)
         self._needs_twin = self.answer != signature.result
+        self._read_short_query = lru_cache(maxsize=128)(self._read_query)
 
-    async def handle(self, operations: Operations, request: Request) -> object:
-        """Returns what is to be sent as JSON, or a stream."""
-        arguments = self._arguments(request)
-        answering = self._method_of(operations)(**arguments)
-        if self.name in STREAMS:
-            return await STREAMS[self.name].open(answering)
-        result = await answering
+    def arguments(self, in_path: Sequence[str], query: bytes, body: bytes) -> Arguments:
+        arguments = {}
+        for (name, kind), sent in zip(self.path.items(), in_path):  # noqa: B905
+            arguments[name] = sent if kind is str and "%" not in sent else read_path(sent, name, kind)
+        # A route that takes no query checks one all the same, so that a stray `?dry_run=true` is noticed.
+        if query or self._needs_query:
+            arguments |= (self._read_short_query if len(query) <= _SHORT_QUERY else self._read_query)(query)
+        if self.body:
+            in_body = self._read_body(body)
+            if twice := arguments.keys() & in_body.keys():
+                raise InvalidArgumentError(f"give {min(twice)} in the query or in the body, not in both")
+            arguments |= in_body
+        return arguments
+
+    def call(self, operations: Operations, arguments: Arguments) -> Any:
+        """Returns what to await for the result, or for one of `STREAMS` a generator."""
+        return self._method_of(operations)(**arguments)
+
+    def to_json(self, result: object, arguments: Arguments) -> object:
+        """What is to be sent as JSON for the result of a call."""
         if result is None and self.route.not_found:
             missing, message = self.route.not_found
             raise NotFoundError(message.format_map(arguments), missing=missing)
@@ -60,17 +76,8 @@ class Binding:
             result = {envelope.key: result}
         return to_answer(result, self.answer) if self._needs_twin else result
 
-    def _arguments(self, request: Request) -> Arguments:
-        arguments = {name: read_path(request, name, kind) for name, kind in self.path.items()}
-        # A route that takes no query checks one all the same, so that a stray `?dry_run=true` is noticed.
-        if request.scope["query_string"] or self._needs_query:
-            arguments |= self.query.read(read_query(request, self.query.struct))
-        if self.body:
-            in_body = self._read_body(read_body(request))
-            if twice := arguments.keys() & in_body.keys():
-                raise InvalidArgumentError(f"give {min(twice)} in the query or in the body, not in both")
-            arguments |= in_body
-        return arguments
+    def _read_query(self, query: bytes) -> Arguments:
+        return self.query.read(read_query(query, self.query.struct))
 
 
 def _body(

@@ -1,162 +1,188 @@
-"""Bounds the time and the memory that one HTTP connection can take outside a call."""
+"""Answers a connection's requests in turn, and bounds the time and memory that it takes outside a call."""
 
 import asyncio
-from collections.abc import Sized
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextvars import Context
 from time import monotonic
+from typing import TypeAlias, cast
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+from coordinator.api.http.channel import Channel, DateHeader
+from coordinator.api.http.exchange import Exchange
+from coordinator.api.http.output import RefusedError
+from coordinator.api.http.parser import RequestParser
 
-from coordinator.api.http.output import ENCODER, REFUSAL_CODES, error_object
+Application: TypeAlias = Callable[[Exchange], Awaitable[None]]
 
-MAX_HEAD_BYTES = 64 * 2**10
-"""For the request line and the headers together."""
-MAX_HEADERS = 256
 HEAD_TIMEOUT_S = 30
 IDLE_TIMEOUT_S = 75
 """Longer than the minute for which load balancers keep an idle connection."""
+MIN_IDLE_S = 5
+"""A connection that has had no call for this long may be closed to make room for a new one."""
+REST_S = 0.5
+"""How long a connection is left unread after its call found no room.
+
+A refusal costs about half as much as an answer, so callers who retry at once would take all of the CPU.
+"""
+_SURPLUS_S = 1
 
 
-class BoundedProtocol(HttpToolsProtocol):
-    """By itself, uvicorn reads headers of any size, and any byte stops its only timer."""
+class Connections:
+    """The connections of one server, and what they share."""
 
-    url = b""
-    _head_room = MAX_HEAD_BYTES
-    _is_reading_head = False
-    _is_refused = False
-    _unsent_bytes = 0
-    _head_without_upgrade = b""
-    _running: RequestResponseCycle | None = None
-    """The call whose turn it is. `cycle` is the newest, which may still be waiting in the pipeline."""
+    def __init__(self, application: Application, most: int) -> None:
+        self.application, self.most = application, most
+        self.loop, self.date, self.draining = asyncio.get_running_loop(), DateHeader(), asyncio.Event()
+        self.open: set[Connection] = set()
+        self.calls: dict[Exchange, asyncio.Task[None]] = {}
+        """A call goes on if its caller hangs up."""
+        self._long_idle: list[Connection] = []
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.flow = _PipelineFlow(transport, self.pipeline)
-        self._expire_in(IDLE_TIMEOUT_S)
+    def sweep(self) -> None:
+        """One sweep each second costs less than a timer for each request."""
+        now = monotonic()
+        self.date.update()
+        for connection in list(self.open):
+            connection.close_if_expired(now)
+        self._long_idle = [connection for connection in self.open if connection.is_long_idle(now)]
+
+    def make_room(self) -> bool:
+        """Returns whether there is room for one more. Idle callers cannot keep a new one out."""
+        if len(self.open) < self.most:
+            return True
+        while self._long_idle:
+            if (connection := self._long_idle.pop()) in self.open and connection.is_long_idle(monotonic()):
+                connection.channel.transport.abort()
+                return True
+        return False
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, shared: Connections) -> None:
+        self._shared = shared
+        self.running: Exchange | None = None
+        self._waiting: deque[Exchange] = deque()
+        self._is_refused = False
+        self._timed_head = 0
+        self._unsent_bytes = 0
+        self._idle_since = monotonic()
+        self._expires_at = self._idle_since + IDLE_TIMEOUT_S
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        shared = self._shared
+        self.channel = Channel(cast(asyncio.Transport, transport), shared.date, shared.draining)
+        self._parser = RequestParser(self.channel, self._on_request)
+        if shared.draining.is_set():
+            transport.close()
+        elif shared.make_room():
+            shared.open.add(self)
+        else:
+            self._refuse(
+                RefusedError(429, f"{shared.most} connections are open already; slow down and retry")
+            )
+            shared.loop.call_later(_SURPLUS_S, self.channel.transport.abort)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._running and not self._running.response_complete:
-            self._running.disconnected = True
-            self._running.message_event.set()
-        super().connection_lost(exc)
+        self._shared.open.discard(self)
+        self._parser.close()
+        self._abandon_calls()
 
     def data_received(self, data: bytes) -> None:
-        # The parser hoards a header until its end, so the bytes are counted before it sees them.
-        # Only a body or the end of a head renews the room, so a chunked body's trailers are bounded too.
-        while data and not (self._is_refused or self.transport.is_closing()):
-            part, data = data[: self._head_room], data[self._head_room :]
-            self._head_room -= len(part)
-            if unparsed := self._parse(part):
-                data = unparsed + data
-            if not self._head_room:
-                status = 414 if len(self.url) > MAX_HEAD_BYTES // 2 else 431
-                self._refuse(status, f"the URL and the headers together hold at most {MAX_HEAD_BYTES} bytes")
-
-    def _parse(self, data: bytes) -> bytes:
-        """Returns what has to be parsed again.
-
-        The parser skips the body of a request that offers another protocol, as Java's client does by
-        default. So such a request starts over, without the offer.
-        """
-        self._unset_keepalive_if_required()
+        if self._is_refused:
+            return
+        parser = self._parser
         try:
-            self.parser.feed_data(data)
-        except HttpParserError:
-            self.send_400_response("Invalid HTTP request received.")
-        except HttpParserUpgrade as offer:
-            if head := self._head_without_upgrade:
-                self._head_without_upgrade, self.parser = b"", HttpRequestParser(self)
-                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
-                return head + data[int(offer.args[0]) :]
-        return b""
+            parser.feed(data)
+        except RefusedError as refusal:
+            self._refuse(refusal)
+        if parser.is_in_head and self._timed_head != parser.heads_begun:
+            self._timed_head, self._expires_at = parser.heads_begun, monotonic() + HEAD_TIMEOUT_S
 
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._is_reading_head = True
-        self._expire_in(HEAD_TIMEOUT_S)
+    def pause_writing(self) -> None:
+        self.channel.has_room.clear()
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if len(self.headers) == MAX_HEADERS:
-            self._refuse(431, f"a request has at most {MAX_HEADERS} headers")
-            raise ValueError("too many headers")  # stops the parser
-        super().on_header(name, value)
+    def resume_writing(self) -> None:
+        self.channel.has_room.set()
+        self._shared.loop.call_soon(self._start_next)
 
-    def on_headers_complete(self) -> None:
-        if self.parser.should_upgrade() and any(name == b"upgrade" for name, _ in self.headers):
-            method, version = self.parser.get_method(), self.parser.get_http_version().encode()
-            headers = b"".join(b"%b:%b\r\n" % header for header in self.headers if header[0] != b"upgrade")
-            self._head_without_upgrade = b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, headers)
+    def drain(self) -> None:
+        """Closes the connection once its call, if it has one, is answered."""
+        if self.running:
+            self.running.keep_alive = False
         else:
-            super().on_headers_complete()
-            if not self.pipeline:
-                self._running = self.cycle
-        self._is_reading_head, self._head_room = False, MAX_HEAD_BYTES
+            self.channel.close()
 
-    def on_body(self, body: bytes) -> None:
-        super().on_body(body)
-        self._head_room = MAX_HEAD_BYTES
-
-    def on_message_complete(self) -> None:
-        if not self._head_without_upgrade:
-            super().on_message_complete()
-        self._head_room = MAX_HEAD_BYTES
-
-    def on_response_complete(self) -> None:
-        self._running = self.pipeline[-1][0] if self.pipeline else None
-        super().on_response_complete()
-        if not self._is_answering():
-            self.cycle.body = bytearray()  # what a refused caller had sent
-        self._expire_in(IDLE_TIMEOUT_S)
-
-    def send_400_response(self, msg: str) -> None:
-        if not self._is_refused:
-            super().send_400_response(msg)
+    def is_long_idle(self, now: float) -> bool:
+        return not self.running and now - self._idle_since >= MIN_IDLE_S
 
     def close_if_expired(self, now: float) -> None:
         """A call in progress never expires here: a job or a stream may take any time."""
-        if now < self._expires_at or (self._is_answering() and not self._waits_for_reader()):
+        if self.running or now < self._expires_at:
             return
-        if self._is_reading_head and not self._is_answering():
-            self._refuse(408, f"the headers did not arrive within {HEAD_TIMEOUT_S} s")
+        transport = self.channel.transport
+        if self._parser.is_in_head and not (self._waiting or self._is_refused):
+            self._refuse(RefusedError(408, f"the headers did not arrive within {HEAD_TIMEOUT_S} s"))
         # Closing waits until the last answer has been read, so a reader who has stopped is cut off.
-        unsent_before, self._unsent_bytes = self._unsent_bytes, self.transport.get_write_buffer_size()
+        unsent_before, self._unsent_bytes = self._unsent_bytes, transport.get_write_buffer_size()
         if self._unsent_bytes and self._unsent_bytes == unsent_before:
-            self.transport.abort()
-        elif not (self.transport.is_closing() or self._is_answering()):
-            self.transport.close()
-        self._expire_in(IDLE_TIMEOUT_S)
+            transport.abort()
+        elif not self._waiting:
+            self.channel.close()
+        self._expires_at = now + IDLE_TIMEOUT_S
 
-    def _expire_in(self, seconds: float) -> None:
-        self._expires_at = monotonic() + seconds
+    def _on_request(self, exchange: Exchange) -> None:
+        if self.running or self._waiting or not self.channel.has_room.is_set():
+            self._waiting.append(exchange)
+            self.channel.hold("pipeline")
+        else:
+            self._start(exchange)
 
-    def _is_answering(self) -> bool:
-        return self.cycle is not None and not self.cycle.response_complete
+    def _start_next(self) -> None:
+        if self._waiting and not self.running and self.channel.has_room.is_set():
+            self._start(self._waiting.popleft())
+            if not self._waiting:
+                self.channel.release("pipeline")
 
-    def _waits_for_reader(self) -> bool:
-        """Whether an earlier answer that is still unread holds up the running call's."""
-        return self.flow.write_paused and self._running is not None and not self._running.response_started
+    def _start(self, exchange: Exchange) -> None:
+        if not self.channel.transport.is_closing():
+            self.running, shared = exchange, self._shared
+            # A new context, or a call would inherit the `ACTOR` of the one before it.
+            shared.calls[exchange] = shared.loop.create_task(self._answer(exchange), context=Context())
 
-    def _refuse(self, status: int, message: str) -> None:
-        """Leaves the connection open until it expires, since a reset could destroy the unread answer."""
-        if self._is_refused:
-            return
+    async def _answer(self, exchange: Exchange) -> None:
+        try:
+            await self._shared.application(exchange)
+        except BaseException:
+            self.channel.transport.abort()
+            raise
+        finally:
+            del self._shared.calls[exchange]
+            self.running = None
+        self._idle_since = monotonic()
+        self._expires_at = self._idle_since + IDLE_TIMEOUT_S
+        if not exchange.keep_alive:
+            self.channel.close()
+        elif self._waiting:
+            self._start_next()
+        if exchange.found_no_room:
+            self.channel.hold("rest")
+            self._shared.loop.call_later(REST_S, self.channel.release, "rest")
+
+    def _refuse(self, refusal: RefusedError) -> None:
+        """A caller who sends too much is left to finish, since a reset could destroy the unread answer."""
         self._is_refused = True
-        if self._is_answering():
-            self.transport.abort()  # the refusal would be taken for that call's answer
-        elif not self.transport.is_closing():
-            body = ENCODER.encode(error_object(REFUSAL_CODES[status], message))
-            headers = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close" % len(body)
-            self.transport.write(b"%b%b\r\n\r\n%b" % (STATUS_LINE[status], headers, body))
+        running = self.running
+        if self._waiting or (running and (running.is_whole or running.is_answered)):
+            self.channel.transport.abort()  # The refusal would be taken for an earlier call's answer.
+        else:
+            head, body = refusal.response()
+            self.channel.write(b"%b%bconnection: close\r\n\r\n%b" % (head, self.channel.date.line, body))
+            if refusal.status == 400:
+                self.channel.close()
+        self._abandon_calls()
 
-
-class _PipelineFlow(FlowControl):
-    """Reads nothing while pipelined requests wait. uvicorn would read more of them after every answer."""
-
-    def __init__(self, transport: asyncio.Transport, waiting: Sized) -> None:
-        super().__init__(transport)
-        self._waiting = waiting
-
-    def resume_reading(self) -> None:
-        if not self._waiting:
-            super().resume_reading()
+    def _abandon_calls(self) -> None:
+        self._waiting.clear()
+        self.channel.abandon()
+        if self.running:
+            self.running.wake()

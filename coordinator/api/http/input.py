@@ -6,7 +6,6 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 from msgspec import Raw, Struct
-from starlette.requests import Request
 
 from coordinator.api.http.items import check_item_count
 from shardboard.errors import InvalidArgumentError
@@ -22,10 +21,10 @@ class Strict(Struct, forbid_unknown_fields=True):
     """A misspelt field is refused, not ignored. By itself, a body or query with no fields."""
 
 
-def read_path(request: Request, name: str, kind: type) -> str | int:
+def read_path(sent: str, name: str, kind: type) -> str | int:
     """Routes match the path as it was sent, so that `%2F` in an id is not a separator."""
     try:
-        text = unquote(request.path_params[name], errors="strict")
+        text = unquote(sent, errors="strict")
     except UnicodeDecodeError:
         raise InvalidArgumentError(f"{name} in the path is not valid UTF-8") from None
     if kind is int and not re.fullmatch(r"[0-9]{1,19}", text):
@@ -33,9 +32,9 @@ def read_path(request: Request, name: str, kind: type) -> str | int:
     return int(text) if kind is int else text
 
 
-def read_query(request: Request, shape: type[Shape]) -> Shape:
+def read_query(query: bytes, shape: type[Shape]) -> Shape:
     try:
-        pairs = parse_qsl(request.scope["query_string"].decode(), keep_blank_values=True, errors="strict")
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
         if len(fields := dict(pairs)) < len(pairs):
             raise InvalidArgumentError("bad query: a parameter is given twice")
         return msgspec.convert(fields, shape, strict=False)
@@ -43,18 +42,11 @@ def read_query(request: Request, shape: type[Shape]) -> Shape:
         raise InvalidArgumentError(f"bad query: {error!s:.200}") from None
 
 
-def read_timeout_s(request: Request) -> float | None:
+def read_timeout_s(text: str) -> float:
     """HTTP has no deadlines of its own."""
-    text = request.headers.get("shardboard-timeout")
-    if text is not None and not re.fullmatch(r"[0-9]{1,8}(\.[0-9]{1,9})?", text):
+    if not re.fullmatch(r"[0-9]{1,8}(\.[0-9]{1,9})?", text):
         raise InvalidArgumentError("Shardboard-Timeout must be a number of seconds, such as 0.25")
-    return None if text is None else float(text)
-
-
-def read_body(request: Request) -> bytes:
-    """The body of a POST or PUT, which the server received before it admitted the call."""
-    body: bytes = request.scope["body"]
-    return body
+    return float(text)
 
 
 def decode(data: bytes | Raw, shape: type[Shape]) -> Shape:

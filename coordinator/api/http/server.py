@@ -1,24 +1,26 @@
-"""Runs the HTTP application in uvicorn."""
+"""Runs the HTTP application on a socket, and drains it at shutdown."""
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from time import monotonic
-from typing import cast
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
-import uvicorn
+import structlog
 
 from coordinator import Coordinator
 from coordinator.api.access.gate import Gate
-from coordinator.api.http.application import make_application
-from coordinator.api.http.connections import IDLE_TIMEOUT_S, BoundedProtocol
+from coordinator.api.http.application import Application
+from coordinator.api.http.connections import Connection, Connections
 from coordinator.api.ports import limit_unsent_bytes
 from coordinator.api.tasks import task_group
 from coordinator.api.tls import Certificate
 
+_BACKLOG = 2_048
 _LAST_EVENT_S = 1.0
-_TICKS_PER_S = 10
+_POLL_S = 0.01
+
+log = structlog.get_logger()
 
 
 @asynccontextmanager
@@ -27,50 +29,55 @@ async def run_http(
 ) -> AsyncIterator[None]:
     """Serves on a socket that is listening already."""
     limit_unsent_bytes(listener)
-    draining = asyncio.Event()
-    config = uvicorn.Config(
-        make_application(coordinator, gate, draining),
-        ssl_certfile=tls.chain if tls else None,
-        ssl_keyfile=tls.key if tls else None,
-        http=BoundedProtocol,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=IDLE_TIMEOUT_S,
-        timeout_graceful_shutdown=drain_s,
+    connections = Connections(Application(coordinator, gate).answer, gate.settings.max_http_connections)
+    server = await asyncio.get_running_loop().create_server(
+        lambda: Connection(connections), sock=listener, ssl=_tls_context(tls), backlog=_BACKLOG
     )
-    server = _Uvicorn(config)
     async with task_group() as group:
-        serving = group.create_task(server.serve([listener]))
+        sweeping = group.create_task(_sweep(connections))
         try:
             yield
         finally:
-            draining.set()
-            server.should_exit = True
-            await asyncio.wait([serving], timeout=_LAST_EVENT_S)
-            server.drop_endless_streams()
+            server.close()
+            await _drain(connections, drain_s)
+            sweeping.cancel()
 
 
-class _Uvicorn(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are for whoever owns the process."""
-        yield
+def _tls_context(tls: Certificate | None) -> ssl.SSLContext | None:
+    if tls is None:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tls.chain, tls.key)
+    return context
 
-    async def on_tick(self, counter: int) -> bool:
-        """One sweep each second costs less than a timer for each request."""
-        if counter % _TICKS_PER_S == 0:
-            now = monotonic()
-            for connection in list(self.server_state.connections):
-                cast("BoundedProtocol", connection).close_if_expired(now)
-        return await super().on_tick(counter)
 
-    def drop_endless_streams(self) -> None:
-        """A reader who has stopped reading cannot be told to go, and would hold up the whole drain."""
-        for connection in list(self.server_state.connections):
-            if (getattr(connection, "scope", None) or {}).get("is_endless"):
-                connection.transport.abort()
+async def _sweep(connections: Connections) -> None:
+    while True:
+        await asyncio.sleep(1)
+        connections.sweep()
+
+
+async def _drain(connections: Connections, drain_s: float) -> None:
+    connections.draining.set()
+    for connection in list(connections.open):
+        connection.drain()
+    await _until_empty(connections, _LAST_EVENT_S)
+    # A reader who has stopped reading cannot be told to go, and would hold up the whole drain.
+    for connection in list(connections.open):
+        if connection.running and connection.running.is_endless:
+            connection.channel.transport.abort()
+    await _until_empty(connections, drain_s - _LAST_EVENT_S)
+    if connections.calls:
+        log.error("cancelling the HTTP calls that outlasted the drain", calls=len(connections.calls))
+    for connection in list(connections.open):
+        connection.channel.transport.abort()
+    for call in connections.calls.values():
+        call.cancel()
+    await asyncio.gather(*connections.calls.values(), return_exceptions=True)
+
+
+async def _until_empty(connections: Connections, patience_s: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(patience_s):
+            while connections.open or connections.calls:  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_S)

@@ -3,9 +3,8 @@
 import asyncio
 from io import BytesIO
 
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-
+from coordinator.api.http.exchange import Exchange
+from coordinator.api.http.output import RefusedError
 from shardboard.errors import ResourceExhaustedError
 from shardboard.limits import MAX_MESSAGE_BYTES
 
@@ -23,13 +22,15 @@ class Uploads:
         self._unfinished: dict[BytesIO, asyncio.Timeout] = {}  # oldest first
         self._unfinished_bytes = 0
 
-    async def receive(self, request: Request) -> bytes:
+    async def receive(self, request: Exchange) -> bytes:
         """The body of a POST or PUT. An empty one counts as `{}`."""
-        # A browser sends this type to another origin only after a preflight, which we never grant.
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            raise HTTPException(415, f"a {request.method} needs the header Content-Type: application/json")
+        # A browser sends this type to another origin only after a preflight, which only `cors_origins` pass.
+        if request.header(b"content-type").partition(";")[0].strip().lower() != "application/json":
+            raise RefusedError(415, f"a {request.method} needs the header Content-Type: application/json")
+        if request.is_whole:  # A small body comes with its head, and needs no timer.
+            return await request.read() or b"{}"
         # This comes before the first read, which is what sends `100 Continue`.
-        _check_size(int(request.headers.get("content-length", "").lstrip("0") or 0))
+        _check_size(int(request.header(b"content-length").lstrip("0") or 0))
         body = BytesIO()
         try:
             async with asyncio.timeout(BODY_TIMEOUT_S) as deadline:
@@ -38,22 +39,22 @@ class Uploads:
         except TimeoutError:
             if body.closed:
                 raise _crowded_out() from None
-            raise HTTPException(408, f"the body stalled for {BODY_TIMEOUT_S} s, or came too slowly") from None
+            request.keep_alive = False  # The next request would be taken for the rest of the body.
+            raise RefusedError(408, f"the body stalled for {BODY_TIMEOUT_S} s, or came too slowly") from None
         finally:
             self._release(body)
 
-    async def _fill(self, body: BytesIO, request: Request, deadline: asyncio.Timeout) -> None:
+    async def _fill(self, body: BytesIO, request: Exchange, deadline: asyncio.Timeout) -> None:
         while True:
-            message = await request.receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
+            part = await request.read()
             if body.closed:
                 raise _crowded_out()
-            _check_size(body.tell() + len(message["body"]))
+            _check_size(body.tell() + len(part))
             self._unfinished[body] = deadline
-            size = body.write(message.pop("body"))  # popped, so that no second copy waits for the next part
+            size = body.write(part)
+            del part  # or a second copy would wait for the next part
             self._unfinished_bytes += size
-            if not message["more_body"]:
+            if request.is_whole:
                 return
             latest = asyncio.get_running_loop().time() + BODY_TIMEOUT_S
             deadline.reschedule(min(latest, (deadline.when() or latest) + size / MIN_BYTES_PER_S))
@@ -74,7 +75,7 @@ class Uploads:
 
 def _check_size(size: int) -> None:
     if size > MAX_MESSAGE_BYTES:
-        raise HTTPException(413, f"a body holds at most {MAX_MESSAGE_BYTES} bytes")
+        raise RefusedError(413, f"a body holds at most {MAX_MESSAGE_BYTES} bytes")
 
 
 def _crowded_out() -> ResourceExhaustedError:

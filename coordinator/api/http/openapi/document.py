@@ -7,10 +7,10 @@ from typing import Any, TypedDict
 import msgspec
 
 from coordinator.api.http.binding import Binding
-from coordinator.api.http.connections import MAX_HEAD_BYTES, MAX_HEADERS
 from coordinator.api.http.input import Strict
 from coordinator.api.http.openapi.schemas import Schema, Schemas
 from coordinator.api.http.output import HTTP_STATUS, Error
+from coordinator.api.http.parser import MAX_HEAD_BYTES, MAX_HEADERS
 from coordinator.api.http.routes import BINDINGS
 from coordinator.api.http.streams import Stream
 from shardboard.limits import MAX_MESSAGE_BYTES
@@ -125,7 +125,7 @@ def _answer(schemas: Schemas, shape: Any) -> Schema:
         return {"description": "OK", "content": _json(schemas.of(shape))}
     # OpenAPI 3.1 cannot describe the items of a stream. 3.2 does it with `itemSchema`.
     item = {"anyOf": [schemas.of(shape.item_shape), schemas.of(Error)]}
-    content = {shape.media_type: {"schema": {"type": "string"}, "x-item-schema": item}}
+    content = {shape.content_type.partition(";")[0]: {"schema": {"type": "string"}, "x-item-schema": item}}
     return {"description": shape.__doc__, "content": content}
 
 

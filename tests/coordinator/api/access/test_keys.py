@@ -8,11 +8,11 @@ from contextlib import aclosing
 import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
-from starlette.routing import compile_path
 
 from coordinator.api.access import keyring, rates
 from coordinator.api.access.gate import Gate
 from coordinator.api.access.keys import edit_keys
+from coordinator.api.http.application import path_pattern
 from coordinator.api.http.routes import BINDINGS
 from shardboard import (
     AsyncClient,
@@ -129,7 +129,7 @@ async def test_a_scope_opens_its_own_operations_and_no_others(server, http, keys
 
 def test_every_route_is_tried_above_with_the_scope_that_it_declares():
     for binding in (binding for binding in BINDINGS if binding.tag != "Contest"):
-        method, pattern = binding.route.method, compile_path(binding.route.path)[0]
+        method, pattern = binding.route.method, path_pattern(binding.route.path)
         tried = {s for s, _, m, path, _ in OPERATIONS if m == method and pattern.match(path.split("?")[0])}
         assert tried == {binding.scope} - {None}, binding.name
 

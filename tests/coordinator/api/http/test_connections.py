@@ -222,7 +222,7 @@ async def test_an_oversized_head_is_refused_before_it_ends(call):
 
 async def test_oversized_trailers_end_the_call(call, http):
     caller = await call(post(None) + b"%x\r\n%b\r\n0\r\nx: %b\r\n\r\n" % (len(EVENT), EVENT, b"a" * 2**20))
-    assert await caller.is_closed()
+    assert await caller.answer() == (431, "RESOURCE_EXHAUSTED")
     assert body(await http.get("/v1/boards/b"))["players"] == 0
 
 

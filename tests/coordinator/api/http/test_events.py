@@ -3,9 +3,12 @@
 import asyncio
 import socket
 from contextlib import aclosing
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import httpx
 import pytest
+from structlog.testing import capture_logs
 
 from coordinator.api.http.streams import PageEvents
 from coordinator.api.server import Server
@@ -82,31 +85,31 @@ async def test_shutdown_ends_a_stream_with_an_error_that_invites_a_retry(coordin
         assert await codes_of(events) == [("error", "UNAVAILABLE")]
 
 
-async def test_shutdown_does_not_wait_for_a_reader_who_has_stopped_reading(coordinator, settings, caplog):
+async def test_shutdown_does_not_wait_for_a_reader_who_has_stopped_reading(coordinator, settings):
     await coordinator.submit_many("b", [Event(player_id=f"{n:0256}", value=n) for n in range(1_000)])
     loop = asyncio.get_running_loop()
-    with socket.socket() as reader:
+    with socket.socket() as reader, capture_logs() as logs:
         reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1_024)
         reader.setblocking(False)
         async with Server(coordinator, settings) as server:
             await loop.sock_connect(reader, ("127.0.0.1", port_of(server.http_address)))
             reader.send(f"GET {EVENTS}?limit=1000 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
             assert await loop.sock_recv(reader, 12) == b"HTTP/1.1 200"
-    assert "timeout graceful shutdown exceeded" not in caplog.text
+    assert [entry for entry in logs if entry["log_level"] == "error"] == []
 
 
 async def test_a_stalled_reader_skips_to_the_latest_page(coordinator):
-    """A connection with no room is a `send` that does not return."""
-    sent, room, gone = [], asyncio.Event(), asyncio.Queue()
+    """A connection with no room is a `write` that does not return."""
+    sent, room, gone = [], asyncio.Event(), asyncio.Event()
 
-    async def send(message):
-        if part := message.get("body"):
-            sent.append(part)
-            await room.wait()
+    async def write(part):
+        sent.append(part)
+        await room.wait()
 
-    stream = await PageEvents.open(coordinator.watch("b"))
-    scope = {"method": "GET", "state": {"draining": asyncio.Event()}}
-    serving = asyncio.create_task(stream(scope, gone.get, send))
+    channel = SimpleNamespace(draining=asyncio.Event(), is_gone=gone)
+    exchange = Mock(method="GET", channel=channel, write=write)
+    serving = asyncio.create_task(PageEvents(exchange).send(coordinator.watch("b"), None))
+    await until(lambda: sent)
     async with aclosing(coordinator.watch("b")) as quick_reader:
         await anext(quick_reader)
         for score in (6, 7, 8):
@@ -114,6 +117,6 @@ async def test_a_stalled_reader_skips_to_the_latest_page(coordinator):
             assert (await anext(quick_reader)).entries[0].score == score
     room.set()
     await until(lambda: len(sent) > 1)
-    gone.put_nowait({"type": "http.disconnect"})
+    gone.set()
     await serving
     assert [b'"score":5' in sent[0], b'"score":8' in sent[1], len(sent)] == [True, True, 2]

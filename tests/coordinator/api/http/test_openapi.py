@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import OpenAPIV31SpecValidator
-from starlette.routing import compile_path
 
 from coordinator.api.access import keyring
 from coordinator.api.access.gate import Gate
-from coordinator.api.http.application import endpoints
+from coordinator.api.http.application import path_pattern
+from coordinator.api.http.endpoints import endpoints
 from coordinator.api.http.openapi.document import document_json
-from coordinator.api.http.page import page_endpoints
+from coordinator.api.http.page import page_files
 from shardboard.limits import MAX_MESSAGE_BYTES
 from tests.support.http import JSON, bearer
 from tests.support.keys import add_key
@@ -124,7 +124,7 @@ def settings(settings, keys_file, monkeypatch):
 
 def route_of(method, url):
     path = url.partition("?")[0]
-    (route,) = (r for r in OPERATIONS if r[0] == method and compile_path(r[1])[0].match(path))
+    (route,) = (r for r in OPERATIONS if r[0] == method and path_pattern(r[1]).match(path))
     return route
 
 
@@ -176,7 +176,7 @@ async def test_the_published_copy_is_what_the_server_serves(http):
 
 async def test_the_document_and_the_tour_have_exactly_the_routes_that_are_served(coordinator, settings):
     table = endpoints(coordinator, Gate(coordinator, settings))
-    served = {(method, path) for path in table.keys() - page_endpoints().keys() for method in table[path]}
+    served = {(method, path) for path in table.keys() - page_files().keys() for method in table[path]}
     assert served == OPERATIONS.keys() == {route_of(method, url) for method, url, _ in TOUR}
 
 
