@@ -7,6 +7,7 @@ import typer
 from bench.compare import compare_command
 from bench.contest.command import contest_command
 from bench.faults.command import faults_command
+from bench.intake.command import intake_command
 from bench.overload import overload_command
 from bench.planner.command import plan_command
 from bench.scale import scale_command
@@ -28,6 +29,7 @@ app.command("plan")(plan_command)
 app.command("writes")(writes_command)
 app.command("sustained")(sustained_command)
 app.command("views")(views_command)
+app.command("intake")(intake_command)
 app.command("overload")(overload_command)
 app.command("faults")(faults_command)
 app.command("contest")(contest_command)

@@ -1,0 +1,1 @@
+"""`shardboard-bench intake`: how fast scores come in from other systems."""
