@@ -1,8 +1,8 @@
 """Limits on input. Each is listed in docs/reference/limits.md, and may grow but never shrink."""
 
 MAX_SCORE_UNITS = 2**53 - 1
-MAX_DECIMALS = 6
 MAX_VERSION = 2**63 - 1
+MAX_DECIMALS = 15
 MAX_NUMBER_CHARS = 64
 MAX_ID_BYTES = 256
 MAX_BOARD_NAME_CHARS = 128

@@ -43,7 +43,7 @@ def create(
     subscore_order: Annotated[
         Order | None, typer.Option(help="Which subscore is better, with `--ties subscore`.")
     ] = None,
-    decimals: Annotated[int, typer.Option(help="Digits after the point, from 0 to 6.")] = 0,
+    decimals: Annotated[int, typer.Option(help="Digits after the point, from 0 to 15.")] = 0,
     max_score: Annotated[
         str | None,
         typer.Option(

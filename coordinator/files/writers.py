@@ -32,7 +32,7 @@ def writer(
         return _parquet(file, names, board.decimals)
     if kind == "jsonl":
         return _json_lines(file, names)
-    return _delimited(file, names, "\t" if kind == "tsv" else ",")
+    return _delimited(file, names, board, "\t" if kind == "tsv" else ",")
 
 
 def _columns(entries: list[Entry], names: list[str]) -> dict[str, list[Any]]:
@@ -45,11 +45,13 @@ def _columns(entries: list[Entry], names: list[str]) -> dict[str, list[Any]]:
 
 
 @contextmanager
-def _delimited(file: BinaryIO, names: list[str], delimiter: str) -> Iterator[Write]:
+def _delimited(file: BinaryIO, names: list[str], board: Board, delimiter: str) -> Iterator[Write]:
     def write(entries: list[Entry]) -> None:
         columns = _columns(entries, names)
         for name in columns.keys() & {"player_id", *_PROFILE_COLUMNS}:
             columns[name] = texts(escape(pa.array(columns[name], pa.string())))
+        if board.decimals:  # `str` would write a tiny score with an exponent.
+            columns["score"] = [f"{score:f}" for score in columns["score"]]
         if "time" in columns:
             columns["time"] = msgspec.to_builtins(columns["time"])
         rows.writerows(zip(*columns.values(), strict=True))

@@ -55,7 +55,7 @@ class CreateBoardRequest(_message.Message):
     ties: _types_pb2.Ties.ValueType
     """Default TIES_SHARED."""
     decimals: _builtins.int
-    """0 to 6."""
+    """0 to 15."""
     max_score: _builtins.str
     """A score and its tie-breaker share 53 bits, so a lower limit leaves more room for the tie-breaker."""
     exact_top: _builtins.int

@@ -81,8 +81,12 @@ function unreachable() {
 
 /** Scores stay the text that they came as: a float would drop the 0 of 1.50, and round the largest. */
 function parse(text) {
-  const quoted = text.replace(/"((?:[^"\\]|\\.)*)"(?::(-?[\d.]+))?/g, (match, name, number) =>
-    number && SCORE_FIELDS.has(name) ? `"${name}":"${number}"` : match,
+  const quoted = text.replace(/"((?:[^"\\]|\\.)*)"(?::(-?[\d.]+(?:E-\d+)?))?/g, (match, name, number) =>
+    number && SCORE_FIELDS.has(name) ? `"${name}":"${withoutExponent(number)}"` : match,
   );
   return JSON.parse(quoted);
 }
+
+/** A score very near zero comes as 1.5E-7, and is shown as 0.00000015. */
+const withoutExponent = (number) =>
+  number.replace(/(\d)\.?(\d*)E-(\d+)/, (_, first, rest, places) => `0.${"0".repeat(places - 1)}${first}${rest}`);

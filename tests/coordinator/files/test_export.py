@@ -20,7 +20,7 @@ def awkward_ids(rng):
 
 
 @pytest.mark.parametrize(
-    ("ties", "decimals"), [("shared", 0), ("shared", 6), ("earliest", 2), ("subscore", 3)]
+    ("ties", "decimals"), [("shared", 0), ("shared", 6), ("shared", 15), ("earliest", 2), ("subscore", 3)]
 )
 async def test_any_board_comes_back_unchanged_from_every_format(new_board, ties, decimals):
     rng = random.Random(decimals)
@@ -90,3 +90,10 @@ async def test_export_needs_a_place_for_a_regular_file(board):
         await export_file(board.api, board.name, board.folder, format="csv")
     with pytest.raises(InvalidArgumentError, match="no folder"):
         await export_file(board.api, board.name, board.folder / "absent" / "out.csv")
+
+
+async def test_a_tiny_score_is_written_without_an_exponent(new_board):
+    board = await new_board(decimals=9)
+    await board.load("player,score\na,0\nb,1.5e-7\n")
+    await export_file(board.api, board.name, board.folder / "out.csv")
+    assert (board.folder / "out.csv").read_text().split()[1:] == ["1,b,0.000000150", "2,a,0.000000000"]

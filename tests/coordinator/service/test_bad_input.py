@@ -158,7 +158,7 @@ async def test_board_settings_that_make_no_sense_are_refused(coordinator, layout
         *(create(name) for name in ("", "a b", "a/b", "{a}", "a\n", "x" * 129, None)),
         *(create(**{option: "other"}) for option in ("layout", "order", "keep", "ties")),
         *(create(shards=shards) for shards in (0, 1_025)),
-        *(create(decimals=decimals) for decimals in (-1, 7)),
+        *(create(decimals=decimals) for decimals in (-1, 16)),
         create(exact_top=0),
         create(subscore_order="asc"),
         create(epoch=datetime.now(UTC)),

@@ -245,3 +245,12 @@ async def test_a_key_is_asked_for_and_never_put_in_a_url(page, coordinator, sett
         await expect(page.locator("#key-problem")).to_contain_text("revoked")
         await expect(page.locator("#dashboard")).to_be_hidden()
     assert [url for url in [*urls, page.url] if "sbk_" in url] == []
+
+
+async def test_scores_with_many_decimals_are_shown_in_full(page, server, coordinator):
+    scores = {"a": "9.007199254740991", "b": "0.000000150000000", "c": "0.000000000000000"}
+    await add_board(coordinator, "b", scores | {"d": "-1e-15"}, decimals=15)
+    await visit(page, server)
+    await expect(page.locator("#top td.score")).to_have_text([*scores.values(), "-0.000000000000001"])
+    await search(page, "c")
+    await expect(page.locator(".column.marked")).to_have_attribute("title", re.compile(r"^0\.0{15} to "))
