@@ -21,6 +21,7 @@ test: install
 	@scripts/install-pgbouncer
 	@scripts/install-chromium
 	@scripts/install-curl
+	@scripts/install-nginx
 	@scripts/install-node
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 

@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.support.breakable",
     "tests.support.fixtures",
     "tests.support.keys",
+    "tests.support.players",
     "tests.support.views",
 ]
 

@@ -34,7 +34,7 @@ def submit_to_boards(
     as_json: Json = False,
 ) -> None:
     """Record events on several boards, such as the results of one match. It is safe to run twice."""
-    from coordinator.api.http.board_events import board_results, read_boards  # Starlette is slow to load.
+    from coordinator.api.http.board_events import board_results, read_boards  # numpy is slow to load.
 
     boards = read_boards(_as_utf8(file.read(MAX_MESSAGE_BYTES + 1)))
     results = run(address, lambda client: client.submit_to_boards(boards))

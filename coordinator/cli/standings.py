@@ -1,4 +1,4 @@
-"""Commands that read standings. Only `--json` loads the HTTP API's shapes, and so Starlette."""
+"""Commands that read standings."""
 
 import re
 import shlex

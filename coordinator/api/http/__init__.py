@@ -1,1 +1,1 @@
-"""The HTTP API. `application` is an ASGI application, and `server` runs it in uvicorn."""
+"""The HTTP API. `server` accepts `connections`, and `application` answers each of their requests."""

@@ -24,7 +24,8 @@ REST_S = 0.5
 
 A refusal costs about half as much as an answer, so callers who retry at once would take all of the CPU.
 """
-_SURPLUS_S = 1
+SURPLUS_S = 1
+"""How long a connection past the limit has to read its refusal."""
 
 
 class Connections:
@@ -34,6 +35,8 @@ class Connections:
         self.application, self.most = application, most
         self.loop, self.date, self.draining = asyncio.get_running_loop(), DateHeader(), asyncio.Event()
         self.open: set[Connection] = set()
+        self.surplus: set[Connection] = set()
+        """Those of the open ones that came past the limit, and have been refused."""
         self.calls: dict[Exchange, asyncio.Task[None]] = {}
         """A call goes on if its caller hangs up."""
         self._long_idle: list[Connection] = []
@@ -44,11 +47,13 @@ class Connections:
         self.date.update()
         for connection in list(self.open):
             connection.close_if_expired(now)
-        self._long_idle = [connection for connection in self.open if connection.is_long_idle(now)]
+        self._long_idle = [
+            connection for connection in self.open - self.surplus if connection.is_long_idle(now)
+        ]
 
     def make_room(self) -> bool:
         """Returns whether there is room for one more. Idle callers cannot keep a new one out."""
-        if len(self.open) < self.most:
+        if len(self.open) - len(self.surplus) < self.most:
             return True
         while self._long_idle:
             if (connection := self._long_idle.pop()) in self.open and connection.is_long_idle(monotonic()):
@@ -74,16 +79,15 @@ class Connection(asyncio.Protocol):
         self._parser = RequestParser(self.channel, self._on_request)
         if shared.draining.is_set():
             transport.close()
-        elif shared.make_room():
-            shared.open.add(self)
-        else:
-            self._refuse(
-                RefusedError(429, f"{shared.most} connections are open already; slow down and retry")
-            )
-            shared.loop.call_later(_SURPLUS_S, self.channel.transport.abort)
+        elif not shared.make_room():
+            self._refuse(RefusedError(429, f"{shared.most} connections are open already; retry later"))
+            self._expires_at = monotonic() + SURPLUS_S
+            shared.surplus.add(self)
+        shared.open.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._shared.open.discard(self)
+        self._shared.surplus.discard(self)
         self._parser.close()
         self._abandon_calls()
 

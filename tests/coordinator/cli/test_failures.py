@@ -71,6 +71,4 @@ def test_version():
 def test_client_commands_do_not_import_the_server():
     listing = "import sys, coordinator.cli.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
-    assert not {"numpy", "pyarrow", "redis", "apsw", "pydantic_settings", "uvicorn", "starlette"} & set(
-        loaded
-    )
+    assert not {"numpy", "pyarrow", "redis", "apsw", "pydantic_settings", "httptools", "jwt"} & set(loaded)

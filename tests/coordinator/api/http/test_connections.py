@@ -1,7 +1,6 @@
 """Callers that are slow, silent or oversized, as seen over plain sockets."""
 
 import asyncio
-import json
 import socket
 import ssl
 from contextlib import suppress
@@ -15,60 +14,15 @@ from shardboard.limits import MAX_MESSAGE_BYTES
 from tests.support.http import JSON, body, server_events
 from tests.support.model import eventually
 from tests.support.server import port_of
+from tests.support.sockets import EVENT, HEALTH, post
 
 HEAD_BYTES = 64 * 2**10
-EVENT = b'{"player_id": "p", "value": 1}'
-HEALTH = b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n"
 EXPECT = b"expect: 100-continue\r\n"
-
-
-def post(length, extra=b"", board=b"b"):
-    framing = b"transfer-encoding: chunked" if length is None else b"content-length: %d" % length
-    headers = b"host: localhost\r\ncontent-type: application/json\r\n%b\r\n%b" % (framing, extra)
-    return b"POST /v1/boards/%b/scores HTTP/1.1\r\n%b\r\n" % (board, headers)
-
-
-class Caller:
-    def __init__(self, reader, writer):
-        self.reader, self.writer, self.send = reader, writer, writer.write
-
-    async def answer(self):
-        """The status, and the error's code if there is one."""
-        async with asyncio.timeout(60):
-            first, *lines = (await self.reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
-            length = int(dict(line.split(": ", 1) for line in lines).get("content-length", 0))
-            content = json.loads(await self.reader.readexactly(length) or "{}")
-        return int(first.split()[1]), content.get("error", {}).get("code")
-
-    async def is_closed(self):
-        with suppress(ConnectionError):
-            return await asyncio.wait_for(self.reader.read(), 60) == b""
-        return True
-
-    async def drip(self, part):
-        """Keeps sending until the server ends the connection."""
-        async with asyncio.timeout(60):
-            while not (self.reader.at_eof() or self.writer.is_closing()):
-                self.send(part)
-                await asyncio.sleep(0.02)
 
 
 @pytest.fixture(autouse=True)
 async def board(coordinator):
     await coordinator.create_board("b", shards=1)
-
-
-@pytest.fixture
-async def call(server):
-    async def connect(sent=b""):
-        callers.append(Caller(*await asyncio.open_connection("127.0.0.1", port_of(server.http_address))))
-        callers[-1].send(sent)
-        return callers[-1]
-
-    callers = []
-    yield connect
-    for caller in callers:
-        caller.writer.transport.abort()
 
 
 @pytest.fixture
@@ -298,3 +252,28 @@ class TestBehindAPipeline:
         assert not await has_room()
         caller.writer.transport.abort()
         await eventually(has_room)
+
+
+async def test_a_request_that_is_not_http_gets_400_and_ends_its_connection(call):
+    both_lengths = post(len(EVENT), b"transfer-encoding: chunked\r\n")
+    for sent in (b"hello\r\n\r\n", HEALTH.replace(b"healthz", b"\xff"), both_lengths, post(None) + b"zz\r\n"):
+        caller = await call(sent)
+        assert await caller.answer() == (400, "INVALID_ARGUMENT")
+        assert await caller.is_closed()
+
+
+async def test_a_trailer_does_not_count_as_a_header(call):
+    caller = await call(post(None) + b"%x\r\n%b\r\n0\r\nshardboard-timeout: x\r\n\r\n" % (len(EVENT), EVENT))
+    assert await caller.answer() == (200, None)
+
+
+async def test_http_1_0_gets_a_stream_without_chunks(coordinator, call):
+    await coordinator.submit("b", "p", value=1)
+    caller = await call(b"GET /v1/boards/b/export HTTP/1.0\r\n\r\n")
+    assert (await caller.reader.read()).partition(b"\r\n\r\n")[2] == b'{"player_id":"p","score":1,"rank":1}\n'
+
+
+async def test_head_gets_the_length_and_no_body(call):
+    caller = await call(HEALTH.replace(b"GET", b"HEAD") + HEALTH)
+    assert b"content-length: 15\r\n" in await caller.reader.readuntil(b"\r\n\r\n")
+    assert await caller.reader.readline() == b"HTTP/1.1 200 OK\r\n"

@@ -1,0 +1,1 @@
+from tests.support.sockets import call  # noqa: F401

@@ -1,0 +1,87 @@
+"""Many callers at once: they share batches, and those past a limit are refused."""
+
+import asyncio
+
+import pytest
+from prometheus_client import REGISTRY
+
+from coordinator.api.http import connections
+from tests.support.server import until
+from tests.support.sockets import EVENT, HEALTH, post
+
+RANK = HEALTH.replace(b"healthz", b"v1/boards/b/players/p")
+WATCH = HEALTH.replace(b"healthz", b"v1/boards/b/top/events")
+OK, REFUSED = (200, None), (429, "RESOURCE_EXHAUSTED")
+
+
+@pytest.fixture(autouse=True)
+async def board(coordinator):
+    await coordinator.create_board("b", shards=1)
+
+
+def batches(kind):
+    return REGISTRY.get_sample_value("shardboard_batch_size_count", {"kind": kind}) or 0
+
+
+async def test_single_calls_that_arrive_together_share_a_batch(call):
+    callers = [await call(post(len(EVENT)) + EVENT) for _ in range(40)]
+    assert [await caller.answer() for caller in callers] == [OK] * 40
+    for kind, request in {"rank": RANK, "commit": post(len(EVENT)) + EVENT}.items():
+        before = batches(kind)
+        for caller in callers:  # The server shares this event loop, so it sees none until all are sent.
+            caller.send(request)
+        assert [await caller.answer() for caller in callers] == [OK] * 40
+        assert 1 <= batches(kind) - before <= 10
+
+
+class TestWithFewConnections:
+    @pytest.fixture
+    def settings(self, settings):
+        return settings.model_copy(update={"max_http_connections": 2})
+
+    async def test_one_more_is_refused_until_another_has_closed(self, call, monkeypatch):
+        async def is_admitted():
+            return await (await call(HEALTH)).answer() == OK
+
+        monkeypatch.setattr(connections, "MIN_IDLE_S", 10**6)
+        monkeypatch.setattr(connections, "SURPLUS_S", 10**6)
+        first, second = await call(HEALTH), await call(HEALTH)
+        assert [await first.answer(), await second.answer()] == [OK, OK]
+        assert await (await call(HEALTH)).answer() == REFUSED
+        first.writer.close()
+        await until(is_admitted)
+
+    async def test_an_idle_one_gives_way_and_a_busy_one_does_not(self, coordinator, call, monkeypatch):
+        async def idle_is_closed():
+            await call()
+            return idle.reader.at_eof() or idle.reader.exception()
+
+        watcher = await call(WATCH)
+        await watcher.reader.readuntil(b"data: ")
+        idle = await call(HEALTH)
+        assert await idle.answer() == OK
+        monkeypatch.setattr(connections, "MIN_IDLE_S", 0)
+        await until(idle_is_closed)
+        await coordinator.submit("b", "newcomer", value=1)
+        await watcher.reader.readuntil(b"newcomer")
+
+
+class TestWithOnePlace:
+    @pytest.fixture
+    def settings(self, settings):
+        return settings.model_copy(update={"max_calls": 1})
+
+    @pytest.mark.parametrize("rest_s", [0.01, 10**6])
+    async def test_a_connection_rests_after_it_found_no_room(self, call, monkeypatch, rest_s):
+        monkeypatch.setattr(connections, "REST_S", rest_s)
+        await (await call(WATCH)).reader.readuntil(b"data: ")
+        eager = await call(RANK)
+        assert await eager.answer() == REFUSED
+        eager.send(HEALTH)
+        answer = asyncio.ensure_future(eager.answer())
+        if rest_s < 1:
+            assert await answer == OK
+        else:
+            for _ in range(3):
+                assert await (await call(HEALTH)).answer() == OK
+            assert answer.cancel()
