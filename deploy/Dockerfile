@@ -4,7 +4,7 @@ RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
 RUN uv venv /opt/shardboard \
-    && uv pip install --python /opt/shardboard --no-cache --compile-bytecode --constraint requirements.lock .
+    && uv pip install --python /opt/shardboard --no-cache --compile-bytecode --constraint requirements.lock '.[kafka]'
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/shardboard shardboard

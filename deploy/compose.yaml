@@ -35,6 +35,17 @@ services:
     <<: *coordinator
     ports: ["127.0.0.1:7410:7400", "127.0.0.1:7411:7401"]
 
+  # See docs/guides/consume.md.
+  consumer:
+    build: { context: .., dockerfile: deploy/Dockerfile }
+    profiles: [consume]
+    restart: unless-stopped
+    stop_grace_period: 20s
+    depends_on: [coordinator-1]
+    command: consume ${CONSUME:-} --address coordinator-1:7400 --metrics 0.0.0.0:7402
+    environment:
+      SHARDBOARD_API_KEY: ${CONSUMER_API_KEY:-}
+
   key:
     <<: *shardboard
     profiles: [tools]

@@ -9,6 +9,7 @@ import typer
 
 from coordinator.cli import (
     boards,
+    consume,
     demo,
     files,
     jobs,
@@ -35,6 +36,7 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "submit-to-boards": several_boards.submit_to_boards,
         "remove": scores.remove,
         "import": files.import_command,
+        "consume": consume.consume,
     },
     "Read": {
         "top": standings.top,

@@ -80,3 +80,23 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "A rebuild, reshard, rebalance or refill makes no progress." }
+
+      - alert: ShardboardConsumerLag
+        expr: shardboard_consumer_lag_seconds > 60
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "A consumer is over a minute behind its queue." }
+
+      # A consumer that has stopped, or is cut off from its queue, holds no message and so shows no lag.
+      - alert: ShardboardConsumerFailing
+        expr: >-
+          (max(max_over_time(up{job="shardboard-consumer"}[1d])) == 1 unless max(up{job="shardboard-consumer"}) == 1)
+          or increase(shardboard_consumer_faults_total[2m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "No consumer is left, or one cannot reach its queue or the coordinator." }
+
+      - alert: ShardboardDeadLetters
+        expr: sum(increase(shardboard_consumer_messages_total{outcome=~"dead_letter|lost"}[10m])) > 0
+        labels: { severity: warning }
+        annotations: { summary: "Messages were refused, or deleted before they could count." }

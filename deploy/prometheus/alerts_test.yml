@@ -23,6 +23,9 @@ tests:
       - { series: 'shardboard_jobs_total{kind="rebuild", outcome="failed"}', values: 0+1x60 }
       - { series: 'shardboard_migration_players{kind="rebuild"}', values: 100x60 }
       - { series: 'shardboard_migration_done_players{kind="rebuild"}', values: 40x60 }
+      - { series: 'shardboard_consumer_lag_seconds', values: 0+60x60 }
+      - { series: 'shardboard_consumer_faults_total{peer="queue"}', values: 0+1x60 }
+      - { series: 'shardboard_consumer_messages_total{outcome="dead_letter"}', values: 0+1x60 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 45m
@@ -39,6 +42,9 @@ tests:
           - { labels: '{alertname="ShardboardOldHistograms"}', value: 1 }
           - { labels: '{alertname="ShardboardJobsFailing"}', value: 1 }
           - { labels: '{alertname="ShardboardMigrationStuck"}', value: 1 }
+          - { labels: '{alertname="ShardboardConsumerLag"}', value: 1 }
+          - { labels: '{alertname="ShardboardConsumerFailing"}', value: 1 }
+          - { labels: '{alertname="ShardboardDeadLetters"}', value: 1 }
 
   - name: none fires on a healthy deployment with a rebuild under way
     interval: 1m
@@ -58,8 +64,23 @@ tests:
       - { series: 'shardboard_shard_skew_ratio', values: 1.2x60 }
       - { series: 'shardboard_migration_players{kind="rebuild"}', values: 100x60 }
       - { series: 'shardboard_migration_done_players{kind="rebuild"}', values: 0+1x60 }
+      - { series: 'up{job="shardboard-consumer"}', values: 1x60 }
+      - { series: 'shardboard_consumer_lag_seconds', values: 1x60 }
+      - { series: 'shardboard_consumer_faults_total{peer="queue"}', values: 3x60 }
+      - { series: 'shardboard_consumer_messages_total{outcome="counted"}', values: 0+60x60 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 45m, exp_samples: [] }
+
+  - name: a consumer may be replaced, but the last one may not go
+    interval: 1m
+    input_series:
+      - { series: 'up{job="shardboard-consumer", instance="a"}', values: 1x5 stale }
+      - { series: 'up{job="shardboard-consumer", instance="b"}', values: _x5 1x20 stale }
+    promql_expr_test:
+      - { expr: 'ALERTS{alertname="ShardboardConsumerFailing"}', eval_time: 20m, exp_samples: [] }
+      - expr: count(ALERTS{alertname="ShardboardConsumerFailing", alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{ labels: "{}", value: 1 }]
 
   - name: a full ledger is one alert, which outlasts a dip and ends when there is room
     interval: 15s

@@ -8,3 +8,7 @@ scrape_configs:
   - job_name: shardboard
     static_configs:
       - targets: ["coordinator-1:7401", "coordinator-2:7401"]
+  # The name resolves to every running consumer, and to nothing without the profile `consume`.
+  - job_name: shardboard-consumer
+    dns_sd_configs:
+      - { names: [consumer], type: A, port: 7402 }

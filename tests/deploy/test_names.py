@@ -11,6 +11,7 @@ from prometheus_client.metrics import MetricWrapperBase
 from coordinator import Settings
 from coordinator.api.grpc.binding import BINDINGS
 from coordinator.base import metrics
+from coordinator.consumers import metrics as consumer_metrics
 
 ROOT = Path(__file__).parents[2]
 RULES = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())["groups"][0]["rules"]
@@ -19,7 +20,7 @@ QUERIES = [rule["expr"] for rule in RULES] + [
     target["expr"] for panel in PANELS for target in panel["targets"]
 ]
 
-METRICS = [metric for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
+METRICS = [m for m in (vars(metrics) | vars(consumer_metrics)).values() if isinstance(m, MetricWrapperBase)]
 SUFFIXES = {"counter": "_total", "gauge": "", "histogram": "_bucket"}
 LABELS = {m._name + SUFFIXES[m._type]: {*m._labelnames, "le"} for m in METRICS} | {"up": {"job"}}
 
@@ -46,17 +47,18 @@ def test_the_operations_page_covers_exactly_the_alerts_there_are():
 
 
 def test_every_setting_and_metric_is_documented():
-    pages = (ROOT / "docs/reference/settings.md").read_text() + (
-        ROOT / "docs/operating/operations.md"
-    ).read_text()
+    names = "reference/settings.md", "operating/operations.md", "guides/consume.md"
+    pages = "".join((ROOT / "docs" / name).read_text() for name in names)
     metric_names = [
         name.removeprefix("shardboard_").removesuffix("_bucket") for name in LABELS.keys() - {"up"}
     ]
     assert [name for name in [*Settings.model_fields, *metric_names] if f"`{name}`" not in pages] == []
 
 
-@pytest.mark.parametrize("file", ["Dockerfile", "compose.yaml", "kubernetes/deployment.yaml"])
+@pytest.mark.parametrize(
+    "file", ["Dockerfile", "compose.yaml", "kubernetes/deployment.yaml", "kubernetes/consumer.yaml"]
+)
 def test_every_variable_is_a_setting(file):
     names = re.findall(r"SHARDBOARD_(\w+)", (ROOT / "deploy" / file).read_text())
     assert names
-    assert set(map(str.lower, names)) <= Settings.model_fields.keys()
+    assert set(map(str.lower, names)) <= {*Settings.model_fields, "api_key"}  # A client reads the last.
