@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from bench.intake.consume import measure_kafka, measure_stream
 from bench.intake.redis_import import measure_redis_import
 from bench.journal import Journal
 from bench.measure import run_benchmark
@@ -15,6 +16,8 @@ from coordinator.cli.common import UsageError
 
 MEASUREMENTS: dict[str, Callable[[Stack, Population, int, Journal], Awaitable[None]]] = {
     "redis-import": measure_redis_import,
+    "consume-stream": measure_stream,
+    "consume-kafka": measure_kafka,
 }
 
 
