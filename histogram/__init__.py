@@ -1,4 +1,4 @@
-"""Rank estimates with hard bounds, from a stream of added and removed keys. Pure: no I/O."""
+"""Rank estimates with hard bounds, and exact counts, from a stream of added and removed keys. No I/O."""
 
 from histogram.estimate import Histogram
 from histogram.sketch import Sketch

@@ -60,6 +60,16 @@ class Histogram:
         edges, below = self.base.edges, self.base.below
         return int(edges[min(int(np.searchsorted(below[1:], rank)), len(edges) - 1)]) if len(edges) else None
 
+    def reach(self, key: int, count: int) -> int | None:
+        """Guesses how far from `key` lie the next `count` keys on either side. None near the ends."""
+        rank = int(self.base.below[self.base.edges.searchsorted(key)])
+        # The density is taken over a stretch in which the histogram's error is small.
+        stretch = min(rank // 4, (self.total - rank) // 4, self.total // 256)
+        if stretch <= 2 * max(count, self.over, self.under):
+            return None
+        low, high = (self.key_near(rank + side * stretch) or 0 for side in (-1, 1))
+        return (high - low) * count // (2 * stretch) + 1
+
     def _below(self, keys: Keys) -> Keys:
         return self.base.weight_below(keys) + self.recent.weight_below(keys)
 

@@ -9,6 +9,7 @@ from sharding.buckets import bucket_indexes
 from sharding.generation import home_shards
 from sharding.keys import START, just_after
 from sharding.layout import ITEMS_PER_CALL, Layout
+from sharding.merge import Listing, Span
 from sharding.shards import Request
 
 _BUCKETS_PER_CALL = 16
@@ -43,14 +44,13 @@ async def stored_places(layout: Layout, shard: int) -> AsyncIterator[list[Place]
     """Yields where a shard's players are stored, in chunks. It ignores the cursor and band version."""
     anchor = START
     while True:
-        request = layout.window_request(shard, anchor, 0, 4 * ITEMS_PER_CALL)
+        request = layout.window_request(shard, Span(anchor, 0, 4 * ITEMS_PER_CALL))
         request.fields.update(need=0, version=2**53)
         (reply,) = await layout.shards.call([request])
-        keys, players = reply.payload[3:]
-        if not players:
+        if not (points := Listing(*reply.payload[0]).points):
             break
-        yield [Place(player, shard, False) for player in players]
-        anchor = just_after((keys[-1], players[-1]))
+        yield [Place(player, shard, False) for _, player in points]
+        anchor = just_after(points[-1])
     for first in range(0, reply.buckets, _BUCKETS_PER_CALL):
         buckets = range(first, min(first + _BUCKETS_PER_CALL, reply.buckets))
         (listed,) = await layout.shards.call([Request(shard, scripts.LIST_BUCKETS, request.fields, buckets)])

@@ -1,12 +1,26 @@
 """The hash layout: a sorted set per shard, chosen by player id. Every question goes to all of them."""
 
-from math import isqrt
+from collections.abc import Awaitable, Sequence
+from itertools import starmap
+from math import sqrt
+from typing import NamedTuple
 
 from sharding.generation import home_shards
 from sharding.keys import END, KEY_LIMIT, START, Point
 from sharding.layout import ITEMS_PER_CALL, Counts, Guess, Layout
-from sharding.merge import Window, merge_windows
+from sharding.merge import Listing, Span, Window, merge_windows
 from sharding.shards import Reply
+
+# Finding an anchor takes a shard about as long as listing this many rows.
+_ROWS_PER_SEEK = 8
+
+
+class _Visit(NamedTuple):
+    """One item for each shard."""
+
+    listings: Sequence[Listing]
+    replies: list[Reply]
+    sizes: list[int]
 
 
 class HashLayout(Layout):
@@ -25,20 +39,22 @@ class HashLayout(Layout):
             proven_to = min(proven_to, *(reply.floor_key for reply in replies))
         return Counts(better, sum(map(self.size, replies)), proven_to)
 
-    async def window(self, anchor: Point, before: int, after: int) -> Window:
-        return (await self._gather(anchor, before, after))[0]
+    async def window(self, anchor: Point, before: int, after: int, reach: int | None = None) -> Window:
+        return (await self._gather(anchor, before, after, reach))[0]
 
-    async def _gather(self, anchor: Point, before: int, after: int) -> tuple[Window, list[Reply]]:
+    async def _gather(
+        self, anchor: Point, before: int, after: int, reach: int | None
+    ) -> tuple[Window, list[Reply]]:
         """Asks each shard for little more than its share, and again for more if that fell short."""
         spread = self.generation.shards
         while True:
-            shares = _share(before, spread) + 1, _share(after, spread)
-            replies = await self.shards.call([self.window_request(s, anchor, *shares) for s in self.indexes])
-            window, complete = merge_windows(replies, before, after)
-            if complete or spread == 1:
+            span = Span(anchor, max(1, _share(before, spread)), _share(after, spread), reach)
+            listings, replies, sizes = await self._visit(span)
+            window, complete = merge_windows(span, listings, sizes, before, after)
+            if complete or (spread == 1 and reach is None):
                 window.total = sum(map(self.size, replies))
                 return window, replies
-            spread = max(1, spread // 4)
+            spread, reach = max(1, spread // 4), None
 
     async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
         """Searches all shards at once by interpolation, and bisects when a round fails to halve the error.
@@ -75,11 +91,20 @@ class HashLayout(Layout):
 
     async def _seek(self, point: Point) -> tuple[list[int], list[int]]:
         """For each shard, how many of its sorted players come before the point, and how many it has."""
-        replies = await self.shards.call([self.window_request(shard, point, 0, 0) for shard in self.indexes])
-        return [reply.payload[0] for reply in replies], [reply.sorted for reply in replies]
+        listings, _, sizes = await self._visit(Span(point, 0, 0))
+        return [listing.anchor_index for listing in listings], sizes
+
+    def _visit(self, span: Span) -> Awaitable[_Visit]:
+        return self._together(self._visit_for_all, span, _ROWS_PER_SEEK + span.before + span.after)
+
+    async def _visit_for_all(self, spans: list[Span]) -> list[_Visit]:
+        replies = await self.shards.call([self.window_request(shard, *spans) for shard in self.indexes])
+        sizes = [reply.sorted for reply in replies]
+        by_span = zip(*(starmap(Listing, reply.payload) for reply in replies), strict=True)
+        return [_Visit(listings, replies, sizes) for listings in by_span]
 
 
 def _share(count: int, shards: int) -> int:
-    """How many of `count` rows to ask one shard for: its mean share, plus about four standard deviations."""
-    mean = count // shards
-    return min(count, mean + 4 * isqrt(mean) + 5)
+    """How many of `count` rows to ask one shard for: its mean share, plus over three standard deviations."""
+    mean = count / shards
+    return min(count, int(mean + 3 * sqrt(mean)) + 2)

@@ -3,17 +3,23 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from copy import copy
 from itertools import compress
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
+from shardboard.coalesce import Coalescer
 from sharding import scripts
 from sharding.buckets import bucket_indexes, buckets_for, split_pairs
 from sharding.generation import Generation, home_shards
 from sharding.keys import END, KEY_LIMIT, START, Point
-from sharding.merge import Window
+from sharding.merge import Listing, Span, Window
 from sharding.routing import Edits, Routes
 from sharding.shards import Condition, Outcome, Reply, Request, ShardRefusedError, Shards, is_ok
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Keeps any one script to a few milliseconds, and far below what Lua's unpack() can take.
 ITEMS_PER_CALL = 1_000
@@ -40,11 +46,16 @@ class Standings(Protocol):
 
     async def lookup(self, players: list[str]) -> list[int | None]: ...
 
+    async def key_of(self, player: str) -> int | None: ...
+
     async def count_better(self, keys: list[int]) -> Counts: ...
 
-    async def window(self, anchor: Point, before: int, after: int) -> Window: ...
+    async def window(self, anchor: Point, before: int, after: int, reach: int | None = None) -> Window: ...
 
     async def locate(self, position: int, guess: Guess) -> tuple[Point, int]: ...
+
+    def shared(self) -> AbstractAsyncContextManager["Standings"]:
+        """The same standings, for many questions at once, which then share their visits to the shards."""
 
 
 class Layout(ABC):
@@ -62,14 +73,39 @@ class Layout(ABC):
         self.heads = heads
         self.builder = builder
         self.indexes = range(generation.shards)
+        self._batches: dict[object, Coalescer[Any, Any]] | None = None
+
+    @asynccontextmanager
+    async def shared(self) -> AsyncIterator[Self]:
+        sharing = copy(self)
+        sharing._batches = {}
+        try:
+            yield sharing
+        finally:
+            for batches in sharing._batches.values():
+                await batches.aclose()
+
+    async def _together(
+        self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]], item: Item, weight: int = 1
+    ) -> Result:
+        """Runs one item. Inside `shared`, items that are waiting for the same `run` go with it."""
+        if self._batches is None:
+            return (await run([item]))[0]
+        if run not in self._batches:
+            self._batches[run] = Coalescer(run, max_batch=ITEMS_PER_CALL, max_queued=2**53, max_in_flight=2)
+        result: Result = await self._batches[run].submit(item, weight)
+        return result
 
     @abstractmethod
     async def count_better(self, keys: list[int]) -> Counts:
         """`keys` must be ascending."""
 
     @abstractmethod
-    async def window(self, anchor: Point, before: int, after: int) -> Window:
-        """Up to `before` players ahead of the anchor, and `after` from the anchor on."""
+    async def window(self, anchor: Point, before: int, after: int, reach: int | None = None) -> Window:
+        """Up to `before` players ahead of the anchor, and `after` from the anchor on.
+
+        `reach` guesses how far their keys lie from the anchor's. A poor guess is only slower, never wrong.
+        """
 
     @abstractmethod
     async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
@@ -94,21 +130,19 @@ class Layout(ABC):
     def count_request(self, shard: int, keys: Sequence[int] = ()) -> Request:
         return Request(shard, scripts.COUNT, self.fields(shard, keys=keys))
 
-    def window_request(self, shard: int, anchor: Point | int, before: int, after: int) -> Request:
-        where = {"index": anchor} if isinstance(anchor, int) else {"key": anchor[0], "player": anchor[1]}
-        return Request(shard, scripts.WINDOW, self.fields(shard, before=before, after=after, **where))
+    def window_request(self, shard: int, *spans: Span) -> Request:
+        return Request(shard, scripts.WINDOW, self.fields(shard, spans=spans))
 
     async def points_at(self, shard: int, index: int, count: int) -> list[Point]:
-        (reply,) = await self.shards.call([self.window_request(shard, index, 0, count)])
-        return list(zip(*reply.payload[3:], strict=True))
+        return await self._points(shard, Span(index, 0, count))
 
     async def edge(self, shard: int, count: int, *, last: bool) -> list[Point]:
         """The first or last players of a shard, read at one instant."""
-        request = (
-            self.window_request(shard, END, count, 0) if last else self.window_request(shard, START, 0, count)
-        )
-        (reply,) = await self.shards.call([request])
-        return list(zip(*reply.payload[3:], strict=True))
+        return await self._points(shard, Span(END, count, 0) if last else Span(START, 0, count))
+
+    async def _points(self, shard: int, span: Span) -> list[Point]:
+        (reply,) = await self.shards.call([self.window_request(shard, span)])
+        return Listing(*reply.payload[0]).points
 
     async def probe(self) -> list[Outcome]:
         return await self.shards.attempt([self.count_request(shard) for shard in self.indexes])
@@ -125,6 +159,9 @@ class Layout(ABC):
         found = await self.fetch(groups, self.packs)
         takers = {shard: iter(keys).__next__ for shard, keys in found.items()}
         return [takers[home]() for home in homes]
+
+    async def key_of(self, player: str) -> int | None:
+        return await self._together(self.lookup, player)
 
     async def fetch(self, groups: Mapping[int, list[str]], packed: bool) -> dict[int, list[int | None]]:
         """The keys that given shards hold for given players, in their buckets or their sorted sets."""

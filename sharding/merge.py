@@ -1,14 +1,43 @@
 """Merges what each shard lists around a point into one stretch of the standings."""
 
-import heapq
-from bisect import bisect_left
-from collections.abc import Iterable
-from itertools import takewhile
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from sharding.keys import END, START, Point
-from sharding.shards import Reply
+
+
+class Span(NamedTuple):
+    """Up to `before` players ahead of an anchor, and `after` from it on. An int is an index in a shard."""
+
+    anchor: Point | int
+    before: int
+    after: int
+    reach: int | None = None
+    """If given, only players whose keys are at most this far from the anchor's."""
+
+    def limits(self) -> tuple[Point, Point]:
+        """The points between which the reach keeps a listing."""
+        if self.reach is None or isinstance(self.anchor, int):
+            return START, END
+        return (self.anchor[0] - self.reach, ""), (self.anchor[0] + self.reach + 1, "")
+
+
+class Listing(Struct, gc=False):
+    """One shard's answer to a span."""
+
+    anchor_index: int
+    first_index: int
+    better: int
+    """How many of the shard's keys are below the first one listed."""
+    keys: list[int]
+    players: list[str]
+
+    @property
+    def points(self) -> list[Point]:
+        return list(zip(self.keys, self.players, strict=True))
 
 
 class Window(Struct):
@@ -33,35 +62,40 @@ class Window(Struct):
         return ranks
 
 
-def merge_windows(replies: list[Reply], before: int, after: int) -> tuple[Window, bool]:
+def merge_windows(
+    span: Span, listings: Sequence[Listing], sizes: Sequence[int], before: int, after: int
+) -> tuple[Window, bool]:
     """Returns the window, and whether it is complete: as long as was asked, or all that the shards have.
 
-    The window stops where any shard's list does, since that shard's next player is unknown. Each shard must
-    have been asked for at least one player before the anchor, to show where a tie began.
+    The window stops where any shard's list does, since that shard's next player is unknown. The span must
+    ask for at least one player before the anchor, to show where a tie began.
     """
-    earlier, later = [], []
-    lowest, highest = START, END
-    for reply in replies:
-        index, first, _, keys, players = reply.payload
-        points: list[Point] = list(zip(keys, players, strict=True))
-        earlier.append(reversed(points[: index - first]))
-        later.append(points[index - first :])
-        if points and first > 0:
-            lowest = max(lowest, points[0])
-        if points and first + len(points) < reply.sorted:
-            highest = min(highest, points[-1])
+    earlier: list[Point] = []
+    later: list[Point] = []
+    lowest, highest, ahead = START, END, 0
+    floor, ceiling = span.limits()
+    for listing, size in zip(listings, sizes, strict=True):
+        ahead += listing.anchor_index
+        points, split = listing.points, listing.anchor_index - listing.first_index
+        earlier += points[:split]
+        later += points[split:]
+        if listing.first_index:
+            lowest = max(lowest, points[0] if split == span.before else floor)
+        if span.after and listing.first_index + len(points) < size:
+            highest = min(highest, points[-1] if len(points) - split == span.after else ceiling)
+    earlier.sort()
+    later.sort()
 
     seen: set[str] = set()
-    tail = _take(takewhile(highest.__ge__, heapq.merge(*later)), after, seen)
-    head = _take(takewhile(lowest.__le__, heapq.merge(*earlier, reverse=True)), before, seen)
-    points = head[::-1] + tail
-    start = sum(reply.payload[0] for reply in replies) - len(head)
-    better = sum(_count_below(reply, points[0][0]) for reply in replies) if points else start
+    tail = _take(later[: bisect_right(later, highest)], after, seen)
+    head = _take(earlier[bisect_left(earlier, lowest) :][::-1], before, seen)
+    points, start = head[::-1] + tail, ahead - len(head)
+    better = _count_below(listings, points[0][0]) if points else start
     complete = (len(head) == before or lowest == START) and (len(tail) == after or highest == END)
     return Window(points, len(head), start, better + 1), complete
 
 
-def _take(points: Iterable[Point], count: int, seen: set[str]) -> list[Point]:
+def _take(points: list[Point], count: int, seen: set[str]) -> list[Point]:
     """A player who is crossing between bands can be in both for a moment, and is listed once."""
     taken: list[Point] = []
     for point in points:
@@ -73,7 +107,9 @@ def _take(points: Iterable[Point], count: int, seen: set[str]) -> list[Point]:
     return taken
 
 
-def _count_below(reply: Reply, key: int) -> int:
-    _, first, below_first, keys, _ = reply.payload
-    listed = bisect_left(keys, key)
-    return int(first + listed if listed else below_first)
+def _count_below(listings: Sequence[Listing], key: int) -> int:
+    count = 0
+    for listing in listings:
+        listed = bisect_left(listing.keys, key)
+        count += listing.first_index + listed if listed else listing.better
+    return count

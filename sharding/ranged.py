@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from sharding.keys import END, START, Point
 from sharding.layout import ITEMS_PER_CALL, Counts, Guess, Layout
-from sharding.merge import Window, merge_windows
+from sharding.merge import Listing, Span, Window, merge_windows
 
 
 class RangeLayout(Layout):
@@ -35,16 +35,16 @@ class RangeLayout(Layout):
         ]
         return Counts(better, ahead[-1])
 
-    async def window(self, anchor: Point, before: int, after: int) -> Window:
+    async def window(self, anchor: Point, before: int, after: int, reach: int | None = None) -> Window:
         """Lists from the anchor's band, and from those beside it only if that one runs out."""
         first = last = self.sorted_shard(anchor)
         final, reach = self.generation.shards - 1, 1
         while True:
-            listings = [
-                self.window_request(band, anchor, before + 1, after) for band in range(first, last + 1)
-            ]
-            replies = await self.shards.call([*map(self.count_request, range(first)), *listings])
-            window, _ = merge_windows(replies[first:], before, after)
+            span = Span(anchor, before + 1, after)
+            requests = [self.window_request(band, span) for band in range(first, last + 1)]
+            replies = await self.shards.call([*map(self.count_request, range(first)), *requests])
+            listings = [Listing(*reply.payload[0]) for reply in replies[first:]]
+            window, _ = merge_windows(span, listings, [r.sorted for r in replies[first:]], before, after)
             ahead = sum(reply.sorted for reply in replies[:first])
             short_before = window.anchor_index < before and ahead > 0
             short_after = len(window.points) - window.anchor_index < after and last < final

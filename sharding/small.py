@@ -8,6 +8,7 @@ from sharding import scripts
 from sharding.changes import Changes
 from sharding.generation import SLOTS, Generation, new_generation
 from sharding.link import Link
+from sharding.merge import Listing, Span
 from sharding.shards import Condition, Outcome, Reply, Request, Shards, decoded, unconditional
 
 MAX_PLAYERS = 2_000
@@ -41,7 +42,7 @@ async def put(link: Link, contents: Iterable[tuple[Generation, int, list[str], l
 
 async def contents(link: Link, generations: Iterable[Generation]) -> list[dict[str, int] | None]:
     """Each one's players and their keys. Empty if Redis does not have it, and None if it cannot be read."""
-    fields = unconditional(index=0, before=0, after=MAX_PLAYERS + 1)
+    fields = unconditional(spans=[Span(0, 0, MAX_PLAYERS + 1)])
     outcomes = await _run(link, ((g, Request(0, scripts.WINDOW, fields)) for g in generations))
     return list(map(_listed, outcomes))
 
@@ -49,8 +50,9 @@ async def contents(link: Link, generations: Iterable[Generation]) -> list[dict[s
 def _listed(outcome: Outcome) -> dict[str, int] | None:
     if not isinstance(outcome, Reply) or outcome.condition not in (Condition.OK, Condition.MISSING):
         return None
-    keys, players = outcome.payload[3:] or ((), ())
-    return dict(zip(players, keys, strict=True))
+    if not outcome.payload:
+        return {}
+    return {player: key for key, player in Listing(*outcome.payload[0]).points}
 
 
 async def discard(link: Link, generations: Iterable[Generation]) -> None:

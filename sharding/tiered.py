@@ -31,9 +31,9 @@ class TieredLayout(HashLayout):
     def size(self, reply: Reply) -> int:
         return reply.packed
 
-    async def window(self, anchor: Point, before: int, after: int) -> Window:
+    async def window(self, anchor: Point, before: int, after: int, reach: int | None = None) -> Window:
         """Ends at `exact_top`. If the horizon comes first, it ends there and is not `exact`."""
-        window, replies = await self._gather(anchor, before, after)
+        window, replies = await self._gather(anchor, before, after, reach)
         horizon = min(reply.floor for reply in replies)
         known = bisect_left(window.points, horizon)
         room = max(0, self.generation.exact_top - window.start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ class Board:
         self._tally = tally
         self._batches = self._season = 0
         self.exact_top = self.players // 10 if self.layout == "tiered" else self.players
-        self.exact_mode: Mode = "auto" if self.layout == "tiered" else "exact"
+        modes: list[Mode] = ["exact", "auto", "auto"] if self.layout == "tiered" else ["exact"]
+        self._exact_modes = cycle(modes)
         self.views = [View(w, s) for w in WINDOWS for s in (False, True)] if self._has_views else [View()]
         # The scores have a long tail, and a fifth of the players are in one tie.
         start = (rng.lognormal(10, 1, self.players) * (rng.random(self.players) > 0.2)).astype(np.int64)
@@ -119,7 +121,9 @@ class Board:
             window, segment = self.window_name(view.window), _segment_name(view)
             standings = await via.client.ranks(self.name, ids, mode=mode, window=window, segment=segment)
             check.standings(players, standings)
-            if mode == "exact" and not all(standing.exact for standing in standings if standing):
+            # A tiered board may estimate a leader's rank while it refills a shard and has no table of counts.
+            must_be_exact = mode == "exact" and self.layout != "tiered"
+            if must_be_exact and not all(standing.exact for standing in standings if standing):
                 self._tally.note("wrong", f"{self._where(via, view)}: an exact rank came as an estimate")
 
         return await self._read(via, view, call())
@@ -158,6 +162,10 @@ class Board:
                 self._tally.note("wrong", f"{self._where(via, View())}: verify says {example}")
 
         return await self._tally.answered(call(), self._where(via, View()))
+
+    def exact_mode(self) -> Mode:
+        """A tiered board ranks its leaders in mode `auto`, and needs its table of counts in mode `exact`."""
+        return next(self._exact_modes)
 
     def window_name(self, window: int) -> str | None:
         seasons = {SEASON: f"season:s{self._season}", LAST_SEASON: f"season:s{self._season - 1}"}

@@ -32,6 +32,7 @@ _MUST_HAVE_COUNTED = (
     "events",
     "visible writes read back",
     "ranks at rest",
+    "ranks from tables of counts",
     "wide estimates at rest",
     "contest rows",
 )
@@ -161,6 +162,9 @@ class Run:
             await self._until_answered(traffic.ledger_audit(self._rig.patient))
         for traffic in self._traffic if not self._tally.examples else ():
             await self._until_answered(traffic.redis_audit(self._rig.patient))
+        for process in self._rig.coordinators:  # These are only the ranks since its last restart.
+            by_source = await asyncio.to_thread(process.counter, "shardboard_exact_ranks_total", "source")
+            self._tally.counts["ranks from tables of counts"] += int(by_source["table"])
 
     async def _until_answered(self, reads: Iterable[Read]) -> None:
         """After a violation nothing is tried twice, since a bug may keep a call from ever succeeding."""

@@ -82,7 +82,7 @@ class BoardTraffic:
         for view in board.views:
             via = self._any(callers.everyone)
             players = changed if view == View() else self._sample(changed, _SAMPLE)
-            reads.append(partial(board.rank, via, view, players, board.exact_mode))
+            reads.append(partial(board.rank, via, view, players, board.exact_mode()))
         for via in callers.everyone:
             reads.append(partial(board.rank, via, View(), self._sample(changed, _SAMPLE), "approx"))
             reads.append(self._any_page(via))
@@ -103,7 +103,7 @@ class BoardTraffic:
         for view, via in zip(board.views, cycle(reversed(callers.everyone))):
             for first in range(0, board.players, MAX_PAGE):
                 players = np.arange(first, min(first + MAX_PAGE, board.players))
-                reads.append(partial(board.rank, via, view, players, board.exact_mode))
+                reads.append(partial(board.rank, via, view, players, board.exact_mode()))
             for first in range(0, board.exact_top, MAX_PAGE):
                 reads.append(
                     partial(board.page, via, view, first + 1, min(MAX_PAGE, board.exact_top - first))
@@ -137,7 +137,7 @@ class BoardTraffic:
         batch = self._next_batch()
         if not await self.write(writer, batch):
             return False
-        answered = await self.board.rank(reader, view, batch.change.players, self.board.exact_mode)
+        answered = await self.board.rank(reader, view, batch.change.players, self.board.exact_mode())
         self._tally.counts["visible writes read back"] += answered
         return answered
 
@@ -153,7 +153,7 @@ class BoardTraffic:
         if self._rng.random() < 0.4:
             return await self._any_page(via)()
         players = self._sample(self._changed(), self._rng.choice([1, _SAMPLE]))
-        mode = "approx" if self._rng.random() < 0.5 else self.board.exact_mode
+        mode = "approx" if self._rng.random() < 0.5 else self.board.exact_mode()
         return await self.board.rank(via, self._any_view(), players, mode)
 
     def _any_page(self, via: Caller) -> Read:

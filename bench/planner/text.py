@@ -53,7 +53,7 @@ def print_plan(
     _heading(f"Projected for {format_count(needs.players)} players")
     _print_columns({option.layout: _projected(option) for option in options})
     say("A peak is of single calls from one client, with everything on the calibrated machine.")
-    say("A tiered board gives exact ranks only to its leaders.")
+    say("A tiered board lists only its leaders, and needs a table of counts to rank the others exactly.")
     for option in options:
         for problem in option.unmet:
             say(f"{option.layout}: {problem}.")

@@ -22,6 +22,7 @@ REPLAYED_CHANGES = Counter("shardboard_replayed_changes", "Log changes read agai
 JOBS = Counter("shardboard_jobs", "Background jobs ended, by outcome: done or failed.", ["kind", "outcome"])
 TASK_CRASHES = Counter("shardboard_task_crashes", "Background tasks that hit an unexpected error.", ["task"])
 MOVED_PLAYERS = Counter("shardboard_moved_players", "Players moved between the bands of a range board.")
+EXACT_RANKS = Counter("shardboard_exact_ranks", "Sort keys ranked, by source: table or shards.", ["source"])
 HISTOGRAM_AGE = Histogram(
     "shardboard_histogram_age_seconds", "Age of the snapshot behind an estimate.", buckets=_AGES
 )
@@ -37,6 +38,7 @@ PROJECTION_LAG = _worst_of_workers(
     "projection_lag_seconds", "How long the worst board has lagged the ledger."
 )
 SHARDS = _worst_of_workers("shards", "Shards in each state at their last check.", "state")
+COUNTED_KEYS = _worst_of_workers("counted_keys", "Sort keys in the tables of counts of one worker.")
 SHARD_SKEW = _worst_of_workers("shard_skew_ratio", "The largest shard over the mean, on the worst board.")
 MIGRATION_DONE = _worst_of_workers(
     "migration_done_players", "Players that running jobs have handled.", "kind"

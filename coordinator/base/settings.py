@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     read_patience_s: float = Field(default=2.0, ge=0)
     top_cache_s: float = Field(default=1.0, ge=0, le=1)
     replica_reads: bool = False
+    max_counted_keys: int = Field(default=16_000_000, ge=0)
 
     max_calls: int = Field(default=4_096, ge=1)
     max_http_connections: int = Field(default=10_000, ge=1)

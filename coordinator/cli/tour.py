@@ -113,9 +113,7 @@ async def _compare_layouts(client: Operations, population: Population, empty_byt
     tables.print_table(rows, left=[""])
     tables.print_styled("Memory includes Redis's fixed costs, which weigh on a small board.", "dim")
     tables.print_styled(f"Times are through gRPC, with ranks in batches of up to {_SAMPLE:,}.", "dim")
-    tables.print_styled(
-        f"Exact ranks are within the top {population.exact_top:,}, as tiered requires.", "dim"
-    )
+    tables.print_styled(f"Exact ranks are within the top {population.exact_top:,}.", "dim")
 
 
 async def _measure(client: Operations, population: Population, empty_bytes: int) -> dict[str, str]:

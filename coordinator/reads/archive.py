@@ -3,8 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import accumulate, chain
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from coordinator.ledger import Ledger, Session
 from coordinator.model.state import UNWRITTEN, existing
@@ -39,10 +40,16 @@ class Archive:
         found = await self._ledger.read(lambda session: session.keys(self._id, players))
         return list(map(found.get, players))
 
+    async def key_of(self, player: str) -> int | None:
+        return (await self.lookup([player]))[0]
+
+    def shared(self) -> AbstractAsyncContextManager[Self]:
+        return nullcontext(self)
+
     async def count_better(self, keys: list[int]) -> Counts:
         return await self._read(lambda s, d: Counts(self._count_better(s, d, keys), d.starts[-1]))
 
-    async def window(self, anchor: Point, before: int, after: int) -> Window:
+    async def window(self, anchor: Point, before: int, after: int, reach: int | None = None) -> Window:
         def read(session: Session, directory: _Directory) -> Window:
             _, bounds, starts = directory
             at = bisect_right(bounds, anchor) - 1

@@ -3,6 +3,7 @@
 from coordinator.context import Context
 from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
+from coordinator.reads.count_table import CountTable, KeyBudget
 from coordinator.reads.estimator import Estimator
 from coordinator.reads.pager import Pager
 from coordinator.reads.ranker import Ranker
@@ -10,14 +11,15 @@ from coordinator.reads.source import Source
 
 
 class ReadableBoard:
-    def __init__(self, context: Context, state: BoardState) -> None:
+    def __init__(self, context: Context, state: BoardState, budget: KeyBudget) -> None:
         self.rules = state.rules
         self.projection = Projection(context, state)
         self.source = Source(context, self.projection)
         self.estimator = Estimator(context, self.projection)
-        self.ranker = Ranker(context, self.source, self.estimator)
+        self.counts = CountTable(context, self.projection, budget)
+        self.ranker = Ranker(context, self.source, self.estimator, self.counts)
         self.pager = Pager(context, self.source, self.estimator)
 
     async def aclose(self) -> None:
-        for part in (self.ranker, self.pager, self.estimator, self.projection):
+        for part in (self.ranker, self.pager, self.counts, self.estimator, self.projection):
             await part.aclose()

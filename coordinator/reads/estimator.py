@@ -3,30 +3,28 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from math import isqrt
 from time import monotonic
 from typing import NamedTuple, TypeVar
-
-import numpy as np
 
 from coordinator.base import metrics
 from coordinator.context import Context
 from coordinator.ledger import Checkpoint, Session
 from coordinator.model.state import existing
 from coordinator.projection.board import Projection
+from coordinator.reads import counting
 from histogram import Histogram, Sketch
-from histogram.estimate import Keys
 from shardboard.coalesce import shared_call
 from shardboard.errors import UnavailableError
 
 T = TypeVar("T")
 
-_ABSENT = 2**62
 _MAX_AGE_S = 1.0
+_MAX_DENSITY_AGE_S = 30.0
 # The promised error of 0.05% must cover both the sketch's own and the changes since the snapshot.
 _RECOUNT_AT_ERROR = 0.00035
 _MAX_UNSEEN = 0.0001
 _QUICK_RECOUNT_PLAYERS = 500_000
-_CHUNK = 500_000
 
 
 class Snapshot(NamedTuple):
@@ -73,10 +71,22 @@ class Estimator:
 
     def guess_key(self, rank: int) -> int | None:
         """A key from which to search for that rank. It never waits, so it may use an old snapshot."""
+        histogram = self._at_hand(_MAX_AGE_S)
+        return histogram.key_near(rank) if histogram else None
+
+    def guess_reach(self, key: int, count: int) -> int | None:
+        """How far from `key` the next `count` players probably lie. It never waits either."""
+        state = self._projection.state
+        if state.active.shards == 1 or state.active.layout == "range":  # Few shards list any row.
+            return None
+        histogram = self._at_hand(_MAX_DENSITY_AGE_S)
+        return histogram.reach(key, count + 2 * isqrt(count) + 3) if histogram else None
+
+    def _at_hand(self, refresh_after_s: float) -> Histogram | None:
         snapshot = self._snapshot
-        if self._refreshes.idle and (not snapshot or monotonic() - snapshot.taken_at > _MAX_AGE_S):
+        if self._refreshes.idle and (not snapshot or monotonic() - snapshot.taken_at > refresh_after_s):
             self._refreshes.submit(None).add_done_callback(asyncio.Future.exception)
-        return snapshot.histogram.key_near(rank) if snapshot else None
+        return snapshot.histogram if snapshot else None
 
     @property
     def needs_recount(self) -> bool:
@@ -102,27 +112,11 @@ class Estimator:
             await self._read_exclusively(self._catch_up)
 
     async def _count_in_steps(self) -> Checkpoint:
-        """Counts a chunk in each transaction, because one long snapshot would slow every commit."""
-        sketch, last, position = Sketch(), "", 0
-
-        def step(session: Session) -> bool:
-            nonlocal last, position
-            head = existing(session.board(self._board_id)).head
-            while last and position < head:  # Apply the log to the players who are counted already.
-                changes = session.changes(self._board_id, position, head, _CHUNK)
-                if changes.start != position or changes.end == position:
-                    raise UnavailableError("the log no longer reaches back to the recount")
-                counted = np.array([player <= last for player in changes.players])
-                _apply(sketch, _array(changes.old_keys)[counted], _array(changes.new_keys)[counted])
-                position = changes.end
-            position = head
-            keys, last = session.bare_keys_after(self._board_id, last, _CHUNK)
-            sketch.update(np.array(keys, np.int64))
-            return bool(keys)
-
-        while await self._ledger.read(step):
+        sketch = Sketch()
+        count = counting.SteppedCount(await self._projection.peek(), sketch.update)
+        while await self._ledger.read(count.step):
             pass
-        return Checkpoint(position, position, sketch.to_bytes())
+        return Checkpoint(count.position, count.position, sketch.to_bytes())
 
     async def _store(self, checkpoint: Checkpoint) -> None:
         def store(session: Session) -> None:
@@ -162,10 +156,10 @@ class Estimator:
             usable = stored is not None and state.log_start <= stored.position <= state.head
             self._load(stored if stored and usable else self._count_at_once(session))
         while self._position < state.head:
-            changes = session.changed_keys(self._board_id, self._position, _CHUNK)
+            changes = session.changed_keys(self._board_id, self._position, counting.CHUNK)
             if changes.end == self._position:
                 raise UnavailableError("the log ends before the board's head")
-            _apply(self._sketch, _array(changes.old_keys), _array(changes.new_keys))
+            self._sketch.update(*counting.added_and_removed(changes))
             self._position = changes.end
         if self.needs_recount and state.players <= _QUICK_RECOUNT_PLAYERS:
             self._load(self._count_at_once(session))
@@ -175,19 +169,8 @@ class Estimator:
         self._position, self._counted_at = checkpoint.position, checkpoint.counted_at
 
     def _count_at_once(self, session: Session) -> Checkpoint:
-        head, sketch, last = existing(session.board(self._board_id)).head, Sketch(), ""
-        while True:
-            keys, last = session.bare_keys_after(self._board_id, last, _CHUNK)
-            if not keys:
-                return Checkpoint(head, head, sketch.to_bytes())
-            sketch.update(np.array(keys, np.int64))
-
-
-def _apply(sketch: Sketch, old: Keys, new: Keys) -> None:
-    changed = old != new
-    sketch.update(new[changed & (new != _ABSENT)], old[changed & (old != _ABSENT)])
-
-
-def _array(keys: list[int | None]) -> Keys:
-    """Converts through doubles, which hold every key exactly and accept None without a loop in Python."""
-    return np.nan_to_num(np.array(keys, np.float64), nan=_ABSENT).astype(np.int64)
+        sketch = Sketch()
+        count = counting.SteppedCount(existing(session.board(self._board_id)), sketch.update)
+        while count.step(session):
+            pass
+        return Checkpoint(count.position, count.position, sketch.to_bytes())

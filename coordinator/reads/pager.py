@@ -1,16 +1,15 @@
 """Lists parts of the standings: pages, a player's neighbours, and the entry at a rank."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from coordinator.base.limiter import ConcurrencyLimiter
 from coordinator.context import Context
 from coordinator.model.cursors import decode_cursor, encode_cursor
 from coordinator.reads.estimator import Estimator
+from coordinator.reads.listings import Listings, Question
 from coordinator.reads.ranker import below_the_top
 from coordinator.reads.source import Source
 from shardboard.coalesce import Coalescer
@@ -21,7 +20,6 @@ from sharding.keys import START, Point, just_after
 from sharding.layout import Guess, Standings
 from sharding.merge import Window
 
-_MAX_CONCURRENT_READS = 32
 _SLACK_ROWS = (0, 256, 4_096, 32_768)
 
 
@@ -38,16 +36,17 @@ class _Top(NamedTuple):
 
 class Pager:
     def __init__(self, context: Context, source: Source, estimator: Estimator) -> None:
-        self._guess_key = estimator.guess_key
+        self._estimator = estimator
         self._source = source
         self._rules = source.projection.state.rules
         self._cache_s = context.settings.top_cache_s
         self._top: _Top | None = None
         self._top_reads = Coalescer(self._read_top, max_batch=2**20, max_queued=context.settings.max_queued)
-        self._limiter = ConcurrencyLimiter(_MAX_CONCURRENT_READS, context.settings.max_queue_wait_s)
+        self._listings = Listings(context, source)
 
     async def aclose(self) -> None:
         await self._top_reads.aclose()
+        await self._listings.aclose()
 
     async def top(self, limit: int, *, fresh: bool) -> Page:
         oldest = monotonic() - (0 if fresh else self._cache_s)
@@ -67,14 +66,14 @@ class Pager:
         limit, oldest = map(max, zip(*requests, strict=True))
         if not (top := self._cached(limit, oldest)):
             read_at = monotonic()
-            window = await self._read(lambda layout: layout.window(START, 0, limit + 1))
+            window = await self._read(lambda layout: layout.window(START, 0, limit + 1), limit)
             top = self._top = _Top(window, limit, read_at, {})
         return [top] * len(requests)
 
     async def from_cursor(self, cursor: str, limit: int) -> Page:
         anchor, forward = decode_cursor(self._source.projection.state.cursor_secret, cursor)
         before, after = (0, limit + 1) if forward else (limit, 1)
-        window = await self._read(lambda layout: layout.window(anchor, before, after))
+        window = await self._read(lambda layout: layout.window(anchor, before, after), limit)
         tiered = self._source.projection.state.active.layout == "tiered"
         if tiered and window.start + window.anchor_index > self._rules.exact_top:
             raise below_the_top(self._rules.exact_top)
@@ -85,15 +84,15 @@ class Pager:
             unlisted = layout.is_tiered and rank > self._rules.exact_top
             if unlisted and rank <= (await self._source.projection.refresh()).players:
                 raise below_the_top(self._rules.exact_top)
-            return await _window_from(layout, rank - 1, limit + 1, self._guess_key)
+            return await _window_from(layout, rank - 1, limit + 1, self._estimator.guess_key)
 
-        window = await self._read(ask)
+        window = await self._read(ask, limit)
         first = max(0, rank - 1 - window.start)
         return self._page(window, first, first + limit)
 
     async def around(self, player: str, each_side: int) -> Standing | None:
         try:
-            window = await self._read(partial(self._window_around, player=player, k=each_side))
+            window = await self._read(partial(self._window_around, player=player, k=each_side), 2 * each_side)
         except _AbsentError:
             return None
         at, size = window.anchor_index, 2 * each_side + 1
@@ -116,11 +115,13 @@ class Pager:
         )
 
     async def _window_around(self, layout: Standings, player: str, k: int) -> Window:
-        (key,) = await layout.lookup([player])
+        key = await layout.key_of(player)
         if key is None:
             raise _AbsentError
         me = key, player
-        window = await layout.window(me, 2 * k, 2 * k + 1)
+        window = await layout.window(me, k, k + 1, self._estimator.guess_reach(key, k))
+        if len(window.points) <= 2 * k or window.points[k] != me:  # at an end, one side makes up the rows
+            window = await layout.window(me, 2 * k, 2 * k + 1)
         if window.start + window.anchor_index >= self._rules.exact_top and layout.is_tiered:
             raise below_the_top(self._rules.exact_top)
         at = window.anchor_index
@@ -134,9 +135,8 @@ class Pager:
         first_rank = window.first_rank if window.points[:1] == points[:1] else window.start + 1
         return replace(window, points=points, anchor_index=len(earlier), first_rank=first_rank)
 
-    async def _read(self, question: Callable[[Standings], Awaitable[Window]]) -> Window:
-        async with self._limiter.permit():
-            window = await self._source.query(question)
+    async def _read(self, question: Question, rows: int) -> Window:
+        window = await self._listings.ask(question, rows)
         if window.total is None:
             window.total = (await self._source.projection.refresh()).players
         return window

@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 
 from coordinator.base import metrics
 from coordinator.context import Context
+from coordinator.reads.count_table import CountTable
 from coordinator.reads.estimator import Estimator
 from coordinator.reads.source import Source
+from histogram import counts
 from histogram.estimate import Keys
 from shardboard.coalesce import Coalescer
 from shardboard.columns import StandingColumns
 from shardboard.errors import FailedPreconditionError
 from shardboard.types import Mode
+from sharding.keys import KEY_LIMIT
 from sharding.layout import Standings
 
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("rank")
+_FROM_TABLE, _FROM_SHARDS = map(metrics.EXACT_RANKS.labels, ("table", "shards"))
+_BEST_KEY = 1 - KEY_LIMIT
 _MAX_BATCH = 1_000
 _MAX_IN_FLIGHT = 3
 
@@ -32,19 +37,20 @@ class Ranks(NamedTuple):
     highs: Keys
     exact: NDArray[np.bool_]
     refused: NDArray[np.bool_]
-    """An exact rank was asked for, below the top of a tiered board."""
+    """An exact rank was asked for, below the top of a tiered board that has no table of counts."""
     total: int
 
 
 def below_the_top(exact_top: int) -> FailedPreconditionError:
     return FailedPreconditionError(
-        f"a tiered board has exact ranks only in its top {exact_top:,}, and pages and neighbours only in "
-        "that many rows: ask for an estimate, or reshard it to hash or range"
+        f"a tiered board has pages and neighbours only in its top {exact_top:,} rows, and exact ranks below "
+        "those only once it has a table of counts: ask for an estimate, or reshard it to hash or range"
     )
 
 
 class Ranker:
-    def __init__(self, context: Context, source: Source, estimator: Estimator) -> None:
+    def __init__(self, context: Context, source: Source, estimator: Estimator, table: CountTable) -> None:
+        self._table = table
         self._source = source
         self._estimator = estimator
         self._rules = source.projection.state.rules
@@ -73,9 +79,13 @@ class Ranker:
 
         async def ask(layout: Standings) -> tuple[list[int | None], list[int], Ranks]:
             found = await layout.lookup(players)
-            filler = next((key for key in found if key is not None), 0)
+            filler = next((key for key in found if key is not None), _BEST_KEY)
             keys = [filler if key is None else key for key in found]
-            return found, keys, await self.rank_keys(layout, np.array(keys, np.int64), mode)
+            ranks = await self.rank_keys(layout, np.array(keys, np.int64), mode)
+            # A write between the lookup and the count can put a player behind their own newer score.
+            for column in ranks[:3]:
+                np.minimum(column, max(1, ranks.total), out=column, where=ranks.exact)
+            return found, keys, ranks
 
         found, keys, ranks = await self._source.query(ask)
         units, subscores, times = self._rules.columns(keys)
@@ -119,15 +129,23 @@ class Ranker:
             if not wanted:
                 return estimated
 
-        counts = await layout.count_better(keys[:wanted].tolist())
-        counted = np.array(counts.better, np.int64) + 1
+        runs = await self._table.current()
+        if runs is None:
+            better, total, proven_to = await layout.count_better(keys[:wanted].tolist())
+            counted = np.array(better, np.int64) + 1
+            _FROM_SHARDS.inc(wanted)
+            self._table.note_ranks_from_shards(wanted)
+        else:
+            counted, total, proven_to = _ranks_in(runs, keys[:wanted]), counts.total(runs), KEY_LIMIT
         proven = inside = wanted
-        if tiered:
+        if tiered and (runs is None or mode == "auto"):
             inside = int(np.searchsorted(counted, top, "right"))
-            proven = min(inside, int(np.searchsorted(keys, counts.proven_to, "right")))
+            proven = min(inside, int(np.searchsorted(keys, proven_to, "right")))
+        if proven < len(keys) and mode == "exact" and (runs := await self._table.demand()) is not None:
+            counted, total, proven = _ranks_in(runs, keys), counts.total(runs), len(keys)
         exact = np.arange(len(keys)) < proven
         if proven == len(keys):
-            return Ranks(counted, counted, counted, exact, ~exact, counts.total)
+            return Ranks(counted, counted, counted, exact, ~exact, total)
 
         if mode == "exact" and proven < inside:
             # The leaders may have fallen since the histogram's snapshot.
@@ -138,7 +156,7 @@ class Ranker:
             column[:proven] = counted[:proven]
         # While a shard refills, a player who may well be in the top gets an estimate, not a refusal.
         refused = (counted > top) | (estimated.lows > top + unseen) if mode == "exact" else estimated.refused
-        return estimated._replace(exact=exact, refused=refused, total=counts.total)
+        return estimated._replace(exact=exact, refused=refused, total=total)
 
     async def _estimate(self, keys: Keys) -> tuple[Ranks, int]:
         """Estimates, and how many changes are known to have followed their snapshot."""
@@ -147,3 +165,8 @@ class Ranker:
         none = np.zeros(len(keys), np.bool_)
         unseen = max(0, self._source.projection.state.head - position)
         return Ranks(ranks, lows, highs, none, none, histogram.total), unseen
+
+
+def _ranks_in(runs: counts.Runs, keys: Keys) -> Keys:
+    _FROM_TABLE.inc(len(keys))
+    return counts.count_below(runs, keys) + 1

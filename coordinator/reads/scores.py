@@ -5,6 +5,7 @@ import numpy as np
 from coordinator.model.numbers import parse_units
 from coordinator.reads.board import ReadableBoard
 from coordinator.reads.ranker import below_the_top
+from histogram import counts
 from shardboard.errors import InvalidArgumentError
 from shardboard.events import number_text
 from shardboard.types import Mode, Number, ScoreStanding
@@ -39,7 +40,13 @@ async def rank_at_percent(board: ReadableBoard, top_percent: Number) -> int:
 
 async def score_for_rank(board: ReadableBoard, rank: int, mode: Mode) -> ScoreStanding | None:
     """The standing of the score in that row of the standings."""
-    counted = mode == "exact" or board.projection.state.storage != "logged"
+    state = board.projection.state
+    is_unlisted = state.active.layout == "tiered" and rank > board.rules.exact_top
+    if mode == "exact" and is_unlisted and (runs := await board.counts.demand()) is not None:
+        if rank > counts.total(runs):
+            return None
+        return await _standing_of_key(board, counts.key_at(runs, rank), "exact")
+    counted = mode == "exact" or state.storage != "logged"
     if counted or (mode == "auto" and rank <= board.rules.exact_top):
         page = await board.pager.from_rank(rank, 1)
         if page.entries:
@@ -49,5 +56,9 @@ async def score_for_rank(board: ReadableBoard, rank: int, mode: Mode) -> ScoreSt
     histogram = (await board.estimator.snapshot()).histogram
     if rank > histogram.total:
         return None
-    units, _ = board.rules.codec.unpack(histogram.key_at(rank))
-    return await rank_for_score(board, board.rules.score(units), "approx")
+    return await _standing_of_key(board, histogram.key_at(rank), "approx")
+
+
+async def _standing_of_key(board: ReadableBoard, key: int, mode: Mode) -> ScoreStanding:
+    units, _ = board.rules.codec.unpack(key)
+    return await rank_for_score(board, board.rules.score(units), mode)

@@ -19,12 +19,14 @@ class Source:
         self._uses_replicas = context.settings.replica_reads
 
     async def query(self, question: Callable[[Standings], Awaitable[T]]) -> T:
-        def ask(layout: Layout) -> Awaitable[T]:
-            if self.projection.state.storage == "archived":
-                return question(self._archive)
-            return question(_on_replicas(layout) if self._uses_replicas else layout)
+        return await self.projection.read(lambda _: question(self.standings()))
 
-        return await self.projection.read(ask)
+    def standings(self) -> Standings:
+        """Use it only inside `Projection.read`, which checks that the board's record is recent."""
+        if self.projection.state.storage == "archived":
+            return self._archive
+        layout = self.projection.layout
+        return _on_replicas(layout) if self._uses_replicas else layout
 
 
 def _on_replicas(layout: Layout) -> Layout:

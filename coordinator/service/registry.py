@@ -16,6 +16,7 @@ from coordinator.model.views import view_name
 from coordinator.projection.board import Projection
 from coordinator.projection.publisher import Publisher
 from coordinator.reads.board import ReadableBoard
+from coordinator.reads.count_table import KeyBudget
 from coordinator.upkeep import vitals
 from coordinator.upkeep.board import Upkeep
 from coordinator.upkeep.forgetting import forget_expired_events
@@ -37,8 +38,9 @@ class OpenBoard(ReadableBoard):
         state: BoardState,
         open_view: Callable[[BoardState], Projection],
         patrol: Patrol,
+        budget: KeyBudget,
     ) -> None:
-        super().__init__(context, state)
+        super().__init__(context, state, budget)
         self.writer = Writer(context, self.projection, Publisher(context, open_view))
         self.upkeep = Upkeep(context, self.projection, self.estimator, patrol)
 
@@ -55,6 +57,7 @@ class Registry:
         self._by_name: dict[str, OpenBoard] = {}
         self._keeper = Keeper(context, lambda root: self._open(root).writer)
         self._patrol = Patrol(context)
+        self._key_budget = KeyBudget(context.settings.max_counted_keys)
         self._loops = context.tasks.child()
         interval_s = context.settings.check_interval_s
         self._loops.repeat("sweep", self._sweep, every_s=_SWEEP_EVERY_CHECKS * interval_s)
@@ -138,7 +141,9 @@ class Registry:
         return self._by_id[state.id]
 
     def _board(self, state: BoardState) -> OpenBoard:
-        return OpenBoard(self._context, state, lambda view: self.open_view(view).projection, self._patrol)
+        return OpenBoard(
+            self._context, state, lambda view: self.open_view(view).projection, self._patrol, self._key_budget
+        )
 
     async def _sweep(self) -> None:
         over = {self._by_id.pop(key) for key, board in list(self._by_id.items()) if board.upkeep.is_over}

@@ -36,7 +36,7 @@ class _LayoutEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Layout.ValueTy
     LAYOUT_RANGE: _Layout.ValueType  # 2
     """A sorted set per band of scores."""
     LAYOUT_TIERED: _Layout.ValueType  # 3
-    """Sorted sets for the leaders only, and estimates for everyone else."""
+    """Sorted sets for the leaders only, so pages and neighbours end with them."""
 
 class Layout(_Layout, metaclass=_LayoutEnumTypeWrapper):
     """How a board is spread over Redis."""
@@ -47,7 +47,7 @@ LAYOUT_HASH: Layout.ValueType  # 1
 LAYOUT_RANGE: Layout.ValueType  # 2
 """A sorted set per band of scores."""
 LAYOUT_TIERED: Layout.ValueType  # 3
-"""Sorted sets for the leaders only, and estimates for everyone else."""
+"""Sorted sets for the leaders only, so pages and neighbours end with them."""
 Global___Layout: _TypeAlias = Layout  # noqa: Y015
 
 class _Order:

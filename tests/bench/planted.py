@@ -71,6 +71,12 @@ def shifted_estimates(ranks, histogram, keys):
     return tuple(column + 2 for column in ranks(histogram, keys))
 
 
+@replaces("coordinator.reads.count_table:CountTable.current")
+async def lagging_table(current, counts):
+    """A read takes the table as the background last left it, and does not look at the ledger."""
+    return counts._table and counts._table.settled + counts._table.recent
+
+
 @replaces("coordinator.commit.moderation:set_banned")
 def ignored_bans(set_banned, changeset, player, *, banned):
     return set_banned(changeset, player, banned=False) or "a change to record"

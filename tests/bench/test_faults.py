@@ -28,6 +28,7 @@ CATCHES = {
     "forgotten_event_ids": ("postgresql", "flushed-scripts", r"doubled.*counts an acknowledged event again"),
     "unsynced_commits": ("postgresql", "ledger-crash", r"lost"),
     "shifted_estimates": ("sqlite", "flushed-scripts", r"wrong.*estimates a true rank"),
+    "lagging_table": ("sqlite", "flushed-scripts", r"wrong.*should rank"),
     "ignored_bans": (
         "sqlite",
         "flushed-scripts",
@@ -77,7 +78,8 @@ async def test_a_planted_bug_is_caught(tmp_path, bug):
     """A run ends at its first violation, so the many faults are only for a bug that needs luck."""
     ledger, fault, symptom = CATCHES[bug]
     plan = Plan(seconds=0, count=30, seed=2, players=PLAYERS, faults=[fault], ledger=ledger)
-    shapes = [Shape(f"plain-{n}", "hash", PLAYERS, has_views=False) for n in range(3)]
+    layout = "tiered" if bug == "lagging_table" else "hash"  # which has a table however small it is
+    shapes = [Shape(f"plain-{n}", layout, PLAYERS, has_views=False) for n in range(3)]
     async with Rig(tmp_path, PLAYERS, (sys.executable, "-P", planted.__file__, bug), ledger) as rig:
         report = await Run(rig, plan, shapes).run(lambda *_: None)
     assert any(re.match(symptom, example, re.DOTALL) for example in report.examples), report
@@ -85,7 +87,15 @@ async def test_a_planted_bug_is_caught(tmp_path, bug):
 
 
 CHECKED = dict.fromkeys(
-    ["events", "visible writes read back", "ranks at rest", "wide estimates at rest", "contest rows"], 1
+    [
+        "events",
+        "visible writes read back",
+        "ranks at rest",
+        "ranks from tables of counts",
+        "wide estimates at rest",
+        "contest rows",
+    ],
+    1,
 )
 
 

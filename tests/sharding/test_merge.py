@@ -7,18 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharding.keys import END, START
-from sharding.merge import merge_windows
-from sharding.shards import Condition, Reply
+from sharding.merge import Listing, Span, merge_windows
 
 
-def listing(points, anchor, before, after):
-    """The reply of a shard that holds `points`."""
-    index = bisect_left(points, anchor)
-    first = max(0, index - before)
-    listed = points[first : index + after]
+def merged(shards, span, before, after):
+    listings = [listing(points, span) for points in shards]
+    return merge_windows(span, listings, list(map(len, shards)), before, after)
+
+
+def listing(points, span):
+    """The answer of a shard that holds `points`."""
+    index, (low, high) = bisect_left(points, span.anchor), (bisect_left(points, at) for at in span.limits())
+    first = max(low, index - span.before)
+    listed = points[first : min(high, index + span.after)]
     better = bisect_left(points, (listed[0][0], "")) if listed else first
-    payload = [index, first, better, [key for key, _ in listed], [player for _, player in listed]]
-    return Reply(Condition.OK, 0, len(points), 0, 0, *END, 0, -1, payload)
+    return Listing(index, first, better, [key for key, _ in listed], [player for _, player in listed])
 
 
 @hypothesis.settings(max_examples=300)
@@ -28,23 +31,24 @@ def listing(points, anchor, before, after):
     before=st.integers(0, 8),
     after=st.integers(0, 8),
     share=st.integers(1, 9),
+    reach=st.none() | st.integers(0, 2),
 )
-def test_a_window_is_an_unbroken_stretch_of_the_standings(rows, anchor, before, after, share):
+def test_a_window_is_an_unbroken_stretch_of_the_standings(rows, anchor, before, after, share, reach):
     shards = [sorted((key, f"p{n}") for n, (key, home) in enumerate(rows) if home == s) for s in range(3)]
     everyone = sorted(point for shard in shards for point in shard)
-    replies = [listing(shard, anchor, min(share, before) + 1, min(share, after)) for shard in shards]
-    window, complete = merge_windows(replies, before, after)
+    span = Span(anchor, max(1, min(share, before)), min(share, after), reach)
+    window, complete = merged(shards, span, before, after)
 
     at = bisect_left(everyone, anchor)
     assert window.start + window.anchor_index == at
     assert window.points == everyone[window.start : window.start + len(window.points)]
     assert window.ranks() == [bisect_left(everyone, (key, "")) + 1 for key, _ in window.points]
-    assert complete or share < max(before, after)
+    assert complete or share < max(before, after) or reach is not None
     if complete:
         assert window.points == everyone[max(0, at - before) : at + after]
 
 
 def test_a_player_caught_in_two_shards_is_listed_once():
     shards = [[(1, "a"), (2, "mover")], [(3, "b"), (4, "mover"), (5, "c")]]
-    window, _ = merge_windows([listing(shard, START, 1, 9) for shard in shards], 0, 9)
+    window, _ = merged(shards, Span(START, 1, 9), 0, 9)
     assert [player for _, player in window.points] == ["a", "mover", "b", "c"]

@@ -12,6 +12,12 @@ from tests.support.model import all_pages, load, population, standings, triples
 TOP = 100
 
 
+@pytest.fixture
+def settings(settings):
+    """With no table of counts, every exact answer comes from the sorted sets."""
+    return settings.model_copy(update={"max_counted_keys": 0})
+
+
 async def create(coordinator, scores, shards=4):
     await coordinator.create_board("b", layout="tiered", shards=shards, exact_top=TOP)
     await load(coordinator, "b", scores, batch=500)

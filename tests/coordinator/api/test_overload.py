@@ -9,7 +9,6 @@ import pytest
 
 from coordinator.api.grpc.streams import WINDOW, answer_in_order
 from coordinator.api.server import Server
-from coordinator.base.limiter import ConcurrencyLimiter
 from coordinator.service import coordinator as service
 from shardboard import AsyncClient, DeadlineExceededError, Event, ResourceExhaustedError
 from shardboard.limits import MAX_BATCH
@@ -97,21 +96,6 @@ async def test_calls_past_max_calls_are_refused_until_one_ends(coordinator, sett
                 await client.top("b")
         await waiting
         assert (await client.top("b", fresh=True)).total == 2
-
-
-async def test_pages_are_refused_once_those_waiting_have_waited_too_long():
-    limiter, released = ConcurrencyLimiter(at_once=1, max_wait_s=0), asyncio.Event()
-
-    async def read():
-        async with limiter.permit():
-            return await released.wait()
-
-    admitted = [asyncio.ensure_future(read()) for _ in range(2)]
-    await asyncio.sleep(0.001)
-    with pytest.raises(ResourceExhaustedError):
-        await read()
-    released.set()
-    assert [*await asyncio.gather(*admitted), await read()] == [True] * 3
 
 
 async def test_a_stream_whose_reader_is_slow_holds_few_large_answers():

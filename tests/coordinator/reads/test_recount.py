@@ -2,7 +2,7 @@
 
 import random
 
-from coordinator.reads import estimator
+from coordinator.reads import counting, estimator
 from histogram import Sketch
 from tests.support.model import load
 
@@ -21,7 +21,7 @@ async def test_a_recount_between_writes_equals_a_count_at_its_end(coordinator, m
             await coordinator.remove("b", f"p{chance.randrange(60):02}")
             return await ledger.read(work)
 
-    monkeypatch.setattr(estimator, "_CHUNK", 7)
+    monkeypatch.setattr(counting, "CHUNK", 7)
     counter = estimator.Estimator(coordinator._context._replace(ledger=BusyLedger()), board.projection)
     stepped = await counter._count_in_steps()
     whole = await ledger.read(counter._count_at_once)

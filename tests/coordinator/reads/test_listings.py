@@ -1,0 +1,78 @@
+"""Pages and neighbours that are asked for at once."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from coordinator.reads.estimator import Estimator
+from histogram import Sketch
+from shardboard import ResourceExhaustedError
+from tests.support.boards import BOARD, filled
+from tests.support.faults import tuned
+from tests.support.model import load, standings, triples
+
+
+async def test_concurrent_calls_get_their_own_rows_from_shared_visits(coordinator, layout, monkeypatch):
+    rows = standings(await filled(coordinator, layout, size=1_000, shards=8))
+    link, scripts = coordinator._context.link, []
+    real_run = link.run
+    monkeypatch.setattr(link, "run", lambda calls: scripts.extend(calls) or real_run(calls))
+
+    places = [*range(0, 1_000, 25), 1, 998, 999]
+    absent, *found = await asyncio.gather(
+        coordinator.rank(BOARD, "absent", around=3),
+        *(coordinator.rank(BOARD, rows[at][0], around=3) for at in places),
+    )
+    assert absent is None
+    firsts = [min(max(at - 3, 0), 993) for at in places]
+    assert [triples(me.neighbours) for me in found] == [rows[first : first + 7] for first in firsts]
+    if layout != "range":  # Its calls each go to one band.
+        assert len(scripts) < 8 * len(places) / 2
+
+    pages = await asyncio.gather(*(coordinator.top(BOARD, 9, from_rank=at + 1) for at in places))
+    assert [triples(page.entries) for page in pages] == [rows[at : at + 9] for at in places]
+
+
+async def test_pages_are_refused_once_those_waiting_have_waited_too_long(settings, monkeypatch):
+    async with tuned(settings, max_queue_wait_s=0.001) as api:
+        await filled(api, "hash")
+        link, released = api._context.link, asyncio.Event()
+        real_run = link.run
+
+        async def stalled(calls):
+            await released.wait()
+            return await real_run(calls)
+
+        monkeypatch.setattr(link, "run", stalled)
+        calls = []
+        while not any(call.done() for call in calls):
+            calls.append(asyncio.ensure_future(api.top(BOARD, 1_000, from_rank=1)))
+            await asyncio.sleep(0.002)
+        released.set()
+        with pytest.raises(ResourceExhaustedError):
+            await next(call for call in calls if call.done())
+        first, *_ = await asyncio.gather(*calls, return_exceptions=True)
+        assert len(first.entries) == 300
+
+
+@pytest.mark.parametrize("layout", ["hash", "tiered"])
+async def test_neighbours_are_right_whatever_the_guess_of_their_scores(coordinator, layout, monkeypatch):
+    await coordinator.create_board(BOARD, layout=layout, shards=4)
+    scores = {f"p{n}": int(1.03 ** (n % 250)) if n < 500 else 40 for n in range(600)}
+    await load(coordinator, BOARD, scores)
+    rows, places = standings(scores), range(3, 597, 7)
+    for reach in (0, 1, 5, 60, 2**53):
+        monkeypatch.setattr(Estimator, "guess_reach", lambda *_, reach=reach: reach)
+        found = await asyncio.gather(*(coordinator.rank(BOARD, rows[at][0], around=3) for at in places))
+        assert [triples(me.neighbours) for me in found] == [rows[at - 3 : at + 4] for at in places]
+
+
+def test_the_histogram_guesses_a_reach_that_holds_about_that_many_keys():
+    keys = np.sort(np.random.default_rng(1).lognormal(16, 2, 300_000).astype(np.int64))
+    (sketch := Sketch()).update(keys)
+    sample = keys[3_000:-3_000:1_000]
+    reaches = np.array([sketch.histogram().reach(int(key), 12) for key in sample])
+    held = keys.searchsorted(sample + reaches) - keys.searchsorted(sample - reaches)
+    assert 22 < held.mean() < 28
+    assert sketch.histogram().reach(int(keys[5]), 12) is None
