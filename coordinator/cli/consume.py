@@ -96,7 +96,7 @@ def consume(
 
     async def work(client: Operations) -> str:
         async with source as opened:
-            consumer = Consumer(opened, client, board)
+            consumer = Consumer[Any](opened, client, board)
             await _run_until_signal(consumer)
         outcomes = consumer.outcomes
         return (
