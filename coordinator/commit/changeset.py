@@ -8,7 +8,7 @@ import hmac
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Set
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,6 +43,13 @@ class Row(Struct, gc=False):
     stored: Member
 
 
+class Stored(NamedTuple):
+    """What the ledger has in one window, by player."""
+
+    keys: Mapping[str, int]
+    members: Mapping[str, Member]
+
+
 def new_view(
     root: BoardState, window: str, segment: str, storage: Storage, view_id: int = UNWRITTEN
 ) -> BoardState:
@@ -67,23 +74,24 @@ class Changeset:
         self._states: dict[_View, BoardState | None] = {(ALL_TIME, ""): root}
         self._closed: dict[str, bool] = {}
 
-    def load(self, players: Mapping[str, Collection[str]], all_time: Mapping[str, int] | None = None) -> None:
+    def load(self, players: Mapping[str, Collection[str]], all_time: Stored | None = None) -> None:
         """Reads the rows of these players in these windows. All of them must be listed for all-time too.
 
-        `all_time` has the all-time keys, if the caller has read them already.
+        The caller may have read the `all_time` rows already.
         """
         self._load_states([(window, "") for window in players])
-        ids = {window: state.id for window in players if (state := self._states[window, ""])}
-        places = [(ids[window], player) for window in ids for player in players[window]]
-        members = iter(self._session.views.members(places) if self.root.has_members else ())
         for window, its_players in players.items():
             rows = self.rows[window] = {}
-            keys = all_time if window == ALL_TIME else None
-            if keys is None:
-                keys = self._session.keys(ids[window], its_players) if window in ids else {}
+            keys, members = all_time if all_time and window == ALL_TIME else self._read(window, its_players)
             for player in its_players:
-                key, member = keys.get(player), next(members, NOBODY) if window in ids else NOBODY
+                key, member = keys.get(player), members.get(player, NOBODY)
                 rows[player] = Row(member.held if key is None else key, member, key, member)
+
+    def _read(self, window: str, players: Collection[str]) -> Stored:
+        if not (state := self._states[window, ""]):
+            return Stored({}, {})
+        members = self._session.views.members_of(state.id, players) if self.root.has_members else {}
+        return Stored(self._session.keys(state.id, players), members)
 
     def load_everywhere(self, player: str) -> dict[str, Row]:
         """The player's row in every window that the board has ever had."""
@@ -196,6 +204,13 @@ class Changeset:
         for window, rows in self.rows.items():
             for player, row in rows.items():
                 member, old = row.member, row.ranked_key
+                only_key_changed = member is row.stored and old != row.key and member.held is None
+                if only_key_changed and player not in banned:  # Nearly every row is one of these.
+                    edit = player, old, row.key
+                    edits[window, ""].append(edit)
+                    for segment in member.segments:
+                        edits[window, segment].append(edit)
+                    continue
                 new, held = (None, row.key) if player in banned else (row.key, None)
                 if member.held != held:
                     member = replace(member, held=held)

@@ -15,6 +15,7 @@ from coordinator.ledger.event_records import MOVE
 from coordinator.ledger.events import EventMemory
 from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState, existing
+from coordinator.model.views import Member
 from shardboard.columns import ResultColumns
 from shardboard.errors import AlreadyExistsError, ShardboardError
 from sharding.changes import Changes
@@ -29,6 +30,8 @@ class Group(NamedTuple):
     submissions: list[Submission]
     keys: dict[str, int]
     """The all-time keys of those players who are ranked."""
+    members: dict[str, Member]
+    """The all-time records of those players who have one."""
     memory: EventMemory | None
     """None if no event has an id."""
 

@@ -14,7 +14,6 @@ from coordinator.ledger import Session
 from coordinator.model.bounds import NO_BOUNDS
 from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState, existing
-from coordinator.model.views import NOBODY
 from shardboard.columns import ResultColumns
 
 
@@ -44,19 +43,15 @@ def commit_group(
     busy = claim.busy | defer
     parts = [split(s, busy) if busy else (s, None) for s in submissions]
     memory = session.event_memory(board_id, retention_s, claim) if has_ids else None
-    group = Group([now for now, _ in parts], claim.keys, memory)
-    scoring = PlainScoring if _is_plain(session, state, group.submissions) else ViewScoring
+    members = session.views.members_of(board_id, players) if state.has_members else {}
+    group = Group([now for now, _ in parts], claim.keys, members, memory)
+    scoring = PlainScoring if _is_plain(state, group) else ViewScoring
     commits, results = scoring(session, state, group).run()
     return commits, [Outcome(result, later) for result, (_, later) in zip(results, parts, strict=True)]
 
 
-def _is_plain(session: Session, state: BoardState, submissions: list[Submission]) -> bool:
-    if (
-        state.calendar.kinds
-        or state.bounds != NO_BOUNDS
-        or any(s.segments or s.versions for s in submissions)
-    ):
+def _is_plain(state: BoardState, group: Group) -> bool:
+    """It goes by the group's own members, so that a few bans do not slow everyone else down."""
+    if state.calendar.kinds or state.bounds != NO_BOUNDS or group.members:
         return False
-    # A few bans must not slow everyone else down.
-    places = [(state.id, player) for s in submissions for player in s.players] if state.has_members else []
-    return session.views.members(places).count(NOBODY) == len(places)
+    return not any(s.segments or s.versions for s in group.submissions)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from coordinator.base import clock
 from coordinator.commit import audit
-from coordinator.commit.changeset import ALL_TIME, Changeset, Row
+from coordinator.commit.changeset import ALL_TIME, Changeset, Row, Stored
 from coordinator.commit.scoring import Group, Scored, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import Session
@@ -37,7 +37,7 @@ class ViewScoring(Scoring):
         self._backfilled: set[str] = set()
         self._backfills: list[tuple[audit.Entry, str]] = []
         self._changeset = Changeset(session, state, self._now)
-        self._changeset.load(self._players_by_window(), group.keys)
+        self._changeset.load(self._players_by_window(), Stored(group.keys, group.members))
         self._rows, self._first_day = self._changeset.rows, self._changeset.first_rolling_day()
 
     def _players_by_window(self) -> dict[str, set[str]]:

@@ -3,7 +3,7 @@
 A write that touches several views locks their board first, so no two such writes can deadlock.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -20,6 +20,7 @@ Place: TypeAlias = tuple[int, str]
 
 _BY_NAME = {"name": "text"}
 _BY_BOUND = {"board": "integer", "first_key": "bigint", "first_player": "text"}
+_decode_texts_by_player = msgspec.json.Decoder(dict[str, str]).decode
 _decode_member = lru_cache(1_024)(msgspec.json.Decoder(Member).decode)
 
 
@@ -81,9 +82,12 @@ class ViewRows:
         """Stores keys of views, whose rows hold no events. None removes the player."""
         self._sql.put("scores", BY_PLAYER, {"sort_key": "bigint"}, rows)
 
-    def members(self, places: Sequence[Place]) -> list[Member]:
-        records = self._sql.get("members", BY_PLAYER, places, "record", str)
-        return [_decode_member(record) if record else NOBODY for record in records]
+    def members_of(self, view_id: int, players: Collection[str]) -> dict[str, Member]:
+        """Those of the players who have a record."""
+        join = self._sql.join_by_key("members", "board = ? AND player = given.value")
+        sql = f"SELECT {self._sql.json_dict('player', 'record')} FROM {self._sql.given_list} AS given {join}"
+        found = _decode_texts_by_player(self._sql.value(sql, to_json(list(players)), view_id))
+        return dict(zip(found, map(_decode_member, found.values()), strict=True))
 
     def members_after(self, view_id: int, player: str, limit: int) -> dict[str, Member]:
         found = "SELECT player, record FROM members WHERE board = ? AND player > ? ORDER BY player LIMIT ?"

@@ -6,6 +6,9 @@ from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
 from coordinator.reads.estimator import Estimator
 
+# Writes wait for each step, and deleting a commit reads all of its pages, which may no longer be cached.
+_CHANGES_PER_STEP = 100_000
+
 
 async def trim(context: Context, projection: Projection, estimator: Estimator) -> None:
     """Trims only when the log is 50% over its age or size limit, because each trim saves the histogram."""
@@ -31,13 +34,16 @@ async def trim(context: Context, projection: Projection, estimator: Estimator) -
     await estimator.save()
 
     def cut(session: Session, current: BoardState) -> BoardState:
-        through = min(wanted, _pinned(session, current), session.checkpoint_positions(state.id)[0])
+        saved, _ = session.checkpoint_positions(state.id)
+        through = min(wanted, _pinned(session, current), saved, current.log_start + _CHANGES_PER_STEP)
         if through <= current.log_start:
             return current
         session.trim_log(state.id, through)
         return current.revised(log_start=through)
 
-    await projection.update(cut, beside_scoring=True)
+    before, start = None, state.log_start
+    while before != start < wanted:
+        before, start = start, (await projection.update(cut, beside_scoring=True)).log_start
 
 
 def _pinned(session: Session, state: BoardState) -> int:

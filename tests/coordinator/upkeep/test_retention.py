@@ -1,10 +1,12 @@
 """The log and the event ids are trimmed, and a shard that needed them is rebuilt."""
 
+import asyncio
 from contextlib import closing
 
 import apsw
 
 from coordinator import Coordinator
+from coordinator.upkeep import trimming
 from coordinator.upkeep.trimming import trim
 from tests.support.boards import BOARD, add_points, assert_sound, filled, recorded, until_idle
 from tests.support.events import stored_events
@@ -45,6 +47,19 @@ async def test_the_log_empties_once_its_changes_are_old(settings, cluster, layou
     assert estimate.rank_low <= rank <= estimate.rank_high
     assert estimate.total == len(scores)
     assert rebuilt_shards(cluster) == 0
+
+
+async def test_one_trim_cuts_a_long_log_in_short_transactions(settings, monkeypatch):
+    monkeypatch.setattr(trimming, "_CHANGES_PER_STEP", 50)
+    async with Coordinator(settings) as loader:
+        await filled(loader, "hash", size=300)
+        await until_idle(loader)
+    async with tuned(settings, log_retention_s=600, log_max_changes=0) as api:
+        monkeypatch.setattr(trimming, "trim", lambda *_: asyncio.sleep(0))  # Upkeep must leave it to us.
+        board, before = await api._boards._find(BOARD), await recorded(api)
+        await trim(api._context, board.projection, board.estimator)
+        after = await recorded(api)
+    assert (after.log_start, after.revision - before.revision) == (300, 6)
 
 
 async def test_a_young_log_is_cut_to_its_size_limit(settings, cluster):
