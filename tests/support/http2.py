@@ -51,6 +51,9 @@ class RawCaller:
         self.http2.send_data(stream, body, end_stream=is_whole)
         return stream
 
+    def send(self):
+        self._writer.write(self.http2.data_to_send())
+
     async def status(self, stream):
         """The name of the call's status and its message. If it is not a gRPC response, its HTTP status."""
         while stream not in self.statuses:
@@ -65,7 +68,7 @@ class RawCaller:
 
     async def round_trip(self):
         """Returns once the server has read all that flow control let us send."""
-        self._writer.write(self.http2.data_to_send())
+        self.send()
         self.http2.ping()
         await self.next(ngh2.PingAcknowledged)
 
@@ -74,7 +77,7 @@ class RawCaller:
             await asyncio.wait_for(self._reader.read(), 60)
 
     async def _exchange(self):
-        self._writer.write(self.http2.data_to_send())
+        self.send()
         data = await asyncio.wait_for(self._reader.read(2**20), 60)
         assert data, "the server closed the connection"
         self.http2.receive_data(data)

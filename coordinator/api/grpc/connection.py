@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import Protocol, cast
 
 import ngh2
 
 from coordinator.api.grpc.framing import Headers
+from coordinator.api.grpc.host import Host
+from coordinator.api.grpc.pacing import PacedProtocol
 
 HANDSHAKE_TIMEOUT_S = 20
 """A stock client gives up its own attempt to connect after this long."""
@@ -27,8 +30,8 @@ _SETTINGS = {
 _CONNECTION_WINDOW_BYTES = 2**31 - 1
 # Each call that passes its deadline resets its stream, so in a stall an honest client resets thousands.
 _CONFIGURATION = ngh2.Configuration(auto_window_update=False, stream_reset_rate_limit=(100_000, 10_000))
-# Compressed headers can grow a thousandfold, so input is parsed a piece at a time.
-_PIECE_BYTES = 2**15
+# Events are handled after the fact, so their stream or connection may have ended already.
+_ENDED = ngh2.ConnectionStateError, ngh2.StreamProtocolError
 _UNSENT_BYTES = 2**15
 _KEEPALIVE, _GOODBYE = b"liveness", b"good-bye"
 
@@ -47,29 +50,30 @@ class Stream(Protocol):
         """The stream has closed, and nothing more can be sent on it."""
 
 
-class Connection(asyncio.Protocol):
+class Connection(PacedProtocol):
     def __init__(
         self,
-        open_stream: Callable[["Connection", int, Headers], Stream],
+        host: Host,
+        open_stream: Callable[[Host, "Connection", int, Headers], Stream],
         peers: set["Connection"],
-        draining: asyncio.Event,
     ) -> None:
         """The connection is in `peers` for as long as it is open."""
+        super().__init__(host.overload)
         self.http2 = ngh2.Connection(ngh2.Role.SERVER, _CONFIGURATION)
-        self.loop = asyncio.get_running_loop()
         self.closed = asyncio.Event()
         self.streams: dict[int, Stream] = {}
-        self._open_stream, self._peers, self._draining = open_stream, peers, draining
+        self._host, self._open_stream, self._peers = host, open_stream, peers
+        self._opened = self._refused = 0
         self._touched: dict[int, Stream] = {}
         self._blocked: dict[int, asyncio.Event] = {}
-        self._unwanted: set[int] = set()
+        self._finished: set[int] = set()
         self._used_at = self._heard_at = monotonic()
         self._is_greeted = self._is_pinged = self._is_leaving = self._is_over = False
         self._is_paused = self._will_flush = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast("asyncio.Transport", transport)
-        if self._draining.is_set():  # Its TLS handshake began before the drain.
+        self.transport = cast("asyncio.Transport", transport)
+        if self._host.draining.is_set():  # Its TLS handshake began before the drain.
             self.abort()
             return
         self._peers.add(self)
@@ -89,70 +93,89 @@ class Connection(asyncio.Protocol):
         self._is_paused, self._heard_at = False, monotonic()
         self.flush_soon()
 
-    def data_received(self, data: bytes) -> None:
+    def read_piece(self, piece: memoryview) -> float:
         if self._is_over:
-            return
+            return 0
         if not self._is_paused:  # A caller who talks and never listens counts as silent.
             self._heard_at, self._is_pinged = monotonic(), False
-        for at in range(0, len(data), _PIECE_BYTES):
-            try:
-                self.http2.receive_data(data[at : at + _PIECE_BYTES])
-            except (ngh2.NGH2Error, ValueError):
-                self.abort()
-                return
-            self._handle_events()
-            if self._is_over:
-                return
-        # Calls begin only now, so that a call that was cancelled in the same read costs no work.
+        try:
+            self.http2.receive_data(piece)
+        except (ngh2.NGH2Error, ValueError):
+            self.abort()
+            return 0
+        self._opened = self._refused = 0
+        self._handle_events()
         touched, self._touched = self._touched, {}
         for stream in touched.values():
             stream.advance()
         self._flush()
+        return self._refused and self._refused / (self._refused + self._opened)
 
     def _handle_events(self) -> None:
-        streams = self.streams
         for event in self.http2.events():
             if isinstance(event, ngh2.DataReceived):
-                self._touched[event.stream_id] = stream = streams[event.stream_id]
-                stream.receive(event.data, event.end_stream)
+                self._receive(event.stream_id, event.data, event.end_stream)
             elif isinstance(event, ngh2.RequestReceived):
-                self._used_at = self._heard_at
-                stream = self._open_stream(self, event.stream_id, event.headers)
-                self._touched[event.stream_id] = streams[event.stream_id] = stream
+                self._open(event.stream_id, event.headers)
                 if event.end_stream:
-                    stream.receive(b"", True)
+                    self._receive(event.stream_id, b"", True)
             elif isinstance(event, ngh2.StreamClosed):
-                if closed := streams.pop(event.stream_id, None):  # A malformed request opened none.
+                self._finished.discard(event.stream_id)
+                if closed := self.streams.pop(event.stream_id, None):
                     closed.abandon()
             elif isinstance(event, ngh2.TrailersReceived):
-                self._touched[event.stream_id] = stream = streams[event.stream_id]
-                stream.receive(b"", True)
+                self._receive(event.stream_id, b"", True)
             elif isinstance(event, ngh2.SettingsReceived):
                 self._is_greeted = True
             elif isinstance(event, ngh2.PingAcknowledged) and event.opaque_data == _GOODBYE:
-                self._unless_over(self.http2.send_goaway)
+                with suppress(*_ENDED):
+                    self.http2.send_goaway()
             elif isinstance(event, ngh2.ConnectionClosed):
                 self._abandon_streams()
                 # If the caller is still sending, a full close would make the kernel drop our last bytes.
-                if self._transport.can_write_eof():
-                    self._transport.write_eof()
+                if self.transport.can_write_eof():
+                    self.transport.write_eof()
                 else:
-                    self._transport.close()
+                    self.transport.close()
+
+    def _open(self, stream_id: int, headers: Headers) -> None:
+        self._used_at = self._heard_at
+        if refusal := self._overload.repeat(headers):
+            self._refused += 1
+            self.finish(stream_id, refusal, is_whole_response=True)
+        else:
+            self._opened += 1
+            stream = self._open_stream(self._host, self, stream_id, headers)
+            self._touched[stream_id] = self.streams[stream_id] = stream
+
+    def _receive(self, stream_id: int, data: bytes, is_last: bool) -> None:
+        if not (stream := self.streams.get(stream_id)):
+            self.acknowledge(stream_id, len(data))
+            return
+        stream.receive(data, is_last)
+        if is_last:
+            self._touched.pop(stream_id, None)
+            stream.advance()
+        else:
+            self._touched[stream_id] = stream
 
     def acknowledge(self, stream_id: int, size: int) -> None:
         """Lets the caller send `size` more bytes."""
-        self._unless_over(self.http2.acknowledge_received_data, size, stream_id)
+        try:
+            self.http2.acknowledge_received_data(size, stream_id)
+        except _ENDED:
+            return
 
-    def _unless_over(self, send: Callable[..., None], *arguments: object) -> None:
-        """Events are handled after the fact, so the connection may have ended before we learn of it."""
-        try:  # noqa: SIM105 - every call passes here, and `suppress` is slow
-            send(*arguments)
-        except ngh2.ConnectionStateError:
-            pass
-
-    def stop_request(self, stream_id: int) -> None:
-        """Tells the caller to send no more on this stream, once all of its response has gone."""
-        self._unwanted.add(stream_id)
+    def finish(self, stream_id: int, headers: Headers, *, is_whole_response: bool) -> None:
+        """Ends a response. Once it has all gone, a caller who is still sending is told to stop."""
+        try:
+            if is_whole_response:
+                self.http2.send_response(stream_id, headers, end_stream=True)
+            else:
+                self.http2.send_trailers(stream_id, headers)
+        except _ENDED:
+            return
+        self._finished.add(stream_id)
 
     async def wait_for_reader(self, stream_id: int) -> None:
         if self.http2.queued_body_size(stream_id) > _UNSENT_BYTES:
@@ -166,24 +189,23 @@ class Connection(asyncio.Protocol):
 
     def _flush(self) -> None:
         self._will_flush = False
-        if self._is_paused or self._is_over or self._transport.is_closing():
+        if self._is_paused or self._is_over or self.transport.is_closing():
             return
         if data := self.http2.data_to_send():
-            self._transport.write(data)
+            self.transport.write(data)
         self._handle_events()
         for stream_id in [each for each in self._blocked if not self.http2.queued_body_size(each)]:
             self._blocked.pop(stream_id).set()
-        if self._unwanted:
-            self._unwanted = {each for each in self._unwanted if each in self.streams}
-            for stream_id in list(filter(self._has_sent_all, self._unwanted)):
-                self._unwanted.remove(stream_id)
-                self.http2.reset_stream(stream_id, ngh2.ErrorCode.NO_ERROR)
-                self.flush_soon()
+        for stream_id in list(filter(self._has_sent_all, self._finished)):
+            self._finished.remove(stream_id)
+            self.http2.reset_stream(stream_id, ngh2.ErrorCode.NO_ERROR)
+            self.flush_soon()
 
     def _has_sent_all(self, stream_id: int) -> bool:
         """While a window is shut, libnghttp2 holds back the trailers too."""
-        window = min(self.http2.remote_window_size, self.http2.stream_remote_window_size(stream_id))
-        return window > 0 and not self.http2.queued_body_size(stream_id)
+        if self.http2.queued_body_size(stream_id):
+            return False
+        return min(self.http2.remote_window_size, self.http2.stream_remote_window_size(stream_id)) > 0
 
     def check_liveness(self, now: float) -> None:
         if self.streams:
@@ -206,15 +228,17 @@ class Connection(asyncio.Protocol):
             self._is_leaving = True
             self.http2.send_shutdown_notice()
             self._flush()  # or the ping would overtake the notice
-            self._unless_over(self.http2.ping, _GOODBYE)
+            with suppress(*_ENDED):
+                self.http2.ping(_GOODBYE)
             self.flush_soon()
 
     def abort(self) -> None:
         self._abandon_streams()
-        self._transport.abort()
+        self.transport.abort()
 
     def _abandon_streams(self) -> None:
         self._is_over = True
         self._touched.clear()
+        self._finished.clear()
         while self.streams:
             self.streams.popitem()[1].abandon()

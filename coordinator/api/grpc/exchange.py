@@ -5,23 +5,23 @@ admitted, so a refusal costs far less than an answer.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from itertools import chain
 from time import perf_counter
 from typing import Any
 
 from google.protobuf.message import Message
 
-from coordinator.api.access.gate import Gate
+from coordinator.api.access.gate import NoRoomError
 from coordinator.api.calls import public_error, record_call
 from coordinator.api.grpc import framing
 from coordinator.api.grpc.binding import Binding
 from coordinator.api.grpc.connection import Connection
 from coordinator.api.grpc.decoding import decode
 from coordinator.api.grpc.framing import Headers, UnimplementedError
-from coordinator.api.grpc.half_sent import HalfSent
+from coordinator.api.grpc.host import Host
+from coordinator.api.grpc.overload import caller_of
 from shardboard.errors import (
     DeadlineExceededError,
     InvalidArgumentError,
@@ -41,19 +41,6 @@ _DEADLINE_PASSED = framing.status_trailers("DEADLINE_EXCEEDED", "Deadline Exceed
 _CANCELLED = framing.status_trailers("CANCELLED", "the call was cancelled")
 
 
-@dataclass
-class Host:
-    """What all the calls of one server share."""
-
-    gate: Gate
-    bindings: Mapping[bytes, Binding]
-    """By path."""
-    draining: asyncio.Event = field(default_factory=asyncio.Event)
-    half_sent: HalfSent = field(default_factory=HalfSent)
-    cancelled: set[asyncio.Task[None]] = field(default_factory=set)
-    """The tasks of calls that have ended, until they have cleaned up."""
-
-
 class Exchange:
     operations: Operations
     is_working = False
@@ -70,9 +57,8 @@ class Exchange:
         self._started, self._received = perf_counter(), bytearray()
         self.draining = host.draining
         named = dict(headers)
-        self._authorization = named.get(b"authorization", b"").decode("latin-1")
+        self._path, self._authorization = caller_of(named)
         self._encoding, self._timeout = named.get(b"grpc-encoding", b""), named.get(b"grpc-timeout")
-        self._path = named.get(b":path", b"")
         self._is_grpc = named.get(b"content-type", b"").startswith(framing.CONTENT_TYPE)
         self._metadata_bytes = len(b"".join(chain(*headers))) + _HEADER_OVERHEAD_BYTES * len(headers)
 
@@ -90,6 +76,10 @@ class Exchange:
         elif not (self._task or self._is_over):
             try:
                 self._begin()
+            except NoRoomError as error:
+                assert self._binding
+                self._host.overload.remember((self._path, self._authorization), self._binding.name, error)
+                self.fail(error)
             except Exception as error:
                 self.fail(error)
 
@@ -229,15 +219,10 @@ class Exchange:
             self._send_status(trailers)
 
     def _send_status(self, trailers: Headers) -> None:
-        connection = self._connection
-        if self._has_sent_headers:
-            connection.http2.send_trailers(self._stream_id, trailers)
-        else:
-            headers = framing.RESPONSE_HEADERS + trailers if self._is_grpc else _NOT_GRPC
-            connection.http2.send_response(self._stream_id, headers, end_stream=True)
-        if not self._has_whole_request:
-            connection.stop_request(self._stream_id)
-        connection.flush_soon()
+        if not self._has_sent_headers:
+            trailers = framing.RESPONSE_HEADERS + trailers if self._is_grpc else _NOT_GRPC
+        self._connection.finish(self._stream_id, trailers, is_whole_response=not self._has_sent_headers)
+        self._connection.flush_soon()
 
     def _acknowledge(self) -> None:
         self._connection.acknowledge(self._stream_id, self._unacknowledged)
@@ -249,7 +234,7 @@ class Exchange:
             self._host.half_sent.release(self)
 
     def _take_place(self) -> None:
-        place = self._host.gate.call(self._authorization)
+        place = self._host.gate.call(self._authorization.decode("latin-1"))
         self.operations = place.__enter__()
         self._place = place
 

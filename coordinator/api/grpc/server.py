@@ -13,7 +13,8 @@ from coordinator.api.access.gate import Gate
 from coordinator.api.grpc import connection
 from coordinator.api.grpc.binding import BINDINGS
 from coordinator.api.grpc.connection import Connection
-from coordinator.api.grpc.exchange import Exchange, Host
+from coordinator.api.grpc.exchange import Exchange
+from coordinator.api.grpc.host import Host
 from coordinator.api.grpc.standard import Health, standard_bindings
 from coordinator.api.tasks import task_group
 from coordinator.api.tls import Certificate
@@ -30,7 +31,7 @@ async def run_grpc(
     health, connections = Health(), set[Connection]()
     host = Host(gate, {each.path: each for each in (*BINDINGS.values(), *standard_bindings(health))})
     server = await asyncio.get_running_loop().create_server(
-        partial(Connection, partial(Exchange, host), connections, host.draining),
+        partial(Connection, host, Exchange, connections),
         sock=listener,
         backlog=socket.SOMAXCONN,
         ssl=_tls_context(tls) if tls else None,

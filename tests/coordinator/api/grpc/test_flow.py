@@ -1,13 +1,12 @@
 """What the server holds for callers who read slowly or send fast, and what single calls share."""
 
 import asyncio
-from collections import Counter
 from contextlib import AsyncExitStack
 
 import pytest
 from prometheus_client import REGISTRY
 
-from coordinator.api.grpc import exchange
+from coordinator.api.grpc import exchange, overload
 from coordinator.api.grpc.connection import STREAM_WINDOW_BYTES
 from coordinator.api.server import Server
 from shardboard import Entry, Event
@@ -16,7 +15,7 @@ from shardboard.v1 import views_pb2
 from shardboard.wire import SERVICE
 from shardboard.wire.rpcs import Rpc
 from tests.support.http2 import RawCaller, message
-from tests.support.server import until
+from tests.support.server import calls_answered, until
 
 RANK = message(pb.RankRequest(board="b", player_id="p0"))
 EXPORT = message(pb.ExportRequest(board="b"))
@@ -88,28 +87,65 @@ async def test_a_stream_that_is_behind_stops_its_sender_and_no_other_call(server
         assert (await caller.status(stream))[0] == "OK"
 
 
-async def test_a_flood_is_refused_past_max_calls_with_no_task_for_a_refusal(
-    coordinator, settings, monkeypatch
-):
-    released, rank, tasks = asyncio.Event(), coordinator.rank, []
+@pytest.fixture
+async def flooded(coordinator, settings, monkeypatch):
+    """A server with room for 100 calls, whose ranks wait until `released` is set."""
+    released, rank = asyncio.Event(), coordinator.rank
 
     async def held(**arguments):
         await released.wait()
         return await rank(**arguments)
 
-    answer = exchange.Exchange._answer
-    monkeypatch.setattr(exchange.Exchange, "_answer", lambda *args: tasks.append(1) or answer(*args))
     monkeypatch.setattr(coordinator, "rank", held)
-    async with (
-        Server(coordinator, settings.model_copy(update={"max_calls": 100})) as server,
-        RawCaller(server.grpc_address) as caller,
-    ):
-        calls = [caller.call(RANK) for _ in range(300)]
-        while len(caller.statuses) < 200:
-            await caller.round_trip()
+    async with Server(coordinator, settings.model_copy(update={"max_calls": 100})) as server:
+        yield server.grpc_address, released
         released.set()
-        seen = Counter([(await caller.status(call))[0] for call in calls])
-    assert (seen, len(tasks)) == ({"OK": 100, "RESOURCE_EXHAUSTED": 200}, 100)
+
+
+async def test_a_flood_is_refused_unseen_and_counted_while_the_admitted_wait(flooded, monkeypatch):
+    address, released = flooded
+    opened, begin = [], exchange.Exchange.__init__
+    monkeypatch.setattr(exchange.Exchange, "__init__", lambda *args: opened.append(1) or begin(*args))
+    refused = calls_answered("grpc", "rank", "RESOURCE_EXHAUSTED")
+    async with RawCaller(address) as caller:
+        calls = [caller.call(RANK) for _ in range(100)]
+        for _ in range(20):
+            caller.send()
+            calls += [caller.call(RANK) for _ in range(100)]
+        health = caller.call(message(pb.DoctorRequest()), path="/grpc.health.v1.Health/Check")
+        assert [(await caller.status(call))[0] for call in calls[100:]] == ["RESOURCE_EXHAUSTED"] * 2_000
+        assert (await caller.status(health))[0] == "OK"
+        released.set()
+        assert [(await caller.status(call))[0] for call in calls[:100]] == ["OK"] * 100
+        assert (await caller.status(caller.call(RANK)))[0] == "OK"
+    assert calls_answered("grpc", "rank", "RESOURCE_EXHAUSTED") == refused + 2_000
+    assert len(opened) < 1_500
+
+
+async def test_a_connection_whose_refusals_take_too_long_is_left_unread_and_others_are_not(
+    flooded, monkeypatch
+):
+    address, released = flooded
+    monkeypatch.setattr(overload, "_REFUSING_SHARE", 1e-9)
+    async with RawCaller(address) as flooder, RawCaller(address) as other:
+        for _ in range(20):
+            calls = [flooder.call(RANK) for _ in range(100)]
+            flooder.send()
+        await flooder.status(101 * 2 + 1)  # the second call that found no room
+        released.set()
+        await flooder.status(1)
+        assert (await other.status(other.call(RANK)))[0] == "OK"
+        assert not any(call in flooder.statuses for call in calls)
+
+
+def test_refusals_get_their_share_of_the_time():
+    budget, now = overload.Overload(), 1_000.0
+    assert budget.pause_after(0.001, now) == 0
+    for _ in range(100):
+        now += 0.02
+        now += budget.pause_after(0.02, now)
+    assert 100 * 0.02 / (now - 1_000) == pytest.approx(overload._REFUSING_SHARE, rel=0.01)
+    assert budget.pause_after(30, now + 30) < 1  # as after SIGSTOP
 
 
 @pytest.mark.parametrize("connections", [1, 100])

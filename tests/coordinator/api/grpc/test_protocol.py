@@ -173,3 +173,13 @@ async def test_reflection_describes_a_call(server):
         database = ProtoReflectionDescriptorDatabase(channel)
         file = await asyncio.to_thread(database.FindFileContainingSymbol, SERVICE)
     assert "Rank" in [method.name for method in file.service[0].method]
+
+
+@pytest.mark.parametrize("path", [RANK_PATH, RANK_PATH + "Stream", "/nothing"])
+async def test_calls_that_are_cancelled_as_they_arrive_spare_the_connection(server, path):
+    async with RawCaller(server.grpc_address) as caller:
+        calls = [caller.call(message(RANK), path=path) for _ in range(10)]
+        caller.send()
+        for call in calls:
+            caller.http2.reset_stream(call)
+        assert (await caller.status(caller.call(message(RANK))))[0] == "OK"
