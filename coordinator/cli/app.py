@@ -1,6 +1,7 @@
 """The list of commands, and the one place where a failure becomes a line and an exit status."""
 
 import io
+import re
 import sys
 from collections.abc import Callable
 from typing import Annotated, cast
@@ -11,7 +12,9 @@ from coordinator.cli import (
     boards,
     consume,
     demo,
+    diff,
     files,
+    importing,
     jobs,
     keys,
     ledger,
@@ -35,7 +38,7 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "submit": scores.submit,
         "submit-to-boards": several_boards.submit_to_boards,
         "remove": scores.remove,
-        "import": files.import_command,
+        "import": importing.import_command,
         "consume": consume.consume,
     },
     "Read": {
@@ -63,6 +66,7 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "status": jobs.status,
         "doctor": jobs.doctor,
         "verify": jobs.verify,
+        "diff": diff.diff_command,
         "rebuild": jobs.rebuild,
         "rebalance": jobs.rebalance,
         "reshard": jobs.reshard,
@@ -117,6 +121,7 @@ def run_command(commands: typer.Typer = app, name: str = "shardboard") -> int:
 
 def _usage_problem(error: typer.TyperException) -> str:
     problem = " ".join(error.format_message().split())
+    problem = re.sub(r"(?<=://)\S+", "...", problem)  # A stray URL may hold a password.
     if not problem.endswith((".", "?")):
         problem += "."
     if problem.startswith("No such option") and "--" not in problem:

@@ -40,6 +40,7 @@ Yes: TypeAlias = Annotated[bool, typer.Option("--yes", help="Do not ask. Needed 
 _PHASES = {
     "check": "Checking",
     "import": "Importing",
+    "compare": "Comparing",
     "export": "Exporting",
     "load": "Loading",
     "settle": "Settling",

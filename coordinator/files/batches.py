@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,23 +24,26 @@ class Batch(Struct, frozen=True):
 
 
 def cut_batches(
-    chunks: Iterable[Rows], id_prefix: str | None, *, add: bool, backfill: bool
+    chunks: Iterable[Rows], id_prefix: str | None, *, add: bool, backfill: bool, if_absent: bool
 ) -> Iterator[Batch]:
     """With an `id_prefix`, each row's event id is that and its line number."""
+    batch = partial(_batch, id_prefix=id_prefix, add=add, backfill=backfill, if_absent=if_absent)
     left: list[Rows] = []
     for chunk in chunks:
         rows = pa.concat_batches([*left, chunk])
         while len(rows) > MAX_BATCH:
             players = rows["player"].view(pa.binary())
             cut = bisect_left(players, players[MAX_BATCH].as_py(), hi=MAX_BATCH, key=pa.BinaryScalar.as_py)
-            yield _batch(rows[: cut or MAX_BATCH], id_prefix, add, backfill, splits_player=not cut)
+            yield batch(rows[: cut or MAX_BATCH], splits_player=not cut)
             rows = rows[cut or MAX_BATCH :]
         left = [rows]
     if left and len(left[0]):
-        yield _batch(left[0], id_prefix, add, backfill, splits_player=False)
+        yield batch(left[0], splits_player=False)
 
 
-def _batch(rows: Rows, id_prefix: str | None, add: bool, backfill: bool, *, splits_player: bool) -> Batch:
+def _batch(
+    rows: Rows, *, id_prefix: str | None, add: bool, backfill: bool, if_absent: bool, splits_player: bool
+) -> Batch:
     cells = {role: texts(rows[role]) for role in rows.schema.names if role not in ("line", "order")}
     # Values need no event ids: a batch that holds all of its players' rows can be sent twice without harm. A
     # batch that splits a player gets ids, or a late retry could overwrite the rows of the next batch.
@@ -55,6 +59,7 @@ def _batch(rows: Rows, id_prefix: str | None, add: bool, backfill: bool, *, spli
         subscores=cells.get("subscore", []),
         segments=cells.get("segment", []),
         backfill=backfill,
+        if_absent=if_absent,
     )
     profiles = {field: cells[field] for field in MAX_PROFILE_BYTES if field in cells}
     return Batch(events, rows["line"], profiles, splits_player)

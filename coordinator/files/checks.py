@@ -5,7 +5,8 @@ import numpy as np
 from coordinator.files.ids import IdCells
 from coordinator.files.number_cells import NumberCells
 from coordinator.files.options import ImportOptions
-from coordinator.files.rows import Block, Problem, Role, Source, make_rows
+from coordinator.files.rows import Block, Problem, Role, Source, make_rows, of_member
+from coordinator.files.score_cells import ScoreCells
 from coordinator.files.text_cells import ProfileCells, SegmentCells
 from coordinator.files.time_cells import TimeCells
 from shardboard.types import Board
@@ -15,20 +16,13 @@ class RowChecks:
     def __init__(self, board: Board, source: Source, options: ImportOptions) -> None:
         self._players = IdCells("player", source, options)
         self._segments = SegmentCells(source, options) if options.segments else None
-        bounds = board.bounds
+        self._scores = ScoreCells(board, source, options)
+        self._names_members = source.unit == "key"
+        self.omitted = 0
+        """How many rows `--map` has left out."""
         self._columns: dict[Role, IdCells | NumberCells | TimeCells | ProfileCells] = {
             "player": self._players,
-            "score": NumberCells(
-                "score",
-                source,
-                options,
-                decimals=board.decimals,
-                low=-board.max_score,
-                high=board.max_score,
-                bounds=(bounds.min_delta, bounds.max_delta)
-                if options.add
-                else (bounds.min_score, bounds.max_score),
-            ),
+            "score": self._scores,
             **{field: ProfileCells(field, source, options) for field in options.profile},
         }
         if "event" in source.columns:
@@ -53,16 +47,24 @@ class RowChecks:
     def check(self, block: Block) -> Block:
         """The good rows, in the forms that the coordinator reads, and every problem in line order."""
         reasons: dict[int, str] = {}
-        lines = block.rows["line"]
-        columns = {role: cells.check(block.rows[role], reasons) for role, cells in self._columns.items()}
+        given = self._scores.without_omitted(block.rows)
+        self.omitted += len(block.rows) - len(given)
+        lines = given["line"]
+        columns = {role: cells.check(given[role], reasons) for role, cells in self._columns.items()}
         if self._segments:
-            columns["segment"] = self._segments.check(block.rows, reasons)
+            columns["segment"] = self._segments.check(given, reasons)
         if block.fraction_read >= 1:
             self._players.check_last_row(columns["player"], reasons)
         rows = make_rows(lines, columns)
+        if self._names_members:
+            reasons = {at: of_member(given["player"][at].as_py(), reason) for at, reason in reasons.items()}
         problems = [Problem(lines[at].as_py(), reason) for at, reason in reasons.items()]
         if reasons:
             keep = np.ones(len(rows), bool)
             keep[list(reasons)] = False
             rows = rows.filter(keep)
         return Block(rows, sorted(problems + block.problems), block.fraction_read)
+
+    def finish(self) -> None:
+        """Raises for what only a whole column can show."""
+        self._scores.finish()

@@ -1,5 +1,6 @@
 """Imports teams, entries and contests. A file is checked to its end before any of it is sent."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -13,7 +14,8 @@ import pyarrow.compute as pc
 from coordinator.contests.lineups import BadTeamError, pack
 from coordinator.contests.rules import new_rules
 from coordinator.files.header import Wanted
-from coordinator.files.importer import iterate_in_thread, line_unit, open_source
+from coordinator.files.loading import iterate_in_thread, nothing_imported
+from coordinator.files.opening import InputFile, input_name
 from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Block, Problem, positions, shown
 from shardboard.contests.columns import Ints, TeamArrays
@@ -95,16 +97,26 @@ class FileImport:
         send: Callable[[Ints], Awaitable[None]],
         check: Callable[[Ints], object] = len,
     ) -> int:
-        total = done = 0
+        with ExitStack() as files:
+            total = 0
+            with nothing_imported(input_name(self._path)):
+                file = await asyncio.to_thread(InputFile, self._path, self._options, files)
+                with closing(self._read(file, columns, check)) as blocks:
+                    async for rows, fraction in iterate_in_thread(blocks):
+                        total += len(rows)
+                        self._report("check", int(fraction * 1000), 1000)
+            await self._send(self._read(file, columns, len), send, total)
+        return total
+
+    async def _send(
+        self,
+        blocks: Generator[tuple[Ints, float], None, None],
+        send: Callable[[Ints], Awaitable[None]],
+        total: int,
+    ) -> None:
+        done = 0
         try:
-            with closing(self._read(columns, check)) as blocks:
-                async for rows, fraction in iterate_in_thread(blocks):
-                    total += len(rows)
-                    self._report("check", int(fraction * 1000), 1000)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"{self._path}: {error}. Nothing was imported.") from None
-        try:
-            with closing(self._read(columns, len)) as blocks:
+            with closing(blocks):
                 async for rows, _ in iterate_in_thread(blocks):
                     # A block may exceed the key's rate limit, in which case this waits.
                     await self._api.send_part(partial(send, rows), later_part=done > 0)
@@ -114,14 +126,12 @@ class FileImport:
             raise type(error)(
                 f"the import stopped after {done:,} of {total:,} rows, and can safely be run again: {error}"
             ) from error
-        return total
 
     def _read(
-        self, columns: list[Column], check: Callable[[Ints], object]
+        self, file: InputFile, columns: list[Column], check: Callable[[Ints], object]
     ) -> Generator[tuple[Ints, float], None, None]:
-        unit = line_unit(self._path, self._options)
         with ExitStack() as files:
-            source = open_source(self._path, self._options, [column.wanted for column in columns], files)
+            source = file.source([column.wanted for column in columns], files)
             if _SURPLUS in source.columns:
                 raise InvalidArgumentError(
                     f"there is a column {source.columns[_SURPLUS]!r}, but the match's teams are smaller"
@@ -130,7 +140,7 @@ class FileImport:
             for block in source.blocks:
                 rows, problems = _numbers(block, present, check)
                 if problems:
-                    raise InvalidArgumentError(f"{unit} {min(problems).line}: {min(problems).reason}")
+                    raise InvalidArgumentError(f"{source.unit} {min(problems).line}: {min(problems).reason}")
                 yield rows, block.fraction_read
 
     def _report(self, job: str, done: int, total: int) -> None:

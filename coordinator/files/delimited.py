@@ -6,7 +6,9 @@ only the blocks in which each line is one well-formed row, and the `csv` module 
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 
 import numpy as np
@@ -14,7 +16,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from coordinator.files.header import EXPORT_COLUMNS, HEADER_SEARCH_LINES, Wanted, count_missing, locate
+from coordinator.files.header import (
+    EXPORT_COLUMNS,
+    HEADER_SEARCH_LINES,
+    Wanted,
+    count_missing,
+    locate,
+    numbered,
+    with_pair_defaults,
+)
+from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Block, Problem, Role, Rows, Source, make_rows
 from coordinator.files.text import Text, split_lines
 from shardboard.errors import InvalidArgumentError
@@ -22,14 +33,32 @@ from shardboard.errors import InvalidArgumentError
 _DELIMITERS = ",;\t|"
 
 
-def open_delimited(text: Text, wanted: list[Wanted], delimiter: str | None) -> Source:
+def open_delimited(text: Text, wanted: list[Wanted], options: ImportOptions) -> Source:
+    delimiter = options.delimiter
     if delimiter is not None and not _usable(delimiter):
         raise InvalidArgumentError(f"--delimiter must be `tab` or one ASCII character, not {delimiter!r}")
-    header, delimiter = _read_header(text, wanted, delimiter)
+    lines = list(islice(iter(text.read_line, ""), HEADER_SEARCH_LINES))
+    if not "".join(lines).strip():
+        raise InvalidArgumentError(
+            "the file is empty" + ("" if options.no_header else ": it needs at least a header")
+        )
+    hint = re.match(r'"?sep=(.)"?\s*$', lines[0])
+    if delimiter is None and hint and _usable(hint[1]):
+        delimiter = hint[1]
+    if options.no_header:
+        body_start = 1 if hint else 0
+        width, delimiter = _find_shape(lines[body_start:], delimiter)
+        header, wanted = numbered(width), with_pair_defaults(wanted, width, options)
+    else:
+        body_start, header, delimiter = _find_header(lines, wanted, delimiter)
+    text.rewind()
+    for _ in range(body_start):
+        text.read_line()
     places = locate(header, wanted)
     return Source(
         columns={role: header[at] for role, at in places.items()},
         blocks=_Body(text, delimiter, len(header), places).blocks(),
+        from_spreadsheet=True,
         delimiter=delimiter,
         exported=header[: len(EXPORT_COLUMNS)] == EXPORT_COLUMNS,
     )
@@ -39,16 +68,11 @@ def _usable(delimiter: str) -> bool:
     return len(delimiter) == 1 and delimiter.isascii() and delimiter not in '"\r\n\0'
 
 
-def _read_header(text: Text, wanted: list[Wanted], delimiter: str | None) -> tuple[list[str], str]:
-    """Returns the first row that has the wanted columns, or else the closest match, and its delimiter.
+def _find_header(lines: list[str], wanted: list[Wanted], delimiter: str | None) -> tuple[int, list[str], str]:
+    """Finds the first row that has the wanted columns, or else the closest match.
 
-    Both are found by looking for the wanted names, so neither is guessed from the data.
+    Returns how many lines end with it, its cells and its delimiter. Nothing is guessed from the data.
     """
-    lines = list(islice(iter(text.read_line, ""), HEADER_SEARCH_LINES))
-    if not "".join(lines).strip():
-        raise InvalidArgumentError("the file is empty: it needs at least a header")
-    if delimiter is None and (hint := re.match(r'"?sep=(.)"?\s*$', lines[0])) and _usable(hint[1]):
-        delimiter = hint[1]
     candidates = []
     for start in range(len(lines)):
         for mark in delimiter or _DELIMITERS:
@@ -59,12 +83,30 @@ def _read_header(text: Text, wanted: list[Wanted], delimiter: str | None) -> tup
                 continue
             missing = count_missing(cells, wanted)
             if not missing:
-                text.rewind()
-                for _ in range(start + reader.line_num):
-                    text.read_line()
-                return cells, mark
+                return start + reader.line_num, cells, mark
             candidates.append((missing, len(cells) < 2, start, -len(cells), cells, mark))
-    return min(candidates)[-2:] if candidates else ([], ",")
+    return (0, *min(candidates)[-2:]) if candidates else (0, [], ",")
+
+
+def _find_shape(lines: list[str], delimiter: str | None) -> tuple[int, str]:
+    """For a file with no header: the usual number of cells, and the delimiter that splits the most rows."""
+    shapes = []
+    for mark in delimiter or _DELIMITERS:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            for cells in csv.reader(lines, delimiter=mark):
+                if len(cells) > 1 and "".join(cells).strip():
+                    widths[len(cells)] += 1
+        if widths:
+            shapes.append((widths.total(), widths.most_common(1)[0][0], mark))
+    if not shapes:
+        return 1, delimiter or ","
+    (split, width, mark), *others = sorted(shapes, reverse=True)
+    if others and others[0][0] == split:
+        raise InvalidArgumentError(
+            f"either {mark!r} or {others[0][2]!r} may separate the cells: pass --delimiter"
+        )
+    return width, mark
 
 
 class _Body:

@@ -1,9 +1,10 @@
 """Finds the columns that an import needs among those a file has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from coordinator.files.options import ImportOptions, has_windows
 from coordinator.files.rows import Role, shown
@@ -13,6 +14,7 @@ from shardboard.types import Board
 
 HEADER_SEARCH_LINES = 100
 EXPORT_COLUMNS = ["rank", "player_id", "score"]
+_PAIR = {"player": "1", "score": "2"}
 
 
 class Wanted(Struct, frozen=True):
@@ -75,12 +77,45 @@ def locate(header: Sequence[str], wanted: list[Wanted]) -> dict[Role, int]:
         if found:
             places[column.role] = found[0]
         elif column.required:
-            listed = ", ".join(map(shown, header[:20])) + (", ..." if len(header) > 20 else "")
-            flag = column.flag or column.role
-            raise InvalidArgumentError(
-                f"no column {name} among {listed or 'no columns'}: name one with --{flag}"
-            )
+            advice = f"name one with --{column.flag or column.role}"
+            if (
+                column.role in _PAIR
+                and any(map(_looks_like_data, header))
+                and header != numbered(len(header))
+            ):
+                advice += ", and pass --no-header if the file has none"
+            raise InvalidArgumentError(f"no column {name} among {listed(header) or 'no columns'}: {advice}")
     return places
+
+
+def numbered(width: int) -> list[str]:
+    """The names of the columns of a file that has no header."""
+    return [str(number) for number in range(1, width + 1)]
+
+
+def with_pair_defaults(wanted: list[Wanted], width: int, options: ImportOptions) -> list[Wanted]:
+    """With no header, two columns and no options that name them, they are the player and the score."""
+    if width != len(_PAIR) or options.player is not None or options.score is not None:
+        return wanted
+    return [replace(w, names=(_PAIR[w.role],)) if w.role in _PAIR else w for w in wanted]
+
+
+def choose_part(missing: Mapping[str, int], what: str) -> str:
+    """Picks a sheet or an array, from how many of the wanted columns each lacks."""
+    complete = [name for name, count in missing.items() if not count]
+    if len(complete) > 1:
+        raise InvalidArgumentError(
+            f"the {what} {listed(complete)} all have the columns: name one with --sheet"
+        )
+    return min(missing, key=missing.__getitem__)
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(shown, names[:20])) + (", ..." if len(names) > 20 else "")
+
+
+def _looks_like_data(cell: str) -> bool:
+    return re.fullmatch(r"\W*\d[\d\W]*", cell) is not None
 
 
 def _loose(name: str) -> str:

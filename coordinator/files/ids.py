@@ -42,7 +42,7 @@ class IdCells:
     def __init__(self, role: Role, source: Source, options: ImportOptions) -> None:
         self._what = f"{role} id"
         self._trim = options.trim_ids
-        self._from_spreadsheet = source.delimiter is not None and not options.verbatim_ids
+        self._from_spreadsheet = source.from_spreadsheet and not options.verbatim_ids
         self._escaped = self._from_spreadsheet and source.exported and source.columns[role] == "player_id"
         self.unescaped = 0
 

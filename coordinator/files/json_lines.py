@@ -1,7 +1,8 @@
 """Reads JSON Lines: one object on each line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
 from operator import attrgetter
 from typing import Any
@@ -29,7 +30,10 @@ def open_json_lines(text: Text, wanted: list[Wanted]) -> Source:
         with suppress(*_UNREADABLE):
             keys |= msgspec.json.decode(line, type=dict[str, msgspec.Raw])
     if not keys:
-        raise InvalidArgumentError("the file is not JSON Lines, which has one whole object on each line")
+        raise InvalidArgumentError(
+            "the file is not JSON Lines, which has one whole object on each line: "
+            "for an array, pass --format json"
+        )
     names = list(keys)
     columns = {role: names[at] for role, at in locate(names, wanted).items()}
     text.rewind()
@@ -54,20 +58,25 @@ def _blocks(text: Text, columns: dict[Role, str]) -> Iterator[Block]:
             except _UNREADABLE as error:
                 if line.strip():
                     reasons[number] = f"not one JSON object ({error})"
-        cells = {
-            role: _as_text(list(map(attrgetter(fields[key]), records)), role, numbers, reasons)
-            for role, key in columns.items()
-        }
-        rows = make_rows(numbers, cells)
-        if reasons and numbers:
-            rows = rows.filter([number not in reasons for number in numbers])
-        yield Block(rows, [Problem(*item) for item in reasons.items()], text.fraction_read)
+        values = {role: list(map(attrgetter(fields[key]), records)) for role, key in columns.items()}
+        yield json_block(numbers, values, reasons, text.fraction_read)
 
 
-def _as_text(values: list[Any], role: Role, numbers: list[int], reasons: dict[int, str]) -> list[str]:
+def json_block(
+    numbers: Sequence[int], values: dict[Role, list[Any]], reasons: dict[int, str], fraction_read: float
+) -> Block:
+    """Takes each column's JSON values. `reasons` has the rows that are already known to be bad."""
+    cells = {role: _as_text(column, role, numbers, reasons) for role, column in values.items()}
+    rows = make_rows(numbers, cells)
+    if reasons and numbers:
+        rows = rows.filter([number not in reasons for number in numbers])
+    return Block(rows, [Problem(*item) for item in reasons.items()], fraction_read)
+
+
+def _as_text(values: list[Any], role: Role, numbers: Sequence[int], reasons: dict[int, str]) -> list[str]:
     # An id cannot be a fraction: 1.0 and 1e0 may be one player or two, and long ones have lost digits.
     is_id = role in ("player", "event") or role.startswith("segment ")
-    allowed = {str, int} if is_id else {str, int, _Fraction}
+    allowed = {str, int} if is_id else {str, int, _Fraction, Decimal}
     if set(map(type, values)) <= allowed:
         return list(map(str, values))
     for number, value in zip(numbers, values, strict=True):

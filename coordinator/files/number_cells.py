@@ -1,4 +1,4 @@
-"""Checks scores and subscores, as programs and spreadsheets write them."""
+"""Checks numbers, as programs and spreadsheets write them."""
 
 import re
 from decimal import Decimal
@@ -48,26 +48,28 @@ class NumberCells:
         self._least = low if least is None else max(low, Decimal(least))
         self._most = high if most is None else min(high, Decimal(most))
         self._optional = optional
-        self._localised = source.delimiter is not None
+        self._localised = source.from_spreadsheet
         self._mark = options.decimal_mark
         # 1.500 may mean fifteen hundred, unless the board has three decimals and the delimiter is not a
         # semicolon, which spreadsheets use where the decimal mark is a comma.
-        mark_is_unknown = self._localised and not self._mark
-        self._point_is_ambiguous = mark_is_unknown and (decimals < 3 or source.delimiter == ";")
-        places = min(decimals, 2) if self._point_is_ambiguous else decimals
+        self._point_is_ambiguous = not self._mark and (decimals < 3 or source.delimiter == ";")
+        places = min(decimals, 2) if self._localised and self._point_is_ambiguous else decimals
         fraction = rf"(?:[{self._mark or '.'}][0-9]{{1,{places}}})?" if places else ""
         self._plain = rf"^-?[0-9]{{1,16}}{fraction}$"
 
     def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
-        plain = pc.match_substring_regex(cells, self._plain)
-        numbers = pc.if_else(plain, cells, "0") if plain.false_count else cells
-        if self._mark == ",":
-            numbers = pc.replace_substring(numbers, ",", ".")
+        numbers, plain = self._plain_numbers(cells)
         # Floats settle only the clear cases. Rounding can put a number on a limit, but never past it.
         rough = numbers.cast(pa.float64())
         above = pc.greater(rough, float(self._least)) if self._least else pc.greater_equal(rough, 0)
         good = pc.and_(plain, pc.and_(above, pc.less(rough, float(self._most))))
         return rewrite(pc.if_else(good, numbers, cells), good, self._read, reasons)
+
+    def _plain_numbers(self, cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+        """The numbers that Arrow can read, with 0 in place of the others, and which those are."""
+        plain = pc.match_substring_regex(cells, self._plain)
+        numbers = pc.if_else(plain, cells, "0") if plain.false_count else cells
+        return pc.replace_substring(numbers, ",", ".") if self._mark == "," else numbers, plain
 
     def _read(self, cell: str) -> str:
         text = cell.strip()
@@ -75,11 +77,19 @@ class NumberCells:
             if self._optional:
                 return ""
             raise InvalidArgumentError(f"the {self._what} is empty")
-        if self._localised:
-            text = self._delocalise(text.replace("\N{MINUS SIGN}", "-"))
-        number = Decimal(f"{parse_units(text, self._decimals, self._what)}e-{self._decimals}")
+        return self._checked(self._as_decimal(text.replace("\N{MINUS SIGN}", "-")))
+
+    def _as_decimal(self, text: str) -> str:
+        return self._delocalise(text) if self._localised else text
+
+    def _units(self, text: str) -> int:
+        return parse_units(text, self._decimals, self._what)
+
+    def _checked(self, text: str) -> str:
+        number = Decimal(f"{self._units(text)}e-{self._decimals}")
         if not self._low <= number <= self._high:
-            raise OutOfRangeError(f"{self._what} {text} is outside the board's {self._low} to {self._high}")
+            limits = f"{Decimal(self._low):f} to {Decimal(self._high):f}"
+            raise OutOfRangeError(f"{self._what} {text} is outside the board's {limits}")
         if not self._least <= number <= self._most:
             side, bound = ("below", self._least) if number < self._least else ("above", self._most)
             raise OutOfRangeError(f"{self._what} {text} is {side} the board's bound of {bound:f}")

@@ -1,7 +1,7 @@
 """What a caller can say about a file. The messages of this package name these as command-line flags."""
 
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -9,6 +9,11 @@ from shardboard.errors import InvalidArgumentError
 from shardboard.types import Board
 
 Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
+"""What export writes."""
+InputFormat: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet", "json", "xlsx", "ods"]
+DurationForm: TypeAlias = Literal["m:ss", "h:mm"]
+
+Kind = TypeVar("Kind", bound=str)
 
 _EXTENSIONS: dict[str, Format] = {
     ".csv": "csv",
@@ -17,6 +22,7 @@ _EXTENSIONS: dict[str, Format] = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
 }
+_INPUT_EXTENSIONS: dict[str, InputFormat] = {**_EXTENSIONS, ".json": "json", ".xlsx": "xlsx", ".ods": "ods"}
 
 
 class ImportOptions(Struct, frozen=True, kw_only=True):
@@ -33,7 +39,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     backfill: bool | None = None
     """None leaves it to the board."""
     skip_bad: bool = False
-    format: Format | None = None
+    format: InputFormat | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal_mark: Literal[".", ","] | None = None
@@ -41,6 +47,14 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     time_format: str | None = None
     trim_ids: bool = False
     verbatim_ids: bool = False
+    round: bool = False
+    mapping: dict[str, str | None] = {}
+    """The score that each text stands for. None leaves the row out."""
+    duration: DurationForm | None = None
+    no_header: bool = False
+    sheet: str | None = None
+    """Which sheet of a workbook, or which array of a JSON document."""
+    if_absent: bool = False
 
 
 def has_windows(board: Board) -> bool:
@@ -55,10 +69,18 @@ def backfills(board: Board, options: ImportOptions) -> bool:
 
 
 def format_of(path: Path, chosen: Format | None) -> Format:
-    found = chosen or _EXTENSIONS.get(path.suffix.lower())
-    if found is None:
+    return chosen or _by_extension(path, _EXTENSIONS)
+
+
+def input_format_of(path: Path) -> InputFormat:
+    return _by_extension(path, _INPUT_EXTENSIONS)
+
+
+def _by_extension(path: Path, formats: dict[str, Kind]) -> Kind:
+    if path.suffix.lower() not in formats:
+        *others, last = dict.fromkeys(formats.values())
         raise InvalidArgumentError(
-            f"{path} does not end in {', '.join(_EXTENSIONS)}: "
-            "pass --format csv, tsv, jsonl or parquet if it is one of those"
+            f"{path} does not end in {', '.join(formats)}: "
+            f"pass --format {', '.join(others)} or {last} if it is one of those"
         )
-    return found
+    return formats[path.suffix.lower()]

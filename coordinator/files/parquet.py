@@ -22,7 +22,7 @@ def open_parquet(file: BinaryIO, wanted: list[Wanted]) -> Source:
         parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
         names = parquet.schema_arrow.names
     columns = {role: names[at] for role, at in locate(names, wanted).items()}
-    return Source(columns=columns, blocks=_blocks(parquet, columns))
+    return Source(columns=columns, blocks=_blocks(parquet, columns), unit="row")
 
 
 def _blocks(parquet: pq.ParquetFile, columns: dict[Role, str]) -> Iterator[Block]:

@@ -1,7 +1,7 @@
 """The form that rows take between a file's reader and the board."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,12 @@ Role: TypeAlias = str
 Rows: TypeAlias = pa.RecordBatch
 """A `line` column, and a text column for each role that the file fills. "" is an absent value."""
 
+Unit: TypeAlias = Literal["line", "row", "key"]
+"""What `line` counts, from 1: lines of text, rows of a table, or the Redis keys that were named."""
+
 
 class Problem(Struct, frozen=True, order=True):
-    """Why a row was not imported. In a Parquet file, `line` counts rows from 1."""
+    """Why a row was not imported."""
 
     line: int
     reason: str
@@ -34,8 +37,12 @@ class Source(Struct, frozen=True, kw_only=True):
 
     columns: dict[Role, str]
     blocks: Iterator[Block]
+    unit: Unit = "line"
+    part: str | None = None
+    """Which of the file's sheets or arrays this is."""
+    from_spreadsheet: bool = False
+    """Whether people or a spreadsheet may have written the numbers and reformatted the ids."""
     delimiter: str | None = None
-    """None for the typed formats, whose numbers and ids no spreadsheet has touched."""
     exported: bool = False
     """Whether it has the header that export writes, and so its escaped ids."""
 
@@ -60,3 +67,8 @@ def positions(mask: pa.Array) -> list[int]:
 def shown(cell: str) -> str:
     """A cell, short and quoted for a message."""
     return repr(cell if len(cell) <= 40 else cell[:40] + "...")
+
+
+def of_member(member: str | bytes, reason: str) -> str:
+    """A sorted set has no line numbers, so a problem names its member."""
+    return f"member {member[:80]!r}: {reason}"

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from shardboard.errors import InvalidArgumentError
@@ -44,14 +45,26 @@ class Text:
     def read_line(self) -> str:
         return self._read(0)
 
-    def _read(self, chars: int) -> str:
+    def read(self, chars: int) -> bytes:
+        """UTF-8 with no regard to lines, for a parser that takes a binary file. `line` stays as it is."""
+        at_start = self._file.tell() == 0
+        with self._decoding():
+            text = self._stream.read(chars)
+        return (text.removeprefix("\ufeff") if at_start else text).encode()
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
         try:
-            start, rest = self._stream.read(chars), self._stream.readline(MAX_LINE_CHARS)
+            yield
         except UnicodeError as error:
             raise InvalidArgumentError(
                 f"the file is not {self._stream.encoding} text{_near(error)}: "
                 "name its encoding with --encoding, such as cp1252 or utf-16"
             ) from None
+
+    def _read(self, chars: int) -> str:
+        with self._decoding():
+            start, rest = self._stream.read(chars), self._stream.readline(MAX_LINE_CHARS)
         text = start + rest
         if self.line == 1:
             text = text.removeprefix("\ufeff")

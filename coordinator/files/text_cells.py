@@ -35,7 +35,7 @@ class SegmentCells:
 
     def __init__(self, source: Source, options: ImportOptions) -> None:
         self._keys = list(options.segments)
-        self._from_spreadsheet = source.delimiter is not None and not options.verbatim_ids
+        self._from_spreadsheet = source.from_spreadsheet and not options.verbatim_ids
         self._clean = _cleaner(source, options)
 
     def check(self, rows: Rows, reasons: dict[int, str]) -> pa.Array:
@@ -66,6 +66,6 @@ def _fits(cells: pa.Array, most_bytes: int) -> pa.Array:
 
 def _cleaner(source: Source, options: ImportOptions) -> Callable[[pa.Array], pa.Array]:
     """Trims or unescapes spreadsheet cells, so that a stray space does not start a segment of its own."""
-    if source.delimiter is None or options.verbatim_ids:
+    if not source.from_spreadsheet or options.verbatim_ids:
         return lambda cells: cells
     return unescape if source.exported else partial(pc.utf8_trim, characters=SPACES)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
 
 from shardboard.columns import UNIX_EPOCH
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
@@ -11,6 +12,7 @@ _NUMBER = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,9}))?", re
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)", re.ASCII)
 # No board holds a number this long, and refusing it here keeps 1e999999999 cheap.
 _MAX_DIGITS = 18
+_ROUNDING = Context(prec=MAX_NUMBER_CHARS, rounding=ROUND_HALF_UP)
 
 
 def parse_units(text: str, decimals: int, what: str = "score") -> int:
@@ -30,6 +32,17 @@ def parse_units(text: str, decimals: int, what: str = "score") -> int:
     if len(significant) + zeros > _MAX_DIGITS:
         raise OutOfRangeError(f"{what} {text} is too large")
     return int(sign + significant + "0" * zeros)
+
+
+def is_number(text: str) -> bool:
+    return len(text) <= MAX_NUMBER_CHARS and _NUMBER.fullmatch(text) is not None
+
+
+def rounded_units(text: str, decimals: int) -> int:
+    """Like `parse_units`, but rounds half away from zero."""
+    if is_number(text) and (number := Decimal(text)).adjusted() < _MAX_DIGITS:
+        text = str(number.quantize(Decimal(f"1e-{decimals}"), context=_ROUNDING))
+    return parse_units(text, decimals)
 
 
 def parse_time(text: str, what: str = "time") -> datetime:

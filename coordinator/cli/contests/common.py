@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from coordinator.cli.common import UsageError, counted, phase_bars, print_json, run, say
-from coordinator.files.options import Format, ImportOptions
+from coordinator.files.options import ImportOptions, InputFormat
 from shardboard.contests.types import Prize
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def version_text(version: int, final: bool) -> str:
     return f"version {version}{', final' if final else ''}"
 
 
-def read_options(file_format: Format | None, encoding: str, delimiter: str | None) -> ImportOptions:
+def read_options(file_format: InputFormat | None, encoding: str, delimiter: str | None) -> ImportOptions:
     return ImportOptions(
         format=file_format, encoding=encoding, delimiter="\t" if delimiter in ("tab", r"\t") else delimiter
     )

@@ -17,12 +17,12 @@ from coordinator.cli.contests.common import (
     read_options,
     run_import,
 )
-from coordinator.cli.files import File, FormatOption
+from coordinator.cli.files import File, FormatOption, InputFormatOption, InputPath
 
 
 def import_teams(
     match: MatchName,
-    file: File,
+    file: InputPath,
     team: TeamColumn = None,
     captain: Annotated[str, typer.Option(metavar="COL", help="Captains.")] = "captain",
     vice_captain: Annotated[
@@ -31,7 +31,7 @@ def import_teams(
     athletes: Annotated[
         str, typer.Option(metavar="PREFIX", help="The athletes' columns are named this, and 1, 2, 3...")
     ] = "athlete_",
-    file_format: FormatOption = None,
+    file_format: InputFormatOption = None,
     encoding: Encoding = "utf-8",
     delimiter: Delimiter = None,
     address: Address = DEFAULT_ADDRESS,
@@ -50,10 +50,10 @@ def import_teams(
 
 def import_contests(
     match: MatchName,
-    file: File,
+    file: InputPath,
     prize: Prizes = None,
     contest: ContestColumn = None,
-    file_format: FormatOption = None,
+    file_format: InputFormatOption = None,
     encoding: Encoding = "utf-8",
     delimiter: Delimiter = None,
     address: Address = DEFAULT_ADDRESS,
@@ -73,10 +73,10 @@ def import_contests(
 
 def import_entries(
     match: MatchName,
-    file: File,
+    file: InputPath,
     contest: ContestColumn = None,
     team: TeamColumn = None,
-    file_format: FormatOption = None,
+    file_format: InputFormatOption = None,
     encoding: Encoding = "utf-8",
     delimiter: Delimiter = None,
     address: Address = DEFAULT_ADDRESS,

@@ -69,7 +69,7 @@ async def test_a_bad_row_is_named_and_nothing_is_written(new_board):
 async def test_an_unreadable_file_is_refused_with_its_cause(board):
     assert "empty" in await board.refusal("")
     assert "no such file" in await board.refusal(None, "absent.csv")
-    assert "--format" in await board.refusal(CLEAN, "scores.xlsx")
+    assert "--format" in await board.refusal(CLEAN, "scores.doc")
     assert "--encoding" in await board.refusal(CLEAN.encode("cp1252"))
     assert "not a known text encoding" in await board.refusal(CLEAN, encoding="klingon")
     assert "--delimiter" in await board.refusal(CLEAN, delimiter=";;")
