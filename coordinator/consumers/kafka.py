@@ -5,7 +5,6 @@ background, before it gives up a partition, and when it closes.
 """
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -18,11 +17,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from coordinator.api.http.events import read_event
 from coordinator.consumers import metrics
 from coordinator.consumers.kafka_dead_letter import DeadLetter
+from coordinator.consumers.kafka_logs import log
 from coordinator.consumers.source import BATCH_MESSAGES, Refusal, Source
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError, UnavailableError
 from shardboard.events import Row
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -125,6 +123,8 @@ class Topic(Source[Message]):
         return await self._run(self._read)
 
     def _read(self) -> list[Message]:
+        if self._producer is not None:
+            self._producer.poll(0)  # Its logs pile up until it is polled.
         # One call would wait for a whole batch, and delay a lone message by its timeout.
         received = self._consumer.consume(1, _POLL_S)
         if received:

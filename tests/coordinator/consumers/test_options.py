@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import socket
 import ssl
 import sys
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import pytest
 
 from coordinator.cli.app import run_command
 from coordinator.consumers import kafka
 from coordinator.consumers.kafka_options import read_options
+from coordinator.consumers.metrics import REGISTRY
 from shardboard import FailedPreconditionError, InvalidArgumentError, NotFoundError, UnavailableError
 from tests.support.server import until
 
@@ -107,6 +110,17 @@ async def test_sasl_options_reach_the_client_and_its_logs_hide_the_password(brok
     async with connecting(read_options(brokers, None, [*login, f"sasl.password={SECRET}", "debug=all"])):
         await until(lambda: "sasl_plaintext://" in caplog.text and "sasl.password" in caplog.text)
     assert "hunter2" not in caplog.text
+
+
+async def test_brokers_that_are_away_do_not_flood_the_log(caplog, monkeypatch):
+    monkeypatch.setattr("coordinator.consumers.kafka_logs.monotonic", lambda: 0)
+    faults = partial(REGISTRY.get_sample_value, "shardboard_consumer_faults_total", {"peer": "queue"})
+    before = faults()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        async with connecting({"bootstrap.servers": "{}:{}".format(*closed.getsockname())}):
+            await until(lambda: faults() > before + 10)
+    assert caplog.text.count("Connection refused") == 1
 
 
 async def test_tls_options_reach_the_client(pem):
