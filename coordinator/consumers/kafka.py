@@ -35,7 +35,7 @@ _DEFAULTS = {
     "session.timeout.ms": 10_000,
     # These bound the memory of fetched messages, and refill it before it runs dry.
     "queued.max.messages.kbytes": 16_384,
-    "queued.min.messages": 10 * BATCH_MESSAGES,
+    "queued.min.messages": 4 * BATCH_MESSAGES,
     "fetch.queue.backoff.ms": 50,
 }
 # A member that waits long for the coordinator is put out of its group, and joins again by itself.

@@ -7,7 +7,8 @@ from shardboard.events import Row
 
 Message = TypeVar("Message")
 
-BATCH_MESSAGES = 2_000
+# Only one batch is at the coordinator at a time. Its size makes up for that, since large commits cost less.
+BATCH_MESSAGES = 5_000
 REASON = "shardboard-reason"
 ORIGIN = "shardboard-origin"
 """The two headers or fields that a dead letter has besides those of its message."""

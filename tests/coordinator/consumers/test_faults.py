@@ -66,7 +66,7 @@ def sample(name, **labels):
 
 
 async def test_a_kill_between_the_commit_and_the_acknowledgement(coordinator, server, queue, monkeypatch):
-    events, scores = deltas(5_000)
+    events, scores = deltas(6_000)
     queue.send(events)
     queue.expect_rebalances()
     holder = Holder(coordinator)
@@ -75,7 +75,7 @@ async def test_a_kill_between_the_commit_and_the_acknowledgement(coordinator, se
         await until(holder.committed.is_set)
         process.send_signal(signal.SIGKILL)
     holder.release.set()
-    assert queue.unacknowledged() == 5_000
+    assert queue.unacknowledged() == 6_000
     async with queue.consumed(coordinator) as consumer:
         await until(lambda: queue.unacknowledged() == 0)
     assert consumer.outcomes["duplicate"] > 0
@@ -83,7 +83,7 @@ async def test_a_kill_between_the_commit_and_the_acknowledgement(coordinator, se
 
 
 async def test_a_rebalance_while_a_batch_is_not_yet_acknowledged(coordinator, topic):
-    events, scores = deltas(5_000)
+    events, scores = deltas(6_000)
     topic.send(events)
     topic.expect_rebalances()
     holder = Holder(coordinator)
