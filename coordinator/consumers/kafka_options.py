@@ -6,7 +6,9 @@ from pathlib import Path
 
 from shardboard.errors import InvalidArgumentError
 
-_OPTION = re.compile(r"\s*([a-z][a-z0-9_]*(?:\.[a-z0-9_]+)+|debug|acks|log_level)\s*=\s*(.*?)\s*", re.DOTALL)
+# librdkafka quotes a name that it does not know, so part of a stray password must not pass for one.
+_NAME = r"[a-z][a-z0-9_]*(?:\.[a-z0-9_]+)+|acks|debug|log_level|partitioner|retries"
+_OPTION = re.compile(rf"\s*({_NAME})\s*=\s*(.*?)\s*", re.DOTALL)
 _OWN_OPTIONS = {
     "group.id": "give --group instead",
     "enable.auto.commit": "the consumer commits an offset once the ledger has its event",
