@@ -181,7 +181,7 @@ def check_name(name: str, what: str = "board") -> None:
 
 
 def check_choice(what: str, value: object, choices: Any) -> None:
-    if value not in get_args(choices):
+    if value not in choices.__args__:  # `get_args` is slow, and every rank comes here.
         raise InvalidArgumentError(f"{what} must be one of {', '.join(get_args(choices))}")
 
 

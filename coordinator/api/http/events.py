@@ -51,6 +51,8 @@ class SubmitResults(TypedDict):
 
 
 def is_batch(body: bytes) -> bool:
+    if b"events" not in body and b"\\" not in body:  # An escape could spell the field's name.
+        return False
     return decode(body, _MaybeBatch).events != NULL
 
 

@@ -61,6 +61,8 @@ def decode(data: bytes | Raw, shape: type[Shape]) -> Shape:
 
 def number(raw: Raw, what: str) -> str | None:
     """The digits of a JSON number, or None for null."""
+    if raw is NULL:
+        return None
     token = bytes(raw)
     if token == b"null":
         return None
