@@ -89,7 +89,7 @@ class Coalescer(Generic[Item, Result]):
                 if self._queue and not self._starting:
                     self._start_worker()
                 if items:
-                    await self._run_batch(items, futures)
+                    await run_batch(self._run, items, futures)
                     # Lets the callers just answered join the next batch.
                     await asyncio.sleep(0)
         finally:
@@ -108,14 +108,20 @@ class Coalescer(Generic[Item, Result]):
                 futures.append(future)
         return items, futures
 
-    async def _run_batch(self, items: list[Item], futures: list[asyncio.Future[Result]]) -> None:
-        try:
-            _settle(futures, await self._run(items))
-        except Exception as error:
-            _settle(futures, [error] * len(futures))
-        except asyncio.CancelledError:
-            _settle(futures, [UnavailableError("shutting down")] * len(futures))
-            raise
+
+async def run_batch(
+    run: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]],
+    items: list[Item],
+    futures: list[asyncio.Future[Result]],
+) -> None:
+    """Gives each item's future its result or error, however `run` ends."""
+    try:
+        _settle(futures, await run(items))
+    except Exception as error:
+        _settle(futures, [error] * len(futures))
+    except asyncio.CancelledError:
+        _settle(futures, [UnavailableError("shutting down")] * len(futures))
+        raise
 
 
 def _settle(futures: list[asyncio.Future[Result]], results: Sequence[Result | Exception]) -> None:

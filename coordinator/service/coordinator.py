@@ -32,11 +32,12 @@ from coordinator.service.reads import Reads
 from coordinator.service.registry import OpenBoard, Registry
 from coordinator.service.running import Parts
 from coordinator.service.several_boards import SeveralBoardsService
+from coordinator.service.single_ranks import SingleRanks, can_join
 from coordinator.service.views import ViewService
 from coordinator.upkeep.doctor import examine
 from shardboard import limits
 from shardboard.coalesce import shared_call
-from shardboard.columns import EventColumns, ResultColumns
+from shardboard.columns import EventColumns, ResultColumns, View
 from shardboard.errors import (
     AlreadyExistsError,
     InvalidArgumentError,
@@ -50,10 +51,12 @@ from shardboard.types import (
     Finding,
     Keep,
     Layout,
+    Mode,
     Number,
     Order,
     Period,
     Rebalance,
+    Standing,
     Status,
     Ties,
     Verification,
@@ -74,6 +77,7 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
         self._settings = settings or Settings()
         self._exits = AsyncExitStack()
         self._contests = Contests(lambda: self._started)
+        self._single_ranks = SingleRanks(self.rank_columns)
         self._readiness_checks = shared_call(self._check_stores)
         self._unready_because: str | None = None
 
@@ -222,6 +226,11 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
 
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
         return await self._boards.use(board, lambda b: b.writer.submit(parse_events(b.rules, events)))
+
+    async def _rank_rows(self, board: str, ids: list[str], mode: Mode, view: View) -> list[Standing | None]:
+        if len(ids) == 1 and can_join(board, mode, view):
+            return [await self._single_ranks.rank(board, ids[0], mode, view)]
+        return await super()._rank_rows(board, ids, mode, view)
 
     async def remove(self, board: str, player_id: str) -> bool:
         result = await self._boards.use(board, lambda b: b.writer.submit(removal(player_id)))
