@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     max_counted_keys: int = Field(default=16_000_000, ge=0)
 
     max_calls: int = Field(default=4_096, ge=1)
-    max_http_connections: int = Field(default=10_000, ge=1)
+    max_http_connections: int = Field(default=20_000, ge=1)
     max_queued: int = Field(default=200_000, ge=10_000)
     max_queue_wait_s: float = Field(default=1.0, gt=0)
 

@@ -4,12 +4,14 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextvars import Context
+from functools import partial
 from time import monotonic
 from typing import TypeAlias, cast
 
 from coordinator.api.http.channel import Channel, DateHeader
 from coordinator.api.http.exchange import Exchange
 from coordinator.api.http.output import RefusedError
+from coordinator.api.http.overload import Turns
 from coordinator.api.http.parser import RequestParser
 
 Application: TypeAlias = Callable[[Exchange], Awaitable[None]]
@@ -19,13 +21,10 @@ IDLE_TIMEOUT_S = 75
 """Longer than the minute for which load balancers keep an idle connection."""
 MIN_IDLE_S = 5
 """A connection that has had no call for this long may be closed to make room for a new one."""
-REST_S = 0.5
-"""How long a connection is left unread after its call found no room.
-
-A refusal costs about half as much as an answer, so callers who retry at once would take all of the CPU.
-"""
-SURPLUS_S = 1
-"""How long a connection past the limit has to read its refusal."""
+SURPLUS_S = 5
+"""How long a connection past the limit may stay."""
+_PROBES = ("/healthz", "/readyz", "/metrics")
+"""These are answered past the limit too, or a flood would get the coordinator restarted."""
 
 
 class Connections:
@@ -36,9 +35,10 @@ class Connections:
         self.loop, self.date, self.draining = asyncio.get_running_loop(), DateHeader(), asyncio.Event()
         self.open: set[Connection] = set()
         self.surplus: set[Connection] = set()
-        """Those of the open ones that came past the limit, and have been refused."""
+        """Those of the open ones that came past the limit, and get one answer."""
         self.calls: dict[Exchange, asyncio.Task[None]] = {}
         """A call goes on if its caller hangs up."""
+        self.turns = Turns()
         self._long_idle: list[Connection] = []
 
     def sweep(self) -> None:
@@ -67,7 +67,7 @@ class Connection(asyncio.Protocol):
         self._shared = shared
         self.running: Exchange | None = None
         self._waiting: deque[Exchange] = deque()
-        self._is_refused = False
+        self._is_refused = self._is_surplus = False
         self._timed_head = 0
         self._unsent_bytes = 0
         self._idle_since = monotonic()
@@ -80,9 +80,10 @@ class Connection(asyncio.Protocol):
         if shared.draining.is_set():
             transport.close()
         elif not shared.make_room():
-            self._refuse(RefusedError(429, f"{shared.most} connections are open already; retry later"))
-            self._expires_at = monotonic() + SURPLUS_S
+            if len(shared.surplus) >= shared.most:
+                self.channel.transport.abort()
             shared.surplus.add(self)
+            self._is_surplus, self._expires_at = True, monotonic() + SURPLUS_S
         shared.open.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -99,7 +100,7 @@ class Connection(asyncio.Protocol):
             parser.feed(data)
         except RefusedError as refusal:
             self._refuse(refusal)
-        if parser.is_in_head and self._timed_head != parser.heads_begun:
+        if parser.is_in_head and self._timed_head != parser.heads_begun and not self._is_surplus:
             self._timed_head, self._expires_at = parser.heads_begun, monotonic() + HEAD_TIMEOUT_S
 
     def pause_writing(self) -> None:
@@ -135,11 +136,22 @@ class Connection(asyncio.Protocol):
         self._expires_at = now + IDLE_TIMEOUT_S
 
     def _on_request(self, exchange: Exchange) -> None:
-        if self.running or self._waiting or not self.channel.has_room.is_set():
+        if self._is_surplus:
+            self._on_surplus_request(exchange)
+        elif self.running or self._waiting or not self.channel.has_room.is_set():
             self._waiting.append(exchange)
             self.channel.hold("pipeline")
         else:
             self._start(exchange)
+
+    def _on_surplus_request(self, exchange: Exchange) -> None:
+        is_first, self._is_refused = not self._is_refused, True
+        exchange.keep_alive = False
+        if is_first and exchange.path in _PROBES:
+            self._start(exchange)
+        elif is_first:
+            refusal = RefusedError(429, f"{self._shared.most} connections are open already; retry later")
+            self._shared.turns.wait(partial(self._refuse, refusal))
 
     def _start_next(self) -> None:
         if self._waiting and not self.running and self.channel.has_room.is_set():
@@ -168,9 +180,13 @@ class Connection(asyncio.Protocol):
             self.channel.close()
         elif self._waiting:
             self._start_next()
-        if exchange.found_no_room:
-            self.channel.hold("rest")
-            self._shared.loop.call_later(REST_S, self.channel.release, "rest")
+        turns = self._shared.turns
+        if not exchange.found_no_room:
+            if turns.waiting:
+                turns.note_answer()
+        elif exchange.keep_alive and not self._waiting:
+            self.channel.hold("turn")
+            turns.wait(partial(self.channel.release, "turn"))
 
     def _refuse(self, refusal: RefusedError) -> None:
         """A caller who sends too much is left to finish, since a reset could destroy the unread answer."""

@@ -1,15 +1,17 @@
 """Many callers at once: they share batches, and those past a limit are refused."""
 
 import asyncio
+from contextlib import closing, suppress
 
 import pytest
 from prometheus_client import REGISTRY
 
-from coordinator.api.http import connections
+from coordinator.api.http import connections, overload
 from tests.support.server import until
 from tests.support.sockets import EVENT, HEALTH, post
 
 RANK = HEALTH.replace(b"healthz", b"v1/boards/b/players/p")
+BOARD = HEALTH.replace(b"healthz", b"v1/boards/b")
 WATCH = HEALTH.replace(b"healthz", b"v1/boards/b/top/events")
 OK, REFUSED = (200, None), (429, "RESOURCE_EXHAUSTED")
 
@@ -41,15 +43,26 @@ class TestWithFewConnections:
 
     async def test_one_more_is_refused_until_another_has_closed(self, call, monkeypatch):
         async def is_admitted():
-            return await (await call(HEALTH)).answer() == OK
+            caller = await call(BOARD)
+            with closing(caller.writer), suppress(ConnectionError, asyncio.IncompleteReadError):
+                return await caller.answer() == OK
 
         monkeypatch.setattr(connections, "MIN_IDLE_S", 10**6)
         monkeypatch.setattr(connections, "SURPLUS_S", 10**6)
         first, second = await call(HEALTH), await call(HEALTH)
         assert [await first.answer(), await second.answer()] == [OK, OK]
-        assert await (await call(HEALTH)).answer() == REFUSED
+        assert await (await call(BOARD * 2)).answer() == REFUSED
+        probe = await call(HEALTH + BOARD)
+        assert await probe.answer() == OK
+        assert await probe.is_closed()
         first.writer.close()
         await until(is_admitted)
+
+    async def test_refusals_that_are_not_read_do_not_pile_up(self, call, monkeypatch):
+        monkeypatch.setattr(connections, "MIN_IDLE_S", 10**6)
+        monkeypatch.setattr(connections, "SURPLUS_S", 10**6)
+        assert [await (await call(BOARD)).answer() for _ in range(4)] == [OK, OK, REFUSED, REFUSED]
+        assert await (await call()).is_closed()
 
     async def test_an_idle_one_gives_way_and_a_busy_one_does_not(self, coordinator, call, monkeypatch):
         async def idle_is_closed():
@@ -71,17 +84,26 @@ class TestWithOnePlace:
     def settings(self, settings):
         return settings.model_copy(update={"max_calls": 1})
 
-    @pytest.mark.parametrize("rest_s", [0.01, 10**6])
-    async def test_a_connection_rests_after_it_found_no_room(self, call, monkeypatch, rest_s):
-        monkeypatch.setattr(connections, "REST_S", rest_s)
+    @pytest.fixture
+    async def eager(self, call):
+        """A caller who sends another request as soon as they have been refused."""
         await (await call(WATCH)).reader.readuntil(b"data: ")
         eager = await call(RANK)
         assert await eager.answer() == REFUSED
         eager.send(HEALTH)
+        return eager
+
+    @pytest.fixture
+    def no_ticks(self, monkeypatch):
+        monkeypatch.setattr(overload, "TURNS_PER_TICK", 0)
+        monkeypatch.setattr(overload, "TURNS_PER_ANSWER", 1 / 4)
+
+    async def test_a_refused_caller_gets_a_turn_even_if_nothing_is_answered(self, eager):
+        assert await eager.answer() == OK
+
+    async def test_answers_to_others_earn_a_refused_caller_their_turn(self, no_ticks, eager, call):
         answer = asyncio.ensure_future(eager.answer())
-        if rest_s < 1:
-            assert await answer == OK
-        else:
-            for _ in range(3):
-                assert await (await call(HEALTH)).answer() == OK
-            assert answer.cancel()
+        for _ in range(4):
+            assert not answer.done()
+            assert await (await call(HEALTH)).answer() == OK
+        assert await answer == OK
