@@ -22,6 +22,7 @@ test: install
 	@scripts/install-chromium
 	@scripts/install-curl
 	@scripts/install-nginx
+	@scripts/install-load-tools
 	@scripts/install-node
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 

@@ -4,10 +4,13 @@ import sys
 
 import typer
 
+from bench.calls.command import calls_command
+from bench.calls.flood import flood_command
 from bench.compare import compare_command
 from bench.contest.command import contest_command
 from bench.faults.command import faults_command
 from bench.intake.command import intake_command
+from bench.mixed import mixed_command
 from bench.overload import overload_command
 from bench.planner.command import plan_command
 from bench.scale import scale_command
@@ -24,6 +27,9 @@ app = typer.Typer(
 )
 app.command("compare")(compare_command)
 app.command("scale")(scale_command)
+app.command("calls")(calls_command)
+app.command("flood")(flood_command)
+app.command("mixed")(mixed_command)
 app.command("run")(sweep_command)
 app.command("plan")(plan_command)
 app.command("writes")(writes_command)

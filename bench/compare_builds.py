@@ -11,6 +11,7 @@ from bench.checks import Claims
 from bench.depth import KINDS, PAGE_ROWS, Kind, find_anchors, read_listings
 from bench.measure import lone_calls, open_loop
 from bench.ratios import alternate, take_turns
+from bench.sending import CLIENT_BATCHED
 from bench.subject import Calls, Subject
 from shardboard.types import Layout, Mode
 
@@ -68,7 +69,7 @@ async def rebuild(builds: Builds) -> None:
 
     sides = [partial(turn, subject) for subject in await builds.boards()]
     figures = await take_turns(*sides, rounds=builds.ours.options.bulk_rounds)
-    builds.report("rebuild", compare_bulk.REBUILD, "players/s", figures)
+    builds.report("rebuild", compare_bulk.REBUILD, compare_bulk.UNIT, figures)
 
 
 async def rank(builds: Builds) -> None:
@@ -127,7 +128,7 @@ async def _import(builds: Builds, name: str, *, shuffled: bool) -> None:
     sides = await take_turns(*(partial(turn, arena) for arena in builds), rounds=options.bulk_rounds)
     file.unlink()
     rates = [[per_s for per_s, _ in side] for side in sides]
-    builds.report(name, compare_bulk.import_work(shuffled=shuffled), "players/s", rates)
+    builds.report(name, compare_bulk.import_work(shuffled=shuffled), compare_bulk.UNIT, rates)
     if "memory" in options.only and "memory" not in builds.ours.journal.results:
         sizes = [[added / options.players for _, added in side] for side in sides]
         builds.report("memory", compare_bulk.MEMORY, "bytes/player", sizes)
@@ -148,7 +149,7 @@ async def _latency(builds: Builds, name: str, calls_of: Callable[[Subject, Claim
         calls.note(run := await lone_calls(calls.call, calls.players, seconds=seconds / 2))
         return run.latency.p50_ms
 
-    work = f"p99 of a {name} at {per_s:,.0f}/s, half of the slower build's peak"
+    work = f"p99 of a {name} at {per_s:,.0f}/s {CLIENT_BATCHED}, half of the slower build's peak"
     builds.report(f"latency-{name}", work, "ms", await builds.alternate(subjects, p99_ms))
     builds.report(f"lone-{name}", f"median of a lone {name}", "ms", await builds.alternate(subjects, lone_ms))
 

@@ -11,10 +11,11 @@ from bench.load import load, settle
 from bench.population import id_array
 from bench.programs import run_program
 from bench.ratios import Target
+from bench.sending import BATCHES
 from bench.subject import Subject
 
 _PIPE = f"redis-cli --pipe of the same ZADDs into {SHARDS} bare sets, one pipe for each node"
-_UNIT = "players/s"
+UNIT = f"players/s, {BATCHES}"
 MEMORY = "growth of Redis's used_memory, hash board"
 REBUILD = "rebuild in place from the ledger, with the freeing of the old shards"
 
@@ -49,7 +50,7 @@ async def rebuild(arena: Arena) -> None:
         pipe_s, _ = await arena.pipe_bare_sets(sets, shuffled=False)
         theirs.append(players / pipe_s)
         ours.append(await rebuild_per_s(subject))
-    arena.report("rebuild", (REBUILD, ours), (_PIPE, theirs), _UNIT, Target("at least", 0.7))
+    arena.report("rebuild", (REBUILD, ours), (_PIPE, theirs), UNIT, Target("at least", 0.7))
 
 
 async def rebuild_per_s(subject: Subject) -> float:
@@ -97,7 +98,7 @@ async def _import(arena: Arena, name: str, *, shuffled: bool) -> None:
             arena.loaded.append(subject)
     file.unlink()
     work = import_work(shuffled=shuffled)
-    arena.report(name, (work, ours), (_PIPE, theirs), _UNIT, Target("at least", 0.4))
+    arena.report(name, (work, ours), (_PIPE, theirs), UNIT, Target("at least", 0.4))
     if "memory" in arena.options.only and "memory" not in arena.journal.results:
         _report_memory(arena, board_bytes, bare_bytes)
 

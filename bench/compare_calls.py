@@ -15,12 +15,13 @@ from bench.depth import KINDS, PAGE_ROWS, Anchor, Kind, find_anchors, read_listi
 from bench.measure import blocking_loop, closed_loop
 from bench.population import indexes_of
 from bench.ratios import Target, alternate
+from bench.sending import CLIENT_BATCHED, SINGLE_CALLS
 from bench.subject import BATCH_CALLERS, BATCH_PLAYERS, DELTA, RANK_CALLERS, WRITE_CALLERS, Delays
 
-SINGLE_RANKS = f"exact rank, {RANK_CALLERS} concurrent single calls, hash"
+SINGLE_RANKS = f"exact rank, {CLIENT_BATCHED} from {RANK_CALLERS} callers, hash"
 BATCHES = f"batches of {BATCH_PLAYERS:,} from {BATCH_CALLERS} callers"
-SINGLE_WRITES = f"durable deltas with event ids, {WRITE_CALLERS:,} concurrent single calls"
-_ONE_SET = "one ZSET, one blocking caller"
+SINGLE_WRITES = f"durable deltas with event ids, {CLIENT_BATCHED} from {WRITE_CALLERS:,} callers"
+_ONE_SET = f"one ZSET, {SINGLE_CALLS} from one blocking caller"
 WIDE_SHARDS = 64
 _P99_TARGET_MS = 50
 _CHECKED_POSITIONS = 200
@@ -53,9 +54,11 @@ async def rank_against_textbook(arena: Arena) -> None:
             arena, subject.ranks(claims, "exact").per_s, gathers, pipelines
         )
     claims.verify()
-    baseline = f"ZSCORE then a gather of {SHARDS} ZCOUNTs, the same callers, {best} at a time (its best)"
+    baseline = (
+        f"{SINGLE_CALLS} of ZSCORE then {SHARDS} ZCOUNTs, the same callers, {best} at a time (its best)"
+    )
     arena.report("rank", (SINGLE_RANKS, ours), (baseline, theirs), "ranks/s", Target("at least", 25))
-    baseline = "the same commands, with concurrent calls sharing pipelines"
+    baseline = f"the same commands, {CLIENT_BATCHED} in shared pipelines"
     arena.report("rank-pipelined", (SINGLE_RANKS, ours), (baseline, piped), "ranks/s", None)
 
 

@@ -1,5 +1,7 @@
 """A run's results, printed and saved as they come, so that a run cut short still leaves its figures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
@@ -8,7 +10,10 @@ from typing import Any
 import msgspec
 
 from bench.machine import Machine
+from coordinator.cli.app import failure_text
 from coordinator.cli.common import CommandError, say
+
+_NAME_WIDTH = 26
 
 
 class Journal:
@@ -20,6 +25,7 @@ class Journal:
         self._path = path and path.resolve()
         self._started = monotonic()
         self.results: dict[str, object] = {}
+        self._failures: dict[str, str] = {}
         self._record: dict[str, Any] = {
             "command": command,
             "options": options,
@@ -36,9 +42,23 @@ class Journal:
         self.results[name] = result
         self._save()
         for at, line in enumerate(lines):
-            say(f"{'' if at else name:<24} {line}")
+            say(f"{'' if at else name:<{_NAME_WIDTH}} {line}")
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """Reports a failure in the block, and lets the run go on. `finish` then raises."""
+        try:
+            yield
+        except Exception as error:
+            self._failures[name] = cause = failure_text(error)
+            self._record["failures"] = self._failures
+            self._save()
+            say(f"{name:<{_NAME_WIDTH}} FAILED: {cause}")
 
     def finish(self, *, checked: bool = True) -> None:
+        for name, cause in self._failures.items():
+            others = "".join(f"; {other} failed too" for other in self._failures if other != name)
+            raise CommandError(f"{name} failed: {cause}{others}")
         self._record["complete"] = True
         self._save()
         verdict = " Every answer checked was right." if checked else ""

@@ -14,6 +14,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 import uvloop
 from msgspec import Struct
+from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -112,8 +113,7 @@ async def open_loop(
     timer, which is good to about a millisecond.
     """
     run: Run[Item, Answer] = Run()
-    offsets_s = np.sort(np.random.default_rng(0).uniform(0, seconds, max(1, round(per_s * seconds))))
-    sent = 0
+    offsets_s, sent = _arrivals_s(per_s, seconds), 0
 
     async def one(item: Item, due: float) -> None:
         run.record(item, await call(item), due)
@@ -132,6 +132,40 @@ async def open_loop(
                     await asyncio.sleep(0)  # even when behind, the calls made so far have to run
     run.unsent_delays_s = [max(0.0, started + run.elapsed_s - due) for due in schedule[sent:]]
     return run
+
+
+async def shedding_loop(
+    call: Callable[[Item], Awaitable[Answer]],
+    items: Iterator[Item],
+    *,
+    per_s: float,
+    seconds: float,
+    in_flight: int,
+) -> Run[Item, Answer]:
+    """Like `open_loop`, but it drops the arrivals that find `in_flight` calls unanswered, so it ends on time.
+
+    An arrival is dropped before it has an item, so what is served has the same mix as what is offered.
+    """
+    run: Run[Item, Answer] = Run()
+    offsets_s, arrived, sent = _arrivals_s(per_s, seconds), 0, 0
+
+    async def one(item: Item, due: float) -> None:
+        run.record(item, await call(item), due)
+
+    with _timed(run) as started:
+        async with asyncio.TaskGroup() as group:
+            while arrived < len(offsets_s):
+                await asyncio.sleep(0.001)
+                first, arrived = arrived, int(np.searchsorted(offsets_s, perf_counter() - started))
+                room = in_flight - (sent - len(run.items))
+                for offset_s in offsets_s[max(first, arrived - room) : arrived].tolist():
+                    group.create_task(one(next(items), started + offset_s))
+                    sent += 1
+    return run
+
+
+def _arrivals_s(per_s: float, seconds: float) -> NDArray[np.float64]:
+    return np.sort(np.random.default_rng(0).uniform(0, seconds, max(1, round(per_s * seconds))))
 
 
 def run_benchmark(main: Coroutine[Any, Any, Answer]) -> Answer:

@@ -26,6 +26,15 @@ Baseline: TypeAlias = Annotated[
     Path | None,
     typer.Option(metavar="PATH", help="Another build's `shardboard` command, to measure this build against."),
 ]
+WarmUp: TypeAlias = Annotated[
+    float | None,
+    typer.Option(
+        "--warm-up",
+        min=0,
+        metavar="SECONDS",
+        help="The longest wait for the table of counts. Default: 1, and 3 for each million players.",
+    ),
+]
 
 
 def checked_players(text: str) -> int:

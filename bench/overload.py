@@ -16,6 +16,7 @@ from bench.load import load
 from bench.measure import Latency, closed_loop, open_loop, run_benchmark
 from bench.options import JsonFile, Players, Seconds, checked_players
 from bench.population import Population
+from bench.sending import BATCHES
 from bench.stack import Stack
 from bench.subject import random_players
 from coordinator import Settings
@@ -23,7 +24,8 @@ from shardboard import DeadlineExceededError, ResourceExhaustedError
 from shardboard.columns import EventColumns
 
 Call: TypeAlias = Callable[[list[str]], Awaitable[object]]
-Fate: TypeAlias = Literal["answered", "refused", "late"]
+Fate: TypeAlias = Literal["answered", "refused", "late", "failed"]
+Times: TypeAlias = Annotated[float, typer.Option(min=1, max=100, help="The load, as a multiple of the peak.")]
 
 _DEADLINE_S = 5.0
 _PEAK_ITEMS_IN_FLIGHT = (2_000, 8_000)
@@ -33,6 +35,7 @@ _MEMORY_SAMPLES = 6
 class Overload(Struct, frozen=True, kw_only=True):
     """Rates are in items. Useful ones were answered within their deadline."""
 
+    sent_as: str
     peak_per_s: float
     offered_per_s: float
     useful_per_s: float
@@ -42,7 +45,7 @@ class Overload(Struct, frozen=True, kw_only=True):
 
     def lines(self) -> list[str]:
         return [
-            f"peak {self.peak_per_s:,.0f}/s; offered {self.offered_per_s:,.0f}/s; "
+            f"{self.sent_as}: peak {self.peak_per_s:,.0f}/s; offered {self.offered_per_s:,.0f}/s; "
             f"useful {self.useful_per_s:,.0f}/s, {self.useful_per_s / self.peak_per_s:.0%} of peak",
             *(
                 f"{delays.calls:,} calls {fate}: p50 {delays.p50_ms:,.1f} ms, p99 {delays.p99_ms:,.1f} ms"
@@ -54,7 +57,7 @@ class Overload(Struct, frozen=True, kw_only=True):
 
 def overload_command(
     players: Players = "2M",
-    times: Annotated[float, typer.Option(min=1, max=100, help="The load, as a multiple of the peak.")] = 3,
+    times: Times = 3,
     batch: Annotated[int, typer.Option(min=10, max=1_000, help="Items in each call.")] = 200,
     seconds: Seconds = 30.0,
     json_file: JsonFile = None,
@@ -106,25 +109,32 @@ async def _measure(
             return "late"
         return "answered"
 
-    async def watch_memory() -> list[int]:
-        samples, started = [], perf_counter()
-        for sample in range(1, _MEMORY_SAMPLES + 1):
-            await asyncio.sleep(started + seconds * sample / _MEMORY_SAMPLES - perf_counter())
-            samples.append(stack.coordinator_rss_bytes())
-        return samples
-
     peak_per_s = 0.0
     for in_flight in _PEAK_ITEMS_IN_FLIGHT:
         run = await closed_loop(attempt, items, callers=in_flight // size, seconds=seconds / 6)
         peak_per_s = max(peak_per_s, size * run.answers.count("answered") / run.elapsed_s)
     run, rss_bytes = await asyncio.gather(
-        open_loop(attempt, items, per_s=times * peak_per_s / size, seconds=seconds), watch_memory()
+        open_loop(attempt, items, per_s=times * peak_per_s / size, seconds=seconds),
+        watch_memory(stack, seconds),
     )
-    fates = list(zip(run.answers, run.delays_s, strict=True))
     return Overload(
+        sent_as=f"{BATCHES} of {size:,}",
         peak_per_s=peak_per_s,
-        offered_per_s=size * len(fates) / seconds,
+        offered_per_s=size * len(run.answers) / seconds,
         useful_per_s=size * run.answers.count("answered") / run.elapsed_s,
-        calls={fate: Latency.of([s for f, s in fates if f == fate]) for fate in sorted(set(run.answers))},
+        calls=by_fate(run.answers, run.delays_s),
         rss_bytes=rss_bytes,
     )
+
+
+def by_fate(fates: list[Fate], delays_s: list[float]) -> dict[Fate, Latency]:
+    pairs = list(zip(fates, delays_s, strict=True))
+    return {fate: Latency.of([s for its, s in pairs if its == fate]) for fate in sorted(set(fates))}
+
+
+async def watch_memory(stack: Stack, seconds: float) -> list[int]:
+    samples, started = [], perf_counter()
+    for sample in range(1, _MEMORY_SAMPLES + 1):
+        await asyncio.sleep(started + seconds * sample / _MEMORY_SAMPLES - perf_counter())
+        samples.append(stack.coordinator_rss_bytes())
+    return samples

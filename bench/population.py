@@ -12,7 +12,9 @@ from shardboard.errors import InvalidArgumentError
 
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
-Distribution: TypeAlias = Literal["lognormal", "uniform", "pareto", "half-zero", "normal", "hundreds"]
+Distribution: TypeAlias = Literal[
+    "lognormal", "uniform", "pareto", "half-zero", "normal", "hundreds", "points"
+]
 
 ID_BYTES = 11
 MAX_PLAYERS = 10**9
@@ -40,6 +42,8 @@ DISTRIBUTIONS: dict[Distribution, Callable[[Floats, Floats], Floats]] = {
     "half-zero": lambda u, v: np.where(v < 0.5, 0, _lognormal(u, 2 * v)),
     "normal": lambda u, v: 1e9 + 5_000 * _normal(u, v),
     "hundreds": lambda u, v: 100 * np.rint(np.exp(4 + _normal(u, v))),
+    # A game's points: the median is 60,000, and 200 million players have only 2.4 million distinct scores.
+    "points": lambda u, v: np.exp(11 + 1.3 * _normal(u, v)),
 }
 
 
@@ -71,13 +75,28 @@ class Population:
             raise InvalidArgumentError(f"distribution must be one of {', '.join(DISTRIBUTIONS)}")
 
     def scores(self, indexes: Ints) -> Ints:
-        counters = 2 * indexes.astype(np.uint64)
-        u, v = _uniform(counters, self.seed), _uniform(counters + np.uint64(1), self.seed)
-        scores = np.minimum(DISTRIBUTIONS[self.distribution](u, v), _MAX_SCORE).astype(np.int64)
+        scores = self._loaded_scores(indexes)
         if len(self._changed):
             at = np.searchsorted(self._changed, indexes).clip(max=len(self._changed) - 1)
             scores += np.where(self._changed[at] == indexes, self._deltas[at], 0)
         return scores
+
+    def _loaded_scores(self, indexes: Ints) -> Ints:
+        counters = 2 * indexes.astype(np.uint64)
+        u, v = _uniform(counters, self.seed), _uniform(counters + np.uint64(1), self.seed)
+        return np.minimum(DISTRIBUTIONS[self.distribution](u, v), _MAX_SCORE).astype(np.int64)
+
+    def loaded_above(self, scores: Ints) -> Ints:
+        """How many players were above each score before any delta. It takes a pass over the generator."""
+        above = np.zeros_like(scores)
+        for chunk in self.chunks():
+            above += _count_above(self._loaded_scores(chunk), scores)
+        return above
+
+    def risen_above(self, scores: Ints) -> Ints:
+        """How many more players the deltas have put above each score."""
+        loaded = self._loaded_scores(self._changed)
+        return _count_above(loaded + self._deltas, scores) - _count_above(loaded, scores)
 
     def after(self, indexes: Ints, deltas: Ints | int) -> Self:
         """These players once the deltas have been added. An index may repeat."""
@@ -121,6 +140,10 @@ class Population:
                 tied_ahead[at] += np.searchsorted(chunk[others == score], indexes[at])
         asked = np.argsort(order)
         return Places(1 + better[asked], 1 + (better + tied_ahead)[asked])
+
+
+def _count_above(others: Ints, scores: Ints) -> Ints:
+    return len(others) - np.searchsorted(np.sort(others), scores, "right")
 
 
 def id_bytes(indexes: Ints) -> NDArray[np.uint8]:

@@ -9,8 +9,8 @@ from typing import IO
 from coordinator.cli.common import CommandError
 
 
-async def run_program(*command: str, stdin: IO[bytes] | None = None, temporary: Path | None = None) -> None:
-    """Raises unless it succeeds, and ends it if cancelled. It runs in `temporary`, with its scratch files."""
+async def run_program(*command: str, stdin: IO[bytes] | None = None, temporary: Path | None = None) -> str:
+    """Returns its output or raises. It ends if cancelled, and runs in `temporary`, with its scratch files."""
     environment = os.environ | ({"TMPDIR": str(temporary)} if temporary else {})
     process = await asyncio.create_subprocess_exec(
         *command, stdin=stdin or DEVNULL, stdout=PIPE, stderr=STDOUT, env=environment, cwd=temporary
@@ -24,3 +24,4 @@ async def run_program(*command: str, stdin: IO[bytes] | None = None, temporary: 
     if process.returncode:
         last_line = output.decode(errors="replace").strip().rpartition("\n")[2]
         raise CommandError(f"{Path(command[0]).name} exited with {process.returncode}: {last_line}")
+    return output.decode(errors="replace")

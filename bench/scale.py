@@ -7,21 +7,36 @@ from typing import Annotated
 
 import psutil
 import typer
-from msgspec import Struct
 
-from bench.checks import Verdict
-from bench.counts import format_bytes, format_count
+from bench.builds import THIS_BUILD, Build
+from bench.counts import format_bytes, format_count, parse_count
 from bench.journal import Journal
 from bench.load import load, settle
 from bench.machine import peak_rss_bytes
 from bench.measure import run_benchmark
+from bench.mixed import PeakReads, PeakWrites, ReadMix, measure_mixed, peak_of
 from bench.moves import measure_moves
-from bench.options import Directory, DistributionName, JsonFile, Players, Seconds, Workers, checked_players
-from bench.population import ID_BYTES, Distribution, Population
+from bench.options import (
+    Baseline,
+    Directory,
+    DistributionName,
+    JsonFile,
+    Players,
+    Seconds,
+    WarmUp,
+    Workers,
+    checked_players,
+)
+from bench.population import ID_BYTES, Population
+from bench.rising import report_checks
 from bench.room import check_machine, ledger_bytes, redis_bytes
+from bench.scale_builds import ScaleRun
+from bench.scale_options import ScaleOptions
 from bench.scale_reads import measure_reads
+from bench.sending import BATCHES
 from bench.stack import Stack, Usage
 from bench.subject import Subject, random_players
+from bench.sustained.turns import DISK_BYTES_PER_EVENT
 from coordinator.cli.common import UsageError
 from shardboard.limits import MAX_SHARDS
 from shardboard.types import Layout
@@ -29,18 +44,8 @@ from sharding.capacity import check_room
 from sharding.link import Link
 
 _PROGRESS_S = 30.0
+# An estimate's bounds hold as of its snapshot, which may be this old.
 _SNAPSHOT_AGE_S = 1.0
-
-
-class ScaleOptions(Struct, frozen=True, kw_only=True):
-    players: int
-    layout: Layout
-    shards: int
-    exact_top: int
-    distribution: Distribution
-    seconds: float
-    workers: int
-    moves: bool
 
 
 def scale_command(
@@ -54,13 +59,40 @@ def scale_command(
     moves: Annotated[
         bool, typer.Option("--moves", help="Also skew, rebalance and reshard a range board, under SLOWLOG.")
     ] = False,
+    baseline: Baseline = None,
+    events: Annotated[
+        str,
+        typer.Option(metavar="COUNT", help="Add so many events to the ledger, and measure sustained writes."),
+    ] = "0",
+    sustained_seconds: Annotated[
+        float, typer.Option(min=0.1, max=600, help="How long sustained writes are held at their peak.")
+    ] = 60,
+    busy_writes: Annotated[
+        int, typer.Option(min=0, max=100_000, help="Writes a second beside the reads of the `busy` phases.")
+    ] = 1_000,
+    writes: PeakWrites = "20k",
+    reads: PeakReads = "30k",
+    read_mix: ReadMix = "40,50,10",
+    warm_up_s: WarmUp = None,
+    rebuild: Annotated[
+        bool, typer.Option(help="End with a rebuild, which takes half as long as the load.")
+    ] = True,
     redis_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Your own Redis, in place of a local cluster.")
     ] = None,
     directory: Directory = None,
     json_file: JsonFile = None,
 ) -> None:
-    """Load one large board, and measure its memory, speed, accuracy and rebuild."""
+    """Load one large board, and measure its memory, speed, accuracy and rebuild.
+
+    A `--baseline` loads the board and is measured first, and then this build opens its ledger.
+    A phase that fails is reported, the run goes on, and the exit status is 1.
+    """
+    other = Build.at(baseline) if baseline else None
+    # The ledger is then changed while no coordinator runs, so the stack must not hold it open.
+    first_build = other or (THIS_BUILD if parse_count(events) else None)
+    if first_build and (moves or redis_url):
+        raise UsageError("--baseline and --events go with neither --moves nor --redis-url")
     if moves and layout != "range":
         raise UsageError("--moves needs --layout range")
     if moves and redis_url:
@@ -74,24 +106,50 @@ def scale_command(
         seconds=seconds,
         workers=workers,
         moves=moves,
+        baseline=other.name if other else None,
+        events=parse_count(events),
+        sustained_seconds=sustained_seconds,
+        busy_writes=busy_writes,
+        peak=peak_of(writes, reads, read_mix),
+        warm_up_s=warm_up_s,
+        rebuild=rebuild,
     )
-    stack = Stack(directory, redis_url=redis_url, workers=workers)
-    run_benchmark(scale(options, Journal(json_file, "scale", options), stack))
+    stack = Stack(directory, redis_url=redis_url, workers=workers, build=first_build)
+    run_benchmark(scale(options, Journal(json_file, "scale", options), stack, other))
 
 
-async def scale(options: ScaleOptions, journal: Journal, stack: Stack) -> None:
+async def scale(options: ScaleOptions, journal: Journal, stack: Stack, baseline: Build | None) -> None:
     population = Population(options.players, options.distribution)
+    if baseline:
+        async with Stack():  # If this build cannot start, that must show before the load.
+            pass
     async with stack:
         journal.describe(stack.machine())
         board = await stack.create_board(options.layout, options.shards, exact_top=options.exact_top)
         await _check_room(stack, board, options)
-        subject = Subject(stack, board, population, random_players(population))
+        lists_everyone = options.layout != "tiered"
+        subject = Subject(stack, board, population, random_players(population), lists_everyone=lists_everyone)
         await _load(subject, journal)
-        await measure_reads(subject, journal, options.seconds)
-        delays = await subject.writes().delays(options.seconds)
-        journal.add("write-single", delays, *delays.lines())
-        await _rebuild(subject, journal)
-        _report_peaks(stack, journal)
+        run = ScaleRun(subject, options, journal)
+        async with run.phase("check-loaded"):
+            await _report_check(journal, "check-loaded", subject)
+        needs_aging = await run.measure_baseline(baseline) if baseline else True
+        await run.measure_this_build(needs_aging=needs_aging)
+        async with run.phase("reads"):
+            await asyncio.sleep(_SNAPSHOT_AGE_S)
+            await measure_reads(subject, journal, options.seconds)
+        async with run.phase("write-single"):
+            delays = await subject.writes().delays(options.seconds)
+            journal.add("write-single", delays, *delays.lines())
+        async with run.phase("mixed"):
+            await measure_mixed(subject, run.checks, journal, options.peak, 2 * options.seconds)
+        async with run.phase("answers-under-writes"):
+            report_checks(run.checks, journal)
+        if options.rebuild:
+            async with run.phase("rebuild"):
+                await _rebuild(subject, journal)
+        async with run.phase("peaks"):
+            _report_peaks(stack, journal)
         if options.moves:
             await measure_moves(subject, journal)
     journal.finish()
@@ -100,7 +158,7 @@ async def scale(options: ScaleOptions, journal: Journal, stack: Stack) -> None:
 async def _check_room(stack: Stack, board: str, options: ScaleOptions) -> None:
     generations = 2 if options.moves else 1
     memory_bytes = generations * redis_bytes(stack, options.layout, options.players) if stack.is_local else 0
-    check_machine(stack, memory_bytes, ledger_bytes(options.players))
+    check_machine(stack, memory_bytes, ledger_bytes(options.players) + DISK_BYTES_PER_EVENT * options.events)
     if not stack.is_local:
         async with aclosing(Link(stack.redis_url, timeout_s=10)) as link:
             await check_room(link, await stack.generation(board), options.players, ID_BYTES)
@@ -140,7 +198,6 @@ async def _load(subject: Subject, journal: Journal) -> None:
         f"ledger {format_bytes(full.ledger_bytes)}, {full.ledger_bytes / players:.1f} B a player; "
         f"coordinator peak RSS {format_bytes(full.coordinator_peak_rss_bytes)}",
     )
-    _report_check(journal, "check-loaded", await _verify_at_rest(subject))
 
 
 async def _rebuild(subject: Subject, journal: Journal) -> None:
@@ -150,12 +207,7 @@ async def _rebuild(subject: Subject, journal: Journal) -> None:
     await stack.client.rebuild(subject.board, in_place=True)
     _report_job(journal, "rebuild", subject.population.size, perf_counter() - started, before, stack.usage())
     await settle(stack.client, subject.board)
-    _report_check(journal, "check-rebuilt", await _verify_at_rest(subject))
-
-
-async def _verify_at_rest(subject: Subject) -> Verdict:
-    await asyncio.sleep(_SNAPSHOT_AGE_S)  # an estimate's bounds hold as of its snapshot
-    return await subject.verify()
+    await _report_check(journal, "check-rebuilt", subject)
 
 
 def _report_job(
@@ -171,12 +223,14 @@ def _report_job(
             "redis_cpu_s": redis_cpu_s,
             "coordinator_cpu_s": coordinator_cpu_s,
         },
-        f"{players:,} players in {seconds:,.1f} s, {players / seconds:,.0f}/s; "
+        f"{players:,} players in {seconds:,.1f} s, {players / seconds:,.0f}/s in {BATCHES}; "
         f"CPU time: Redis {redis_cpu_s:,.1f} s, coordinator {coordinator_cpu_s:,.1f} s",
     )
 
 
-def _report_check(journal: Journal, name: str, verdict: Verdict) -> None:
+async def _report_check(journal: Journal, name: str, subject: Subject) -> None:
+    await asyncio.sleep(_SNAPSHOT_AGE_S)
+    verdict = await subject.verify()
     estimates = (
         f", and {verdict.estimates:,} estimates hold it within their bounds" if verdict.estimates else ""
     )

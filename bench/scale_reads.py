@@ -8,6 +8,8 @@ from bench.checks import Claims
 from bench.depth import DEPTHS, KINDS, find_anchors, read_listings
 from bench.journal import Journal
 from bench.measure import Latency, closed_loop, lone_calls
+from bench.rank_sources import RankSources, sources_text
+from bench.sending import BATCHES, SINGLE_CALLS
 from bench.subject import BATCH_PLAYERS, Subject
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Mode
@@ -25,10 +27,14 @@ async def measure_reads(subject: Subject, journal: Journal, seconds: float) -> N
 
     phases: list[tuple[str, Subject, Mode]] = [("exact", ranked, "exact"), ("estimate", subject, "approx")]
     for name, who, mode in phases:
+        sources = RankSources(subject.stack)
         delays = await who.ranks(claims, mode, checked=_CHECKED_OF_RUN).delays(seconds)
-        journal.add(f"{name}-single", delays, *delays.lines())
-        per_s = await who.batch_ranks_per_s(claims, mode, seconds)
-        journal.add(f"{name}-batch", {"per_s": per_s}, f"{per_s:,.0f}/s in batches of {BATCH_PLAYERS:,}")
+        peak, open_loop = delays.lines()
+        journal.add(f"{name}-single", delays, peak + sources_text(sources.counts()), open_loop)
+        sources = RankSources(subject.stack)
+        per_s, counts = await who.batch_ranks_per_s(claims, mode, seconds), sources.counts()
+        line = f"{per_s:,.0f}/s, {BATCHES} of {BATCH_PLAYERS:,}{sources_text(counts)}"
+        journal.add(f"{name}-batch", {"per_s": per_s, "sources": counts}, line)
     await _measure_top(subject, journal, claims, seconds)
     await _measure_depths(subject, journal, claims, listed_rows, seconds)
 
@@ -83,6 +89,6 @@ def _report_pages(journal: Journal, name: str, per_s: float, lone: Latency) -> N
     journal.add(
         name,
         {"per_s": per_s, "callers": _PAGE_CALLERS, "lone_call": lone},
-        f"{per_s:,.0f}/s with {_PAGE_CALLERS} callers; "
+        f"{per_s:,.0f}/s, {SINGLE_CALLS} from {_PAGE_CALLERS} callers; "
         f"a lone call takes {lone.p50_ms:.2f} ms (p99 {lone.p99_ms:.2f})",
     )

@@ -45,6 +45,7 @@ class ServeProcess:
         self._environment["TMPDIR"] = str(log.parent)
         self._running: tuple[ProcessGroup, subprocess.Popen[bytes]] | None = None
         self.pid = 0
+        self.http_address = ""
 
     def __enter__(self) -> Self:
         return self
@@ -66,15 +67,19 @@ class ServeProcess:
         while True:
             lines = self._log.read_bytes()[log_start:].decode(errors="replace").splitlines()
             if addresses := _announcement(lines):
-                self._http_address = addresses["http"]
+                self.http_address = addresses["http"]
                 return addresses["grpc"]
             if process.poll() is not None or monotonic() > deadline:
                 raise UnavailableError(f"the coordinator did not start: {''.join(lines[-1:])}")
             await asyncio.sleep(_POLL_S)
 
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None and self._running[1].poll() is None
+
     def counter(self, name: str, label: str) -> dict[str, float]:
         """One of its metrics, by the values of a label."""
-        with closing(HTTPConnection(self._http_address)) as connection:
+        with closing(HTTPConnection(self.http_address)) as connection:
             connection.request("GET", "/metrics")
             families = text_string_to_metric_families(connection.getresponse().read().decode())
         samples = (sample for family in families for sample in family.samples if sample.name == name)

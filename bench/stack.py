@@ -116,9 +116,24 @@ class Stack:
     async def stopped(self, then: Build) -> AsyncIterator[Path]:
         """Gives the ledger's file while no coordinator runs. Afterwards the build `then` serves it."""
         await self._serving.aclose()
-        yield self.folder / "ledger.db"
         self.program = then.program
+        yield self.folder / "ledger.db"
         await self._serve()
+
+    async def revive(self) -> None:
+        """Starts a coordinator if the last one has ended."""
+        if not self._process.is_running:
+            await self.restart_coordinator({})
+
+    @property
+    def http_address(self) -> str:
+        return self._process.http_address
+
+    def counter(self, name: str, label: str) -> dict[str, float]:
+        return self._process.counter(name, label)
+
+    def ledger_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.glob("ledger.db*"))
 
     def connect(self, address: str, **options: Any) -> redis.Redis:
         """A new blocking connection to one node, with the credentials of `redis_url`."""
@@ -170,7 +185,7 @@ class Stack:
             redis_cpu_s=sum(info["used_cpu_user"] + info["used_cpu_sys"] for info in cpu),
             coordinator_peak_rss_bytes=sum(map(peak_rss_bytes, processes)),
             coordinator_cpu_s=sum(sum(process.cpu_times()[:2]) for process in processes),
-            ledger_bytes=sum(file.stat().st_size for file in self.folder.glob("ledger.db*")),
+            ledger_bytes=self.ledger_bytes(),
         )
 
     def coordinator_rss_bytes(self) -> int:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from bench.checks import Claims, Verdict, WrongAnswerError
 from bench.measure import Latency, Run, closed_loop, lone_calls, open_loop
 from bench.population import Population, indexes_of, player_ids
+from bench.sending import CLIENT_BATCHED
 from bench.stack import Stack
 from shardboard import Standing, SubmitResult
 from shardboard.types import Mode
@@ -43,7 +44,7 @@ class Delays(Struct, frozen=True, kw_only=True):
     def lines(self) -> tuple[str, str]:
         overload = f", overloaded: {self.unsent_calls:,} calls never sent" if self.unsent_calls else ""
         return (
-            f"peak {self.peak_per_s:,.0f}/s with {self.callers:,} callers; "
+            f"peak {self.peak_per_s:,.0f}/s, {CLIENT_BATCHED} from {self.callers:,} callers; "
             f"a lone call takes {self.lone_call.p50_ms:.2f} ms (p99 {self.lone_call.p99_ms:.2f})",
             f"open loop at {self.offered_per_s:,.0f}/s: p50 {self.open_loop.p50_ms:.1f} ms, "
             f"p99 {self.open_loop.p99_ms:.1f} ms{overload}",
@@ -51,7 +52,7 @@ class Delays(Struct, frozen=True, kw_only=True):
 
 
 class Calls(NamedTuple, Generic[Answer]):
-    """Single calls of one kind. `note` takes each finished run, to have its answers checked."""
+    """Client-batched calls of one kind. `note` takes each finished run, to have its answers checked."""
 
     call: Callable[[str], Awaitable[Answer]]
     players: Iterator[str]
@@ -89,11 +90,21 @@ def random_players(population: Population) -> list[str]:
 class Subject:
     """`population` follows the writes made here. Verify any `Claims` before the next write."""
 
-    def __init__(self, stack: Stack, board: str, population: Population, pool: list[str]) -> None:
+    def __init__(
+        self,
+        stack: Stack,
+        board: str,
+        population: Population,
+        pool: list[str],
+        *,
+        lists_everyone: bool = True,
+    ) -> None:
+        self.lists_everyone = lists_everyone
+        """False if players below some rank may get estimates in place of exact ranks, and are on no page."""
         self.stack = stack
         self.board = board
         self.population = population
-        self._players = cycle(pool)
+        self.readers = cycle(pool)
         self._writers = population.stream()
         self._batches = cycle([pool[at : at + BATCH_PLAYERS] for at in range(0, len(pool), BATCH_PLAYERS)])
         self._written: list[str] = []
@@ -102,10 +113,12 @@ class Subject:
         """Checks the first `checked` answers of each run, or all of them."""
 
         def note(run: Run[str, Standing | None]) -> None:
-            claims.standings(run.items[:checked], run.answers[:checked], exact=mode == "exact")
+            claims.standings(
+                run.items[:checked], run.answers[:checked], exact=mode == "exact" and self.lists_everyone
+            )
 
         call = partial(self.stack.client.rank, self.board, mode=mode)
-        return Calls(call, self._players, RANK_CALLERS, note)
+        return Calls(call, self.readers, RANK_CALLERS, note)
 
     async def batch_ranks_per_s(self, claims: Claims, mode: Mode, seconds: float) -> float:
         async def call(players: list[str]) -> list[Standing | None]:
@@ -114,7 +127,7 @@ class Subject:
         step = BATCH_PLAYERS // _KEPT_OF_BATCH
         run = await closed_loop(call, self._batches, callers=BATCH_CALLERS, seconds=seconds)
         for players, answers in zip(run.items, run.answers, strict=True):
-            claims.standings(players[::step], answers, exact=mode == "exact")
+            claims.standings(players[::step], answers, exact=mode == "exact" and self.lists_everyone)
         return sum(map(len, run.items)) / run.elapsed_s
 
     def writes(self, *, random_ids: bool = False) -> Calls[SubmitResult]:
@@ -135,7 +148,10 @@ class Subject:
         return Calls(call, self._writers, WRITE_CALLERS, note)
 
     async def verify(self) -> Verdict:
-        """Checks the first page, the players last written, and a random sample, as exactly as they come."""
+        return (await self.sample()).verify()
+
+    async def sample(self) -> Claims:
+        """Reads the first page, the players last written, and a random sample, as exactly as they come."""
         client, claims = self.stack.client, Claims(self.population)
         board = await client.get_board(self.board)
         count = min(100, board.players, board.exact_top)
@@ -145,4 +161,4 @@ class Subject:
         exact = board.layout != "tiered"
         answers = await client.ranks(self.board, players, mode="exact" if exact else "auto")
         claims.standings(players, answers, exact=exact)
-        return claims.verify()
+        return claims

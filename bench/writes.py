@@ -16,6 +16,7 @@ from bench.measure import closed_loop, run_benchmark
 from bench.options import JsonFile, Players, Seconds, checked_players
 from bench.population import Floats, Population, indexes_of
 from bench.ratios import Comparison, alternate
+from bench.sending import BATCHES, CLIENT_BATCHED
 from bench.serving import ServeProcess
 from bench.stack import PATIENT, Stack
 from bench.subject import DELTA, WRITE_CALLERS
@@ -93,9 +94,11 @@ async def _compare(population: Population, seconds: float, rounds: int, journal:
             seconds=seconds,
         )
     for name, comparison in {
-        "load": Comparison.of("PostgreSQL", loads[0], "SQLite", loads[1], "players/s", None),
-        "one": Comparison.of("PostgreSQL", one, "SQLite", on_sqlite, "writes/s", None),
-        "two": Comparison.of("two coordinators", two, "one, on PostgreSQL", one, "writes/s", None),
+        "load": Comparison.of("PostgreSQL", loads[0], "SQLite", loads[1], f"players/s, {BATCHES}", None),
+        "one": Comparison.of("PostgreSQL", one, "SQLite", on_sqlite, f"writes/s, {CLIENT_BATCHED}", None),
+        "two": Comparison.of(
+            "two coordinators", two, "one, on PostgreSQL", one, f"writes/s, {CLIENT_BATCHED}", None
+        ),
     }.items():
         journal.add(name, comparison, *comparison.lines())
     for coordinators, (_warm_up, *its_shares) in shares.items():

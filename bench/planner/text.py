@@ -11,14 +11,15 @@ from bench.planner.hosts import Role
 from bench.planner.model import Range
 from bench.planner.needs import Needs
 from bench.planner.sizing import Deployment, Projection
+from bench.sending import CLIENT_BATCHED
 from coordinator.cli.common import counted, say
 from coordinator.cli.tables import print_styled, print_table
 
 _LABELS = {
     "board_bytes": "Redis memory of the board",
-    "exact_per_s": "Exact ranks, peak",
-    "estimate_per_s": "Estimates, peak",
-    "write_per_s": "Writes, peak",
+    "exact_per_s": f"Exact ranks, {CLIENT_BATCHED} peak",
+    "estimate_per_s": f"Estimates, {CLIENT_BATCHED} peak",
+    "write_per_s": f"Writes, {CLIENT_BATCHED} peak",
     "load_s": "Load",
     "rebuild_s": "Rebuild from the ledger",
     "move_block_s": "Moving a shard blocks for",
@@ -102,7 +103,8 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         "  closed windows": f"{format_bytes(disk.archives_bytes)} for one year"
         if disk.archives_bytes
         else "",
-        "Writes": f"{_span(best.peak_range_per_s['write'], format_count)}/s at most through one worker",
+        "Writes": f"{_span(best.peak_range_per_s['write'], format_count)}/s at most through one worker, "
+        f"{CLIENT_BATCHED}",
         "Rebuild": f"{format_duration(best.rebuild_s)} after losing all of Redis",
         "Moving a shard": f"blocks two nodes for {format_duration(best.move_block_s)} with MIGRATE",
         "Fills first": _limit_text(projection.fills[0]) if projection.fills else "",
@@ -150,7 +152,7 @@ def _span(figures: Range, written: Callable[[float], str]) -> str:
 def _aged(layout: AgedLayout, needs: Needs) -> dict[str, str]:
     rounds = layout.rounds
     cells = {
-        "Writes, peak": f"{_span(Range.of(each.cost.per_s for each in rounds), format_count)}/s",
+        _LABELS["write_per_s"]: f"{_span(Range.of(each.cost.per_s for each in rounds), format_count)}/s",
         "Scores rebuilt": f"{format_count(layout.rebuild.per_s)}/s",
     }
     if needs.ledger == "postgresql":

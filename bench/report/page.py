@@ -7,12 +7,22 @@ from typing import TypeAlias
 
 from bench.counts import format_count
 from bench.report.charts import Bar, bar_chart
+from bench.sending import BATCHES, CLIENT_BATCHED
 from bench.sweep.results import Case, CaseResult, MixResult, Sweep
 
 Reading: TypeAlias = tuple[float, float, str]
 """A bar's solid part, its pale part, and its text."""
 
-_COLUMNS = ("Board", "Workload", "Calls/s", "p50 ms", "p99 ms", "Redis µs", "Coordinator µs", "Checked")
+_COLUMNS = (
+    "Board",
+    "Workload",
+    f"Calls/s, {CLIENT_BATCHED}",
+    "p50 ms",
+    "p99 ms",
+    "Redis µs",
+    "Coordinator µs",
+    "Checked",
+)
 
 
 def render(sweep: Sweep) -> str:
@@ -20,7 +30,7 @@ def render(sweep: Sweep) -> str:
         _header(sweep),
         _section(
             "Throughput",
-            f"Calls a second from {sweep.callers:,} concurrent callers in one gRPC client. Longer is better. "
+            f"Calls a second from {sweep.callers:,} concurrent callers, {CLIENT_BATCHED}. Longer is better. "
             "A tiered board is asked for exact ranks only among its leaders.",
             _by_mix(sweep, lambda result: (result.peak.per_s, 0, format_count(result.peak.per_s))),
         ),
@@ -40,7 +50,7 @@ def render(sweep: Sweep) -> str:
             "Memory is the growth of the primaries' used_memory, less buffers and Lua's heap. "
             "It includes a tiered board's sorted leaders, a fixed cost that weighs most on a small board.",
             _by_case(sweep, "Redis bytes per player", lambda result: result.redis_bytes_per_player)
-            + _by_case(sweep, "Players loaded a second", lambda result: result.load.per_s),
+            + _by_case(sweep, f"Players loaded a second, in {BATCHES}", lambda result: result.load.per_s),
         ),
         _table(sweep),
     ]

@@ -36,6 +36,12 @@ def has_table_of_events(path: Path) -> bool:
         return bool(connection.pragma("user_version") < _FIRST_FORMAT_WITH_CHUNKS)
 
 
+def checkpoint(path: Path) -> None:
+    """Empties the write-ahead log, which a coordinator that was killed leaves behind."""
+    with closing(connect(str(path))) as connection:
+        connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
+
 def fill_table(path: Path, population: Population, count: int) -> None:
     """None expires for an hour. The ids are spread evenly, so that they can be inserted in order."""
     event_id = (

@@ -3,9 +3,6 @@
 The builds do not alternate, because one would expire its events while the other was being timed.
 """
 
-import asyncio
-import os
-from time import perf_counter, time
 from typing import Annotated, NamedTuple
 
 import typer
@@ -18,19 +15,18 @@ from bench.load import load, settle
 from bench.measure import run_benchmark
 from bench.options import Baseline, Directory, JsonFile, Players, checked_players
 from bench.population import Population
+from bench.sending import SINGLE_CALLS
 from bench.stack import Stack
 from bench.subject import Subject, random_players
-from bench.sustained import aging, phases
+from bench.sustained import phases, turns
 from bench.sustained.disk import bytes_per_event
-from bench.sustained.phases import Rates, Sustained
+from bench.sustained.phases import Rates
 from coordinator.cli.common import UsageError
 from coordinator.local.postgres import LocalPostgres
 from shardboard.types import Layout
 
 # Above this, one more copy of the board in one sorted set may not fit in memory.
 _MAX_UNSHARDED_PLAYERS = 20_000_000
-_DISK_BYTES_PER_EVENT = 200
-_AGING_EVENTS_PER_S = 20_000
 
 
 class _Options(NamedTuple):
@@ -63,7 +59,7 @@ async def _measure(options: _Options, other: Build | None, stack: Stack, journal
     population, baselines = Population(options.players), dict[str, Rates]()
     async with stack:
         journal.describe(stack.machine())
-        disk_bytes = room.ledger_bytes(options.players) + _DISK_BYTES_PER_EVENT * options.events
+        disk_bytes = room.ledger_bytes(options.players) + turns.DISK_BYTES_PER_EVENT * options.events
         room.check_machine(stack, room.redis_bytes(stack, options.layout, options.players), disk_bytes)
         subject = Subject(
             stack, await stack.create_board(options.layout), population, random_players(population)
@@ -73,12 +69,18 @@ async def _measure(options: _Options, other: Build | None, stack: Stack, journal
 
         needs_aging = True
         if other:
-            theirs, needs_aging = await _other_build(subject, other, options, journal)
+            needs_aging = await turns.age(subject, other, options.events, journal)
+            theirs = await turns.baseline_writes(
+                subject, other, journal, options.seconds, has_table=needs_aging
+            )
+            await subject.verify()
+            journal.add("baseline build", theirs, *theirs.lines())
             baselines["the baseline build"] = theirs.peak
+            await turns.upgrade(stack, journal)
         if needs_aging:
-            async with stack.stopped(THIS_BUILD) as path:
-                aging.fill_players(path, population, options.events)
+            await turns.age(subject, THIS_BUILD, options.events, journal)
         ours = await phases.shardboard(subject, options.seconds)
+        await subject.verify()
         journal.add("this build", ours, *ours.lines())
 
         if options.players <= _MAX_UNSHARDED_PLAYERS:
@@ -86,42 +88,8 @@ async def _measure(options: _Options, other: Build | None, stack: Stack, journal
                 rates = await phases.home_made(stack.folder, population, options.seconds / 4)
                 await _disk(stack, journal)
             for name, its_rates in zip(("blocking ZINCRBY", "PostgreSQL + ZINCRBY"), rates, strict=True):
-                journal.add(name, baselines.setdefault(name, its_rates), str(its_rates))
-    worst_per_s = min(ours.peak.slices_per_s)
-    ratios = {name: (ours.peak.mean / its.mean, worst_per_s / its.mean) for name, its in baselines.items()}
-    lines = (f"{mean:.2f}x {name}; in its worst 10 s {worst:.2f}x" for name, (mean, worst) in ratios.items())
-    journal.add("this build runs at", ratios, *lines)
-
-
-async def _other_build(
-    subject: Subject, build: Build, options: _Options, journal: Journal
-) -> tuple[Sustained, bool]:
-    """Leaves this build serving the ledger. Also returns whether the events need storing in its format."""
-    stack, population = subject.stack, subject.population
-    async with stack.stopped(build) as path:
-        has_table = aging.has_table_of_events(path)
-        (aging.fill_table if has_table else aging.fill_players)(path, population, options.events)
-        os.sync()
-    if has_table:
-        # In the long run as many events expire as arrive. Expiring one costs at most as much as storing it,
-        # so half of the rate without expiry is a low guess, which favours the baseline.
-        per_s = int(await subject.writes(random_ids=True).per_s(options.seconds / 8)) // 2 + 1
-        seconds = int(phases.length_s(options.seconds)) + 1
-        start = int(time()) + per_s * seconds // _AGING_EVENTS_PER_S + 3
-        async with stack.stopped(build) as path:
-            aging.expire_from_table(path, population, per_s, start, seconds)
-            os.sync()
-        await asyncio.sleep(start - time())
-        journal.add("baseline expires", per_s, f"{per_s:,} events/s")
-    theirs = await phases.shardboard(subject, options.seconds)
-    journal.add("baseline build", theirs, *theirs.lines())
-
-    async with stack.stopped(THIS_BUILD) as path:
-        before_bytes, started = path.stat().st_size, perf_counter()
-    upgrade = {"seconds": perf_counter() - started, "added_bytes": stack.usage().ledger_bytes - before_bytes}
-    line = f"this build served the ledger {upgrade['seconds']:.1f} s after its start"
-    journal.add("upgrade", upgrade, f"{line}, which took {upgrade['added_bytes']:,} bytes more disk")
-    return theirs, has_table
+                journal.add(name, baselines.setdefault(name, its_rates), f"{SINGLE_CALLS}: {its_rates}")
+    turns.report_ratios(journal, "this build runs at", ours.peak, baselines)
 
 
 async def _disk(stack: Stack, journal: Journal) -> None:

@@ -16,6 +16,7 @@ from bench.baselines.unsharded import KEY, Unsharded
 from bench.checks import WrongAnswerError
 from bench.measure import Latency, blocking_loop, closed_loop, open_loop
 from bench.population import Population, indexes_of
+from bench.sending import CLIENT_BATCHED
 from bench.subject import DELTA, Subject
 from coordinator.local import LocalCluster
 from coordinator.local.postgres import LocalPostgres
@@ -41,7 +42,10 @@ class Sustained(Struct, frozen=True):
 
     def lines(self) -> tuple[str, str]:
         delays = self.at_half_peak
-        return str(self.peak), f"  at half of that: p50 {delays.p50_ms:.1f} ms, p99 {delays.p99_ms:.1f} ms"
+        return (
+            f"{CLIENT_BATCHED}: {self.peak}",
+            f"  at half of that: p50 {delays.p50_ms:.1f} ms, p99 {delays.p99_ms:.1f} ms",
+        )
 
 
 def length_s(seconds: float) -> float:
@@ -50,6 +54,7 @@ def length_s(seconds: float) -> float:
 
 
 async def shardboard(subject: Subject, seconds: float) -> Sustained:
+    """The caller checks the board afterwards."""
     calls = subject.writes(random_ids=True)
     runs = []
 
@@ -61,7 +66,6 @@ async def shardboard(subject: Subject, seconds: float) -> Sustained:
     runs.append(await open_loop(calls.call, calls.players, per_s=peak.mean / 2, seconds=seconds / 2))
     for run in runs:  # Checking between the slices would give background work time to catch up.
         calls.note(run)
-    await subject.verify()
     return Sustained(peak, runs[-1].latency)
 
 

@@ -13,6 +13,7 @@ from bench.measure import run_benchmark
 from bench.options import Directory
 from bench.population import DISTRIBUTIONS, MAX_PLAYERS
 from bench.report.page import render
+from bench.sending import BATCHES, CLIENT_BATCHED
 from bench.stack import Stack
 from bench.sweep.options import RedisUrl, command_line, count_in, listed, one_of, refuse_nan
 from bench.sweep.results import Case, CaseResult, ReadMode, Sweep
@@ -101,11 +102,12 @@ def _print_case(position: str, result: CaseResult) -> None:
     case = result.case
     say(
         f"{position} {case.layout}, {case.shards} shards, {format_count(case.players)} {case.distribution}: "
-        f"{result.redis_bytes_per_player:.1f} B a player, loaded at {format_count(result.load.per_s)}/s"
+        f"{result.redis_bytes_per_player:.1f} B a player, "
+        f"loaded at {format_count(result.load.per_s)}/s in {BATCHES}"
     )
     for mix in result.mixes:
         delay = mix.at_half_peak
         say(
-            f"  {mix.mix!s:<24} {mix.peak.per_s:>9,.0f}/s   "
+            f"  {mix.mix!s:<24} {mix.peak.per_s:>9,.0f}/s {CLIENT_BATCHED}   "
             f"at half that: p50 {delay.p50_ms:.1f} ms, p99 {delay.p99_ms:.1f} ms"
         )

@@ -114,7 +114,7 @@ def run_command(commands: typer.Typer = app, name: str = "shardboard") -> int:
     except typer.Abort:
         exit_status = 130
     except Exception as error:
-        warn(_cause(error))
+        warn(failure_text(error))
         exit_status = 1
     return exit_status or 0
 
@@ -130,9 +130,9 @@ def _usage_problem(error: typer.TyperException) -> str:
     return f"{problem} See '{context.command_path if context else 'shardboard'} --help'."
 
 
-def _cause(error: BaseException) -> str:
+def failure_text(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return _cause(error.exceptions[0])
+        return failure_text(error.exceptions[0])
     if isinstance(error, CommandError | ShardboardError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

@@ -8,11 +8,12 @@ import pytest
 import redis
 from typer.testing import CliRunner
 
-from bench import cli, scale
+from bench import cli, scale, scale_builds
+from bench.busy_reads import measure_phase
 from bench.load import load
 from shardboard import ResourceExhaustedError
 
-QUICK = ["scale", "--players", "2k", "--seconds", "0.02", "--shards", "4"]
+QUICK = ["scale", "--players", "2k", "--seconds", "0.02", "--shards", "4", "--warm-up", "0"]
 
 
 def run_scale(tmp_path, *options):
@@ -58,6 +59,43 @@ def test_a_wrong_board_fails_the_run_and_leaves_the_figures_so_far(tmp_path, mon
     record = json.loads(saved.read_text())
     assert not record["complete"]
     assert record["results"]["load"]["seconds"] > 0
+
+
+def test_one_load_serves_both_builds_and_outlives_a_failed_phase(tmp_path, monkeypatch, capsys, other_build):
+    async def measure_or_crash(phase, name, subject, *rest):
+        if name == "busy-exact":
+            subject.stack._process.kill()
+            raise RuntimeError("the coordinator has gone")
+        await measure_phase(phase, name, subject, *rest)
+
+    saved = tmp_path / "scale.json"
+    options = ["--baseline", other_build(), "--events", "2k", "--sustained-seconds", "0.1", "--no-rebuild"]
+    monkeypatch.setattr(scale_builds, "measure_phase", measure_or_crash)
+    monkeypatch.setattr(sys, "argv", ["shardboard-bench", *QUICK, *options, "--json", str(saved)])
+    with pytest.raises(SystemExit, match="1"):
+        cli.main()
+    assert "busy-exact failed: RuntimeError: the coordinator has gone" in capsys.readouterr().err
+
+    record = json.loads(saved.read_text())
+    results = record["results"]
+    assert (record["complete"], list(record["failures"])) == (False, ["busy-exact"])
+    ours, theirs = results["busy-neighbours"], results["baseline busy-neighbours"]
+    assert results["busy-neighbours ratio"] == ours["per_s"] / theirs["per_s"]
+    assert (ours["writes"], results["many-neighbours"]["writes"]) == (20, 0)
+    assert results.keys() >= {"upgrade", "sustained ratio", "mixed", "answers-under-writes"}
+    assert not results.keys() & {"busy-exact ratio", "rebuild"}
+
+
+def test_the_mixed_run_projects_from_what_was_served(tmp_path):
+    saved = tmp_path / "mixed.json"
+    options = ["--players", "2k", "--seconds", "0.05", "--warm-up", "0", "--read-mix", "0,90,10"]
+    CliRunner().invoke(cli.app, ["mixed", *options, "--json", str(saved)], catch_exceptions=False)
+    results = json.loads(saved.read_text())["results"]
+    mixed, kinds = results["mixed"], results["mixed"]["kinds"].values()
+    assert [kind["offered_per_s"] for kind in kinds] == [20_000, 0, 27_000, 3_000]
+    assert sum(kind["served_per_s"] for kind in kinds) == pytest.approx(50_000 * mixed["share_of_peak"])
+    assert mixed["projected_cores"]["Redis"] == mixed["cores"]["Redis"] / mixed["share_of_peak"]
+    assert results["answers-under-writes"]["exact_answers"] > 0
 
 
 def test_a_board_that_will_not_fit_is_refused(tmp_path, monkeypatch):

@@ -1,0 +1,60 @@
+"""Whether exact ranks come from the coordinator's table of counts or from the shards."""
+
+import asyncio
+from collections import Counter
+from time import perf_counter
+
+from bench.journal import Journal
+from bench.stack import Stack
+from bench.subject import Subject
+
+_METRIC = "shardboard_exact_ranks_total"
+_POLL_S = 0.25
+# Enough that each of several workers gets some.
+_LOOKUPS = 16
+
+
+class RankSources:
+    """Counts from its making on. A build without the metric has no sources."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._before = self._totals()
+
+    @property
+    def are_reported(self) -> bool:
+        return bool(self._totals())
+
+    def counts(self) -> dict[str, int]:
+        return dict(self._totals() - self._before)
+
+    def _totals(self) -> Counter[str]:
+        return Counter({name: int(total) for name, total in self._stack.counter(_METRIC, "source").items()})
+
+
+def sources_text(counts: dict[str, int]) -> str:
+    """A clause to append to a line, or nothing."""
+    shares = (f"{count / sum(counts.values()):.1%} from the {name}" for name, count in sorted(counts.items()))
+    return f"; exact ranks: {', '.join(shares)}" if counts else ""
+
+
+async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float | None) -> None:
+    """Reads exact ranks until the table answers them all. The default limit grows with the board."""
+    stack, started = subject.stack, perf_counter()
+    limit_s = 1 + 3 * subject.population.size / 10**6 if limit_s is None else limit_s
+    while True:
+        sources = RankSources(stack)
+        for player in subject.population.sample_ids(_LOOKUPS):
+            await stack.client.rank(subject.board, player, mode="exact")
+        counts, seconds = sources.counts(), perf_counter() - started
+        is_warm = counts.keys() == {"table"}
+        if is_warm or not sources.are_reported or seconds >= limit_s:
+            break
+        await asyncio.sleep(_POLL_S)
+    if is_warm:
+        line = f"the table answered exact ranks after {seconds:,.1f} s"
+    elif sources.are_reported:
+        line = f"the table did not answer every exact rank after {seconds:,.1f} s"
+    else:
+        line = "this coordinator does not say where its exact ranks come from"
+    journal.add(name, {"seconds": seconds, "sources": counts}, line)
