@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 import structlog
 
 from coordinator import Coordinator
+from coordinator.api.accepting import accept_connections
 from coordinator.api.access.gate import Gate
 from coordinator.api.http.application import Application
 from coordinator.api.http.connections import Connection, Connections
@@ -16,7 +17,6 @@ from coordinator.api.ports import limit_unsent_bytes
 from coordinator.api.tasks import task_group
 from coordinator.api.tls import Certificate
 
-_BACKLOG = 2_048
 _LAST_EVENT_S = 1.0
 _POLL_S = 0.01
 
@@ -30,15 +30,16 @@ async def run_http(
     """Serves on a socket that is listening already."""
     limit_unsent_bytes(listener)
     connections = Connections(Application(coordinator, gate).answer, gate.settings.max_http_connections)
-    server = await asyncio.get_running_loop().create_server(
-        lambda: Connection(connections), sock=listener, ssl=_tls_context(tls), backlog=_BACKLOG
-    )
     async with task_group() as group:
+        accepting = group.create_task(
+            accept_connections(listener, lambda: Connection(connections), _tls_context(tls))
+        )
         sweeping = group.create_task(_sweep(connections))
         try:
             yield
         finally:
-            server.close()
+            accepting.cancel()
+            await asyncio.wait([accepting])
             await _drain(connections, drain_s)
             sweeping.cancel()
 
