@@ -21,7 +21,7 @@ Sharded, exact and durable leaderboards.
 - Scores are JSON numbers, read and written digit for digit. Parsing them as floats may round them.
 - Unknown fields and query parameters are refused. Answers may gain fields.
 - Every POST and PUT needs `Content-Type: application/json`, even with no body.
-- A coordinator that has no keys file needs no key."""
+- A coordinator that has no keys file needs no key. Nor does the top of a public board."""
 
 _PATH_PARAMETERS = {
     "board": "The board's name.",
@@ -76,7 +76,9 @@ def _document() -> Schema:
                 f"Error{status}": {"description": codes, "content": error}
                 for status, codes in sorted(_ERRORS.items())
             },
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer", "description": "An API key."}},
+            "securitySchemes": {
+                "key": {"type": "http", "scheme": "bearer", "description": "An API key or a player token."}
+            },
         },
     }
 
@@ -102,7 +104,10 @@ def _operation(schemas: Schemas, binding: Binding) -> Schema:
         # Named, `Strict` would show as a type of the API.
         body = schemas.of_struct(Strict) if binding.body is Strict else schemas.of(binding.body)
         operation["requestBody"] = {"required": True, "content": _json(body)}
-    return operation | {"responses": {"200": _answer(schemas, binding.answer)} | _errors(*statuses)}
+    responses = {"200": _answer(schemas, binding.answer)}
+    if binding.name == "top":
+        responses["304"] = {"description": "The page still has the `ETag` that was sent in `If-None-Match`"}
+    return operation | {"responses": responses | _errors(*statuses)}
 
 
 def _query(schemas: Schemas, shape: Any) -> list[Schema]:
