@@ -204,14 +204,12 @@ async def _offer(
     journal.add(name, result, *result.lines())
 
     asked, answers = runs["ranks"].items[:_CHECKED_RANKS], runs["ranks"].answers[:_CHECKED_RANKS]
-    ranks.standings(asked, answers, exact=subject.lists_everyone)
+    ranks.standings(asked, answers, exact=True)
     for page in runs["tops"].answers[-CHECKED_LISTINGS:]:
         listings.listing(page.entries, 1, _TOP_ROWS)
-    if subject.lists_everyone:
-        for player, standing in zip(
-            runs["neighbours"].items[:CHECKED_LISTINGS], runs["neighbours"].answers, strict=False
-        ):
-            claim_neighbours(listings, player, standing)
+    asked, answers = runs["neighbours"].items[:CHECKED_LISTINGS], runs["neighbours"].answers
+    for player, standing in zip(asked, answers, strict=False):
+        claim_neighbours(listings, player, standing)
     checks.add(name, ranks, subject.population)
     checks.add(name, listings, subject.population, slack=len(runs["writes"].items))
     return served

@@ -127,8 +127,7 @@ async def scale(options: ScaleOptions, journal: Journal, stack: Stack, baseline:
         journal.describe(stack.machine())
         board = await stack.create_board(options.layout, options.shards, exact_top=options.exact_top)
         await _check_room(stack, board, options)
-        lists_everyone = options.layout != "tiered"
-        subject = Subject(stack, board, population, random_players(population), lists_everyone=lists_everyone)
+        subject = Subject(stack, board, population, random_players(population))
         await _load(subject, journal)
         run = ScaleRun(subject, options, journal)
         async with run.phase("check-loaded"):
@@ -141,8 +140,9 @@ async def scale(options: ScaleOptions, journal: Journal, stack: Stack, baseline:
         async with run.phase("write-single"):
             delays = await subject.writes().delays(options.seconds)
             journal.add("write-single", delays, *delays.lines())
-        async with run.phase("mixed"):
-            await measure_mixed(subject, run.checks, journal, options.peak, 2 * options.seconds)
+        if options.lists_everyone:
+            async with run.phase("mixed"):
+                await measure_mixed(subject, run.checks, journal, options.peak, 2 * options.seconds)
         async with run.phase("answers-under-writes"):
             report_checks(run.checks, journal)
         if options.rebuild:

@@ -43,10 +43,6 @@ class ScaleRun:
         if options.events:
             async with self.phase("baseline aging"):
                 has_table = await turns.age(subject, build, options.events, journal)
-        async with self.phase("baseline warm-up"):
-            await warm_up(subject, journal, "baseline warm-up", options.warm_up_s)
-            with suppress(TimeoutError):  # Work that is left from its start must not count against it.
-                await asyncio.wait_for(subject.stack.await_freed(), _REST_LIMIT_S)
         await self._busy_reads(_BASELINE)
         if options.events:
             async with self.phase("baseline sustained"):
@@ -65,8 +61,6 @@ class ScaleRun:
         if options.events and needs_aging:
             async with self.phase("aging"):
                 await turns.age(subject, THIS_BUILD, options.events, journal)
-        async with self.phase("warm-up"):
-            await warm_up(subject, journal, "warm-up", options.warm_up_s)
         await self._busy_reads("")
         if options.events:
             async with self.phase("sustained"):
@@ -79,9 +73,14 @@ class ScaleRun:
 
     async def _busy_reads(self, prefix: str) -> None:
         subject, options, journal = self._subject, self._options, self._journal
+        if not options.lists_everyone:
+            return
+        async with self.phase(f"{prefix}warm-up"):
+            await warm_up(subject, journal, f"{prefix}warm-up", options.warm_up_s)
+            if prefix == _BASELINE:
+                with suppress(TimeoutError):  # Work that is left from its start must not count against it.
+                    await asyncio.wait_for(subject.stack.await_freed(), _REST_LIMIT_S)
         for phase in PHASES:
-            if phase.is_listing and not subject.lists_everyone:
-                continue
             name = prefix + phase.name
             async with self.phase(name):
                 await measure_phase(

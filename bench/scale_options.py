@@ -22,3 +22,8 @@ class ScaleOptions(Struct, frozen=True, kw_only=True):
     peak: dict[str, float]
     warm_up_s: float | None
     rebuild: bool
+
+    @property
+    def lists_everyone(self) -> bool:
+        """Phases that read random players exactly need this. A tiered board lists only its leaders."""
+        return self.layout != "tiered"

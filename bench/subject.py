@@ -90,17 +90,7 @@ def random_players(population: Population) -> list[str]:
 class Subject:
     """`population` follows the writes made here. Verify any `Claims` before the next write."""
 
-    def __init__(
-        self,
-        stack: Stack,
-        board: str,
-        population: Population,
-        pool: list[str],
-        *,
-        lists_everyone: bool = True,
-    ) -> None:
-        self.lists_everyone = lists_everyone
-        """False if players below some rank may get estimates in place of exact ranks, and are on no page."""
+    def __init__(self, stack: Stack, board: str, population: Population, pool: list[str]) -> None:
         self.stack = stack
         self.board = board
         self.population = population
@@ -113,9 +103,7 @@ class Subject:
         """Checks the first `checked` answers of each run, or all of them."""
 
         def note(run: Run[str, Standing | None]) -> None:
-            claims.standings(
-                run.items[:checked], run.answers[:checked], exact=mode == "exact" and self.lists_everyone
-            )
+            claims.standings(run.items[:checked], run.answers[:checked], exact=mode == "exact")
 
         call = partial(self.stack.client.rank, self.board, mode=mode)
         return Calls(call, self.readers, RANK_CALLERS, note)
@@ -127,7 +115,7 @@ class Subject:
         step = BATCH_PLAYERS // _KEPT_OF_BATCH
         run = await closed_loop(call, self._batches, callers=BATCH_CALLERS, seconds=seconds)
         for players, answers in zip(run.items, run.answers, strict=True):
-            claims.standings(players[::step], answers, exact=mode == "exact" and self.lists_everyone)
+            claims.standings(players[::step], answers, exact=mode == "exact")
         return sum(map(len, run.items)) / run.elapsed_s
 
     def writes(self, *, random_ids: bool = False) -> Calls[SubmitResult]:

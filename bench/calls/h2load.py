@@ -6,6 +6,7 @@ its own players, and the peak that a flood is compared with is measured in the s
 
 import asyncio
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +25,8 @@ PROCESSES = 8
 DEADLINE_S = 5
 
 _URLS = 2_000
-# Connections that overflow the listener's backlog may still be opening at the end, and h2load then hangs.
+# Opened all at once, they would overflow the listener's backlog.
 _CONNECTIONS_PER_S = 2_000
-_HUNG_S = 120
 _STREAMS = 64
 """On each gRPC connection. Servers allow at least 100."""
 
@@ -35,6 +35,7 @@ class Sent(NamedTuple):
     """`statuses` and `delays_s` have an item for each call that ended. Every gRPC call has the status 200."""
 
     started: int
+    """Over HTTP it leaves out the calls that were still in flight at the end."""
     useful: int
     statuses: Ints
     delays_s: Floats
@@ -73,9 +74,9 @@ class Ranks:
             await asyncio.sleep(wait_s := ramp_s * part / PROCESSES)
             own, reply_bytes = parts[part]
             warm_up = f"--warm-up-time={round(1000 * (ramp_s - wait_s))}ms"
-            return await self._run(part, [*options, warm_up, *own], reply_bytes)
+            return await self._run(part, [*options, warm_up, *own], reply_bytes, ramp_s - wait_s + seconds)
 
-        async with asyncio.timeout(ramp_s + seconds + _HUNG_S), asyncio.TaskGroup() as group:
+        async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(run(part)) for part in range(PROCESSES)]
         started, useful, statuses, delays_s = zip(*(task.result() for task in tasks), strict=True)
         return Sent(sum(started), sum(useful), np.concatenate(statuses), np.concatenate(delays_s))
@@ -98,18 +99,20 @@ class Ranks:
             grpc_frame(reply)
         )
 
-    async def _run(self, part: int, options: list[str], reply_bytes: int) -> Sent:
+    async def _run(self, part: int, options: list[str], reply_bytes: int, length_s: float) -> Sent:
         log = self._stack.folder / f"h2load-{part}.log"
         log.write_text("")
-        output = await run_program(find_tool("h2load"), f"--log-file={log}", *options)
-        statuses, delays_s = _read_log(log)
-        if (
-            self.is_grpc
-        ):  # h2load reads no trailers, but a refusal has no data, and the board does not change.
+        running = run_program(find_tool("h2load"), f"--log-file={log}", *options)
+        if self.is_grpc:  # h2load reads no trailers, but a refusal has no data, and the board stays the same.
+            output = await running
             useful = _number(r"\((\d+)\) data", output) // reply_bytes
-        else:
-            useful = int(np.count_nonzero((statuses == 200) & (delays_s <= DEADLINE_S)))
-        return Sent(_number(r"(\d+) started", output), useful, statuses, delays_s)
+            return Sent(_number(r"(\d+) started", output), useful, *_read_log(log))
+        # It does not end while a connection is still waiting to be accepted, but its log is complete by then.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(running, length_s + DEADLINE_S)
+        statuses, delays_s = _read_log(log)
+        useful = int(np.count_nonzero((statuses == 200) & (delays_s <= DEADLINE_S)))
+        return Sent(len(statuses), useful, statuses, delays_s)
 
 
 def _read_log(log: Path) -> tuple[Ints, Floats]:
