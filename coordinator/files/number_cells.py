@@ -14,6 +14,8 @@ from shardboard.errors import InvalidArgumentError, OutOfRangeError
 from shardboard.types import Number, Score
 
 _AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# East Asian keyboards type the full-width forms of digits and signs.
+_AS_ASCII = {ord("\N{MINUS SIGN}"): ord("-")} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _GROUPING = " '\xa0\u2009\u202f\u2019"
 
 
@@ -49,6 +51,9 @@ class NumberCells:
         self._most = high if most is None else min(high, Decimal(most))
         self._optional = optional
         self._localised = source.from_spreadsheet
+        # A workbook's reader gives a cell such as #DIV/0! as an empty one.
+        is_workbook = source.from_spreadsheet and source.delimiter is None
+        self._empty = "empty, or a formula with no result" if is_workbook else "empty"
         self._mark = options.decimal_mark
         # 1.500 may mean fifteen hundred, unless the board has three decimals and the delimiter is not a
         # semicolon, which spreadsheets use where the decimal mark is a comma.
@@ -76,8 +81,8 @@ class NumberCells:
         if not text:
             if self._optional:
                 return ""
-            raise InvalidArgumentError(f"the {self._what} is empty")
-        return self._checked(self._as_decimal(text.replace("\N{MINUS SIGN}", "-")))
+            raise InvalidArgumentError(f"the {self._what} is {self._empty}")
+        return self._checked(self._as_decimal(text.translate(_AS_ASCII)))
 
     def _as_decimal(self, text: str) -> str:
         return self._delocalise(text) if self._localised else text

@@ -125,6 +125,7 @@ async def test_a_file_that_cannot_be_read_is_refused_with_its_cause(board):
             {},
             "row 5: player id",
         ),
+        ("a.xlsx", xlsx(A=[*table, ["b", "#DIV/0!"]]), {}, "row 3: the score is empty, or a formula"),
         ("a.xlsx", xlsx(A=[*table, ["Total", 1]]), {}, "row of sums"),
         ("a.xlsx", xlsx(A=[*table, ["b", "1.500"]]), {}, "ambiguous"),
     ]:

@@ -52,6 +52,7 @@ async def test_amounts_may_have_a_currency_and_an_accountants_minus(new_board):
         (["(15.75)", "4.25-", "( 3 )", "1,000.5-"], {}, "-15.75 -4.25 -3 -1000.5"),
         (["1.250\xa0€", "-2,50 €", "€3", "4,25- €"], {"decimal_mark": ","}, "1250 -2.5 3 -4.25"),
         (["R$ 12,50", "\N{MINUS SIGN}R$ 1"], {}, "12.5 -1"),
+        (["\uffe5\uff11\uff12\uff0e\uff15"], {}, "12.5"),  # in full-width characters
         (["₹12,34,567"], {}, "1234567"),
     ]:
         assert await read(new_board, cells, **options) == numbers(amounts), cells
