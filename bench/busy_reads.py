@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from random import Random
 from typing import NamedTuple
@@ -37,24 +38,24 @@ async def _client_batched(subject: Subject, claims: Claims, seconds: float) -> f
     return await subject.ranks(claims, "exact", checked=_CHECKED_RANKS).per_s(seconds)
 
 
-async def _neighbours(subject: Subject, claims: Claims, seconds: float) -> float:
+async def _neighbours(subject: Subject, claims: Claims, seconds: float, *, at_rest: bool = False) -> float:
     def call(player: str) -> Awaitable[Standing | None]:
         return subject.stack.client.rank(subject.board, player, around=EACH_SIDE)
 
     run = await closed_loop(call, subject.readers, callers=_LISTING_CALLERS, seconds=seconds)
     for player, standing in zip(run.items[:CHECKED_LISTINGS], run.answers, strict=False):
-        claim_neighbours(claims, player, standing)
+        claim_neighbours(claims, player, standing, at_rest=at_rest)
     return run.per_s
 
 
-async def _pages(subject: Subject, claims: Claims, seconds: float) -> float:
+async def _pages(subject: Subject, claims: Claims, seconds: float, *, at_rest: bool = False) -> float:
     async def call(row: int) -> Sequence[Entry]:
         return (await subject.stack.client.top(subject.board, PAGE_ROWS, from_rank=row)).entries
 
     rows = _random_rows(subject.population.size - PAGE_ROWS)
     run = await closed_loop(call, rows, callers=_LISTING_CALLERS, seconds=seconds)
     for row, entries in zip(run.items[:CHECKED_LISTINGS], run.answers, strict=False):
-        _claim_listing(claims, entries, row)
+        _claim_listing(claims, entries, row, at_rest)
     return run.per_s
 
 
@@ -64,15 +65,16 @@ def _random_rows(last: int) -> Iterator[int]:
         yield random.randint(1, last)
 
 
-def claim_neighbours(claims: Claims, player: str, standing: Standing | None) -> None:
+def claim_neighbours(claims: Claims, player: str, standing: Standing | None, *, at_rest: bool) -> None:
     entries = (standing and standing.neighbours) or ()
-    if player not in (entry.player_id for entry in entries):
+    if at_rest and player not in (entry.player_id for entry in entries):
         raise WrongAnswerError(f"{player} is not among their own neighbours")
-    _claim_listing(claims, entries, None)
+    _claim_listing(claims, entries, None, at_rest)
 
 
-def _claim_listing(claims: Claims, entries: Sequence[Entry], first_row: int | None) -> None:
-    claims.listing(entries, first_row, PAGE_ROWS)
+def _claim_listing(claims: Claims, entries: Sequence[Entry], first_row: int | None, at_rest: bool) -> None:
+    """Under writes a listing may be short, since a player who moves can be met twice and is listed once."""
+    claims.listing(entries, first_row, PAGE_ROWS if at_rest or not entries else len(entries))
     in_order = all((-a.score, a.player_id) < (-b.score, b.player_id) for a, b in pairwise(entries))
     if not in_order or len({entry.player_id for entry in entries}) < len(entries):
         raise WrongAnswerError(
@@ -86,8 +88,8 @@ PHASES = (
     Phase("busy-exact", f"{CLIENT_BATCHED} from {RANK_CALLERS} callers", _client_batched, True, False),
     Phase("busy-neighbours", _MANY, _neighbours, True, True),
     Phase("busy-from-rank", _MANY, _pages, True, True),
-    Phase("many-neighbours", _MANY, _neighbours, False, True),
-    Phase("many-from-rank", _MANY, _pages, False, True),
+    Phase("many-neighbours", _MANY, partial(_neighbours, at_rest=True), False, True),
+    Phase("many-from-rank", _MANY, partial(_pages, at_rest=True), False, True),
 )
 
 

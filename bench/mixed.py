@@ -209,7 +209,7 @@ async def _offer(
         listings.listing(page.entries, 1, _TOP_ROWS)
     asked, answers = runs["neighbours"].items[:CHECKED_LISTINGS], runs["neighbours"].answers
     for player, standing in zip(asked, answers, strict=False):
-        claim_neighbours(listings, player, standing)
+        claim_neighbours(listings, player, standing, at_rest=False)
     checks.add(name, ranks, subject.population)
     checks.add(name, listings, subject.population, slack=len(runs["writes"].items))
     return served

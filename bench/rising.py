@@ -1,7 +1,8 @@
 """Checks answers that were given while scores rose. One pass over the population checks those of a whole run.
 
 A benchmark's writes only add. So at each instant of a phase, and on each shard, the number of players above
-a score lies between what it was at the start of the phase and what it is at the end.
+a score lies between what it was at the start of the phase and what it is at the end. That needs a hash
+board, where no player changes shard.
 """
 
 from typing import NamedTuple

@@ -140,7 +140,7 @@ async def scale(options: ScaleOptions, journal: Journal, stack: Stack, baseline:
         async with run.phase("write-single"):
             delays = await subject.writes().delays(options.seconds)
             journal.add("write-single", delays, *delays.lines())
-        if options.lists_everyone:
+        if options.reads_under_writes:
             async with run.phase("mixed"):
                 await measure_mixed(subject, run.checks, journal, options.peak, 2 * options.seconds)
         async with run.phase("answers-under-writes"):

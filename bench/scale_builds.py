@@ -73,7 +73,7 @@ class ScaleRun:
 
     async def _busy_reads(self, prefix: str) -> None:
         subject, options, journal = self._subject, self._options, self._journal
-        if not options.lists_everyone:
+        if not options.reads_under_writes:
             return
         async with self.phase(f"{prefix}warm-up"):
             await warm_up(subject, journal, f"{prefix}warm-up", options.warm_up_s)

@@ -24,6 +24,6 @@ class ScaleOptions(Struct, frozen=True, kw_only=True):
     rebuild: bool
 
     @property
-    def lists_everyone(self) -> bool:
-        """Phases that read random players exactly need this. A tiered board lists only its leaders."""
-        return self.layout != "tiered"
+    def reads_under_writes(self) -> bool:
+        """A tiered board lists only its leaders, and a range board's counts waver as players change band."""
+        return self.layout == "hash"
