@@ -58,7 +58,7 @@ class Connection(PacedProtocol):
         peers: set["Connection"],
     ) -> None:
         """The connection is in `peers` for as long as it is open."""
-        super().__init__(host.overload)
+        super().__init__(host.overload, peers)
         self.http2 = ngh2.Connection(ngh2.Role.SERVER, _CONFIGURATION)
         self.closed = asyncio.Event()
         self.streams: dict[int, Stream] = {}

@@ -12,7 +12,7 @@ from shardboard.errors import ResourceExhaustedError
 Caller: TypeAlias = tuple[bytes, bytes]
 """A call's path and its `authorization` header."""
 
-_REFUSING_SHARE = 0.25
+_REFUSING_SHARE = 0.125
 """Of the event loop's time. A flood that needs more waits in its own sockets."""
 _SHORTEST_PAUSE_S = 0.01
 _LONGEST_REFUSING_S = 0.05  # If one piece of input took longer, the process was held up by something else.
@@ -48,8 +48,13 @@ class Overload:
         self._refusals.clear()
         self._repeats.clear()
 
-    def pause_after(self, refusing_s: float, now: float) -> float:
-        """How long to leave a connection unread, now that its refusals have taken `refusing_s`."""
+    def pause_after(self, refusing_s: float, now: float, connections: int) -> float:
+        """How long to leave a connection unread, now that its refusals have taken `refusing_s`.
+
+        One of the `connections` that makes few calls is not made to wait for the others' flood.
+        """
         refusing_s = min(refusing_s, _LONGEST_REFUSING_S)
         self._paid_at = max(self._paid_at, now - refusing_s) + refusing_s / _REFUSING_SHARE
-        return self._paid_at - now if self._paid_at - now > _SHORTEST_PAUSE_S else 0
+        if self._paid_at - now < _SHORTEST_PAUSE_S:
+            return 0
+        return min(self._paid_at - now, refusing_s * connections / _REFUSING_SHARE)

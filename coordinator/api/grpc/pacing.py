@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from time import monotonic
 
 from coordinator.api.grpc.overload import Overload
@@ -13,9 +14,9 @@ _PIECE_BYTES = 2**14
 class PacedProtocol(asyncio.Protocol, ABC):
     transport: asyncio.Transport
 
-    def __init__(self, overload: Overload) -> None:
+    def __init__(self, overload: Overload, peers: Sized) -> None:
         self.loop = asyncio.get_running_loop()
-        self._overload = overload
+        self._overload, self._readers = overload, peers
         self._unread: bytes | None = None
         """It is None unless reading is paused."""
 
@@ -31,7 +32,7 @@ class PacedProtocol(asyncio.Protocol, ABC):
             started, end = monotonic(), at + _PIECE_BYTES
             if refused := self.read_piece(memoryview(data)[at:end]):
                 now = monotonic()
-                pause_s = self._overload.pause_after(refused * (now - started), now)
+                pause_s = self._overload.pause_after(refused * (now - started), now, len(self._readers))
                 if pause_s and not self.transport.is_closing():
                     self._unread = data[end:]
                     self.transport.pause_reading()

@@ -140,12 +140,18 @@ async def test_a_connection_whose_refusals_take_too_long_is_left_unread_and_othe
 
 def test_refusals_get_their_share_of_the_time():
     budget, now = overload.Overload(), 1_000.0
-    assert budget.pause_after(0.001, now) == 0
+    assert budget.pause_after(0.001, now, 1) == 0
     for _ in range(100):
         now += 0.02
-        now += budget.pause_after(0.02, now)
+        now += budget.pause_after(0.02, now, 1)
     assert 100 * 0.02 / (now - 1_000) == pytest.approx(overload._REFUSING_SHARE, rel=0.01)
-    assert budget.pause_after(30, now + 30) < 1  # as after SIGSTOP
+    assert budget.pause_after(30, now + 30, 1_000) < 1  # as after SIGSTOP
+
+
+def test_a_connection_with_few_refusals_does_not_wait_for_a_flood():
+    budget = overload.Overload()
+    floods = [budget.pause_after(0.01, 1_000, 11) for _ in range(10)]
+    assert budget.pause_after(0.00005, 1_000, 11) < floods[-1] / 100
 
 
 @pytest.mark.parametrize("connections", [1, 100])
