@@ -77,7 +77,7 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
         self._settings = settings or Settings()
         self._exits = AsyncExitStack()
         self._contests = Contests(lambda: self._started)
-        self._single_ranks = SingleRanks(self.rank_columns)
+        self._single_ranks = SingleRanks(self)
         self._readiness_checks = shared_call(self._check_stores)
         self._unready_because: str | None = None
 

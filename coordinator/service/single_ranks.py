@@ -5,13 +5,13 @@ There is no queue here, so the ranker's limits still decide what is refused.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeAlias
 
 from shardboard.coalesce import run_batch
-from shardboard.columns import ALL_TIME, StandingColumns, View
+from shardboard.columns import ALL_TIME, View
 from shardboard.errors import ShardboardError
+from shardboard.operations import Operations
 from shardboard.types import Mode, Standing
 
 _Question: TypeAlias = tuple[str, Mode, View]
@@ -35,10 +35,8 @@ def can_join(board: object, mode: object, view: View) -> bool:
 
 
 class SingleRanks:
-    def __init__(
-        self, rank_columns: Callable[[str, list[str], Mode, View], Awaitable[StandingColumns]]
-    ) -> None:
-        self._rank_columns = rank_columns
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
         self._forming: dict[_Question, _Lookup] = {}
 
     async def rank(self, board: str, player_id: str, mode: Mode, view: View) -> Standing | None:
@@ -67,7 +65,7 @@ class SingleRanks:
     async def _standings(
         self, board: str, mode: Mode, view: View, players: list[str]
     ) -> list[Standing | ShardboardError | None]:
-        return (await self._rank_columns(board, players, mode, view)).rows(players)
+        return (await self._operations.rank_columns(board, players, mode, view)).rows(players)
 
     def _close(self, question: _Question, lookup: _Lookup) -> None:
         if self._forming.get(question) is lookup:

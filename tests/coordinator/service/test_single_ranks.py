@@ -1,6 +1,7 @@
 """Lookups of one player that are joined keep their own answers, errors and deadlines."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,7 +32,7 @@ def rank(asked, answering):
         columns = dict.fromkeys(("score_units", "ranks", "exact", "rank_lows", "rank_highs"), ranks)
         return StandingColumns(decimals=0, total=999, errors=errors, **columns)
 
-    singles = SingleRanks(rank_columns)
+    singles = SingleRanks(SimpleNamespace(rank_columns=rank_columns))
     return lambda player: asyncio.ensure_future(singles.rank("b", str(player), "auto", ALL_TIME))
 
 
