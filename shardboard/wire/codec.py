@@ -4,7 +4,7 @@ A pair that does not fit raises `TypeError` when its converter is built, before 
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from functools import partial
 from operator import attrgetter
@@ -15,10 +15,11 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from msgspec.structs import asdict
 
 from shardboard.errors import InvalidArgumentError, ShardboardError, error_from_code
-from shardboard.events import check_time, number_text
+from shardboard.events import number_text
 from shardboard.operations.declaration import Checked, snake_case
 from shardboard.types import Number, Score, Standing, SubmitResult
 from shardboard.view_types import Friend
+from shardboard.wire.scalars import read_event_time, read_score, read_time, write_score, write_time
 from shardboard.wire.shapes import Shape, field_defaults, field_types, property_types, shape_of
 
 Convert: TypeAlias = Callable[[Any], Any]
@@ -220,7 +221,7 @@ def _value_converter(kind: Any, field: Any, in_request: bool) -> Converter:
     if field.message_type is Timestamp.DESCRIPTOR:
         if kind is datetime:
             read = read_event_time if field.full_name == _EVENT_TIME else partial(read_time, what=field.name)
-            return Converter(partial(_write_time, what=field.name), read)
+            return Converter(partial(write_time, what=field.name), read)
     elif field.message_type:
         return message_converter(kind, field.message_type, in_request=in_request)
     elif get_origin(kind) is Literal:
@@ -234,7 +235,7 @@ def _value_converter(kind: Any, field: Any, in_request: bool) -> Converter:
         if kind == Number and in_request:  # The coordinator parses the text, by the rules of the board.
             return Converter(lambda number: number_text(number, field.name))
         if kind in (Number, Score, Decimal):
-            return Converter(_write_score, Decimal if kind is Decimal else _read_score)
+            return Converter(write_score, Decimal if kind is Decimal else read_score)
     raise _misfit(kind, field)
 
 
@@ -284,35 +285,3 @@ def enum_converter(literal: Any, enum: Any) -> Converter:
         return names[number]
 
     return Converter(write, read)
-
-
-def _write_score(score: Score) -> str:
-    return f"{score:f}" if isinstance(score, Decimal) else str(score)
-
-
-def _read_score(text: str) -> Score:
-    return Decimal(text) if "." in text else int(text)
-
-
-def _write_time(time: datetime, what: str) -> Timestamp:
-    check_time(time, what)  # Protobuf would take a time with no zone as UTC.
-    stamp = Timestamp()
-    stamp.FromDatetime(time)
-    return stamp
-
-
-def read_time(stamp: Timestamp, what: str) -> datetime:
-    try:
-        return stamp.ToDatetime(UTC)
-    except ValueError:
-        raise InvalidArgumentError(f"{what} is not a valid timestamp") from None
-
-
-def read_event_time(stamp: Timestamp) -> datetime:
-    """protobuf.js sends a `Date` as an empty timestamp, which would count the event in 1970."""
-    if not (stamp.seconds or stamp.nanos):
-        raise InvalidArgumentError(
-            "time is an empty timestamp, which means 1970: set its seconds, or leave it out for the present "
-            "(a JavaScript Date must be sent as {seconds, nanos})"
-        )
-    return read_time(stamp, "time")

@@ -23,8 +23,9 @@ from shardboard.types import Standing, SubmitResult
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1 import packed_pb2, types_pb2, views_pb2
 from shardboard.wire import packed
-from shardboard.wire.codec import message_converter, read_event_time
+from shardboard.wire.codec import message_converter
 from shardboard.wire.rpcs import rpc_of
+from shardboard.wire.scalars import read_event_time
 
 # Keeps a chunk of the longest ids under the 4 MiB that gRPC clients accept by default.
 _EXPORT_ENTRIES = 5_000
