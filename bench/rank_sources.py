@@ -2,16 +2,19 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 from time import perf_counter
 
 from bench.journal import Journal
 from bench.stack import Stack
 from bench.subject import Subject
+from shardboard import FailedPreconditionError
 
 _METRIC = "shardboard_exact_ranks_total"
 _POLL_S = 0.25
 # Enough that each of several workers gets some.
-_LOOKUPS = 16
+_CALLS = 16
+_PLAYERS_PER_CALL = 50
 
 
 class RankSources:
@@ -38,14 +41,19 @@ def sources_text(counts: dict[str, int]) -> str:
     return f"; exact ranks: {', '.join(shares)}" if counts else ""
 
 
-async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float | None) -> None:
-    """Reads exact ranks until the table answers them all. The default limit grows with the board."""
+async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float | None) -> bool:
+    """Reads exact ranks until the table answers them all, and returns whether it does.
+
+    The default limit grows with the board.
+    """
     stack, started = subject.stack, perf_counter()
     limit_s = 1 + 3 * subject.population.size / 10**6 if limit_s is None else limit_s
+    players = subject.population.sample_ids(_PLAYERS_PER_CALL)
     while True:
         sources = RankSources(stack)
-        for player in subject.population.sample_ids(_LOOKUPS):
-            await stack.client.rank(subject.board, player, mode="exact")
+        for _ in range(_CALLS):
+            with suppress(FailedPreconditionError):  # A tiered board refuses until it has the table.
+                await stack.client.ranks(subject.board, players, mode="exact")
         counts, seconds = sources.counts(), perf_counter() - started
         is_warm = counts.keys() == {"table"}
         if is_warm or not sources.are_reported or seconds >= limit_s:
@@ -58,3 +66,4 @@ async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float 
     else:
         line = "this coordinator does not say where its exact ranks come from"
     journal.add(name, {"seconds": seconds, "sources": counts}, line)
+    return is_warm

@@ -136,7 +136,7 @@ async def scale(options: ScaleOptions, journal: Journal, stack: Stack, baseline:
         await run.measure_this_build(needs_aging=needs_aging)
         async with run.phase("reads"):
             await asyncio.sleep(_SNAPSHOT_AGE_S)
-            await measure_reads(subject, journal, options.seconds)
+            await measure_reads(subject, journal, options.seconds, options.warm_up_s)
         async with run.phase("write-single"):
             delays = await subject.writes().delays(options.seconds)
             journal.add("write-single", delays, *delays.lines())

@@ -8,7 +8,7 @@ from bench.checks import Claims
 from bench.depth import DEPTHS, KINDS, find_anchors, read_listings
 from bench.journal import Journal
 from bench.measure import Latency, closed_loop, lone_calls
-from bench.rank_sources import RankSources, sources_text
+from bench.rank_sources import RankSources, sources_text, warm_up
 from bench.sending import BATCHES, SINGLE_CALLS
 from bench.subject import BATCH_PLAYERS, Subject
 from shardboard.limits import MAX_PAGE
@@ -20,12 +20,14 @@ _TOP_ROWS = 100
 _LEADER_PAGES = 10
 
 
-async def measure_reads(subject: Subject, journal: Journal, seconds: float) -> None:
+async def measure_reads(subject: Subject, journal: Journal, seconds: float, warm_up_s: float | None) -> None:
     board, claims = await subject.stack.client.get_board(subject.board), Claims(subject.population)
     listed_rows = min(board.players, board.exact_top) if board.layout == "tiered" else board.players
     ranked = subject if listed_rows == board.players else await _leaders(subject, listed_rows)
 
     phases: list[tuple[str, Subject, Mode]] = [("exact", ranked, "exact"), ("estimate", subject, "approx")]
+    if ranked is not subject and await warm_up(subject, journal, "warm-up", warm_up_s):
+        phases.append(("exact-any-depth", subject, "exact"))
     for name, who, mode in phases:
         sources = RankSources(subject.stack)
         delays = await who.ranks(claims, mode, checked=_CHECKED_OF_RUN).delays(seconds)

@@ -11,6 +11,7 @@ from bench.load import load
 from bench.measure import Latency, closed_loop, open_loop
 from bench.population import Population, indexes_of
 from bench.ratios import Comparison, alternate
+from bench.sending import BATCHES, CLIENT_BATCHED
 from bench.stack import Stack
 from bench.subject import BATCH_CALLERS, DELTA, WRITE_CALLERS, random_players
 from shardboard import Standing, SubmitResult
@@ -74,7 +75,9 @@ async def measure_rollover(
         f"{rolling_over.result():.1f} s to archive {population.size:,} players",
         f"  slowest write {during.max_ms:.0f} ms, and {before.max_ms:.0f} ms before",
     )
-    reads = Comparison.of("archived", [await ranks_per_s()], "in Redis", [in_redis], "exact ranks/s", None)
+    reads = Comparison.of(
+        "archived", [await ranks_per_s()], "in Redis", [in_redis], f"exact ranks/s, {BATCHES}", None
+    )
     journal.add("closed window", reads, *reads.lines())
 
 
@@ -102,5 +105,7 @@ async def measure_writes(
     sides = (partial(writes_per_s, board) for board in (plain, windowed, regional))
     alone, *others = await alternate(*sides, rounds=rounds, seconds=seconds)
     for name, figures in zip(("three windows", "one segment"), others, strict=True):
-        comparison = Comparison.of(f"with {name}", figures, "all-time alone", alone, "writes/s", None)
+        comparison = Comparison.of(
+            f"with {name}", figures, "all-time alone", alone, f"writes/s, {CLIENT_BATCHED}", None
+        )
         journal.add(name, comparison, *comparison.lines())

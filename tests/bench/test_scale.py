@@ -38,10 +38,19 @@ def test_a_run_on_your_own_redis_leaves_it_as_it_was(tmp_path, own_cluster):
     with redis.RedisCluster.from_url(own_cluster.url) as cluster:
         cluster.set("mine", "kept")
         results = run_scale(
-            tmp_path, "--layout", "tiered", "--exact-top", "200", "--redis-url", own_cluster.url
+            tmp_path,
+            "--layout",
+            "tiered",
+            "--exact-top",
+            "200",
+            "--warm-up",
+            "60",
+            "--redis-url",
+            own_cluster.url,
         )
         assert cluster.keys(target_nodes=cluster.PRIMARIES) == [b"mine"]
     assert results["check-rebuilt"]["estimates"] > 0
+    assert results["exact-any-depth-batch"]["per_s"] > 0
 
 
 def test_a_wrong_board_fails_the_run_and_leaves_the_figures_so_far(tmp_path, monkeypatch, capsys):
