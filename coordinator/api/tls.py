@@ -27,3 +27,12 @@ def checked_certificate(settings: Settings) -> Certificate | None:
             f"{chain} and {key} must be a PEM certificate and its unencrypted key: {fault.strerror}"
         ) from None
     return Certificate(chain, key)
+
+
+def server_context(tls: Certificate | None, protocol: str) -> ssl.SSLContext | None:
+    if tls is None:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tls.chain, tls.key)
+    context.set_alpn_protocols([protocol])
+    return context

@@ -2,22 +2,21 @@
 
 import asyncio
 import socket
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from time import monotonic
 
 from coordinator import Coordinator
+from coordinator.api.accepting import accept_connections
 from coordinator.api.access.gate import Gate
-from coordinator.api.grpc import connection
 from coordinator.api.grpc.binding import BINDINGS
 from coordinator.api.grpc.connection import Connection
 from coordinator.api.grpc.exchange import Exchange
 from coordinator.api.grpc.host import Host
 from coordinator.api.grpc.standard import Health, standard_bindings
 from coordinator.api.tasks import task_group
-from coordinator.api.tls import Certificate
+from coordinator.api.tls import Certificate, server_context
 
 _SWEEP_S = 1.0
 _LAST_MESSAGE_S = 1.0
@@ -30,32 +29,22 @@ async def run_grpc(
     """Serves on a socket that is bound already."""
     health, connections = Health(), set[Connection]()
     host = Host(gate, {each.path: each for each in (*BINDINGS.values(), *standard_bindings(health))})
-    server = await asyncio.get_running_loop().create_server(
-        partial(Connection, host, Exchange, connections),
-        sock=listener,
-        backlog=socket.SOMAXCONN,
-        ssl=_tls_context(tls) if tls else None,
-        ssl_handshake_timeout=connection.HANDSHAKE_TIMEOUT_S if tls else None,
-    )
+    connect = partial(Connection, host, Exchange, connections)
+    listener.listen()
     async with task_group() as group:
+        accepting = group.create_task(accept_connections(listener, connect, server_context(tls, "h2")))
         chores = group.create_task(health.follow(coordinator)), group.create_task(_sweep(host, connections))
         try:
             yield
         finally:
-            server.close()
+            accepting.cancel()
+            await asyncio.wait([accepting])
             for chore in chores:
                 chore.cancel()
             health.shut_down()
             host.draining.set()
             await _drain(connections, drain_s)
             await asyncio.gather(*host.cancelled, return_exceptions=True)
-
-
-def _tls_context(tls: Certificate) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tls.chain, tls.key)
-    context.set_alpn_protocols(["h2"])
-    return context
 
 
 async def _sweep(host: Host, connections: set[Connection]) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -15,7 +14,7 @@ from coordinator.api.http.application import Application
 from coordinator.api.http.connections import Connection, Connections
 from coordinator.api.ports import limit_unsent_bytes
 from coordinator.api.tasks import task_group
-from coordinator.api.tls import Certificate
+from coordinator.api.tls import Certificate, server_context
 
 _LAST_EVENT_S = 1.0
 _POLL_S = 0.01
@@ -32,7 +31,7 @@ async def run_http(
     connections = Connections(Application(coordinator, gate).answer, gate.settings.max_http_connections)
     async with task_group() as group:
         accepting = group.create_task(
-            accept_connections(listener, lambda: Connection(connections), _tls_context(tls))
+            accept_connections(listener, lambda: Connection(connections), server_context(tls, "http/1.1"))
         )
         sweeping = group.create_task(_sweep(connections))
         try:
@@ -42,14 +41,6 @@ async def run_http(
             await asyncio.wait([accepting])
             await _drain(connections, drain_s)
             sweeping.cancel()
-
-
-def _tls_context(tls: Certificate | None) -> ssl.SSLContext | None:
-    if tls is None:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tls.chain, tls.key)
-    return context
 
 
 async def _sweep(connections: Connections) -> None:
