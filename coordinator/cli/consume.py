@@ -77,7 +77,9 @@ def consume(
     source: AbstractAsyncContextManager[Source[Any]]
     if kafka and topic and not stream:
         if not find_spec("confluent_kafka"):
-            raise CommandError("--kafka needs the extra kafka: pip install 'shardboard[kafka]'")
+            raise CommandError(
+                "--kafka needs the extra kafka. In a checkout of Shardboard, run: pip install '.[kafka]'"
+            )
         from coordinator.consumers.kafka import open_topic
         from coordinator.consumers.kafka_options import read_options
 

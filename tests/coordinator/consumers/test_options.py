@@ -89,7 +89,7 @@ def test_options_that_do_not_go_together(failure, brokers, standalone_url, monke
     assert "must differ" in failure("--from-redis", standalone_url, "--stream", "s", "--dead-letter", "s")
     assert "HOST:PORT" in failure("--from-redis", standalone_url, "--stream", "s", "--metrics", "7402")
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
-    assert "shardboard[kafka]" in failure("--kafka", brokers, "--topic", "t")
+    assert "pip install '.[kafka]'" in failure("--kafka", brokers, "--topic", "t")
 
 
 async def test_a_wrong_key_or_board_is_found_before_any_entry_is_read(coordinator, stream):
