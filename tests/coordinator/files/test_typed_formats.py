@@ -4,6 +4,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from coordinator.files import packing
+from coordinator.files import parquet as reader
+
 
 def parquet(**columns):
     out = pa.BufferOutputStream()
@@ -70,3 +73,27 @@ async def test_bad_parquet_is_named(board):
         (b"player,score\n", "not a readable Parquet file"),
     ]:
         assert reason in await board.refusal(content, "scores.parquet")
+
+
+async def test_parquet_may_repeat_rows_but_not_unpack_to_something_huge(board, monkeypatch):
+    monkeypatch.setattr(packing, "ALWAYS_ALLOWED_BYTES", 2**16)
+    monkeypatch.setattr(reader, "_BLOCK_BYTES", 2**20)
+    blocks, make_rows = [], reader.make_rows
+    monkeypatch.setattr(reader, "make_rows", lambda *cells: blocks.append(make_rows(*cells)) or blocks[-1])
+
+    def repeated(player, rows, first="a", **options):
+        players = pa.concat_arrays([pa.array([first], pa.string()), pa.repeat(player, rows - 1)])
+        out, table = pa.BufferOutputStream(), pa.table({"player": players, "score": pa.repeat(1, rows)})
+        pq.write_table(table, out, compression="zstd", **options)
+        return out.getvalue().to_pybytes()
+
+    for content in (
+        repeated("a", 2**20, max_rows_per_page=2**20),
+        repeated("a" * 200, 2**13, use_dictionary=False),
+        repeated("a" * 2**15, 2**9),
+        repeated("a" * 2**15, 2**9, first=None),
+    ):
+        assert "unpacks to over 100 times" in await board.refusal(content, "a.parquet", skip_bad=True)
+    assert max(block.nbytes for block in blocks) < 2**21
+    summary = await board.load(repeated("b" * 200, 2**11), "a.parquet", if_absent=True)
+    assert (summary.applied, summary.superseded) == (2, 2**11 - 2)
