@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from operator import ge
 from pathlib import Path
 
 import pytest
@@ -32,8 +33,8 @@ def writing(*writers):
             counts[at] += 1
 
     def await_more_writes():
-        goal = max(counts) + 15
-        eventually(lambda: min(counts) >= goal or any(thread.done() for thread in threads))
+        goals = [count + 15 for count in counts]
+        eventually(lambda: all(map(ge, counts, goals)) or any(thread.done() for thread in threads))
 
     with ThreadPoolExecutor(len(writers)) as pool:
         threads = [pool.submit(keep_writing, at) for at in range(len(writers))]

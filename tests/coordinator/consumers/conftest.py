@@ -4,10 +4,18 @@ import pytest
 import redis
 from confluent_kafka import Producer
 
+from coordinator.consumers import kafka
 from tests.coordinator.consumers.queues import PARTITIONS, KafkaQueue, StreamQueue
 from tests.support.server import client, server  # noqa: F401
 
 LARGE_MESSAGES = {"message.max.bytes": 4_000_000, "log_level": 0}
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A stalled machine must not pass for an outage, after which a message may be sent twice."""
+    monkeypatch.setattr(kafka, "_CONNECT_S", 120)
+    monkeypatch.setattr(kafka, "_DELIVERY_MS", 120_000)
 
 
 @pytest.fixture(scope="session")
@@ -28,18 +36,20 @@ def brokers():
 
 @pytest.fixture
 def topic(brokers):
-    return KafkaQueue(brokers, Producer({"bootstrap.servers": brokers} | LARGE_MESSAGES))
+    queue = KafkaQueue(brokers, Producer({"bootstrap.servers": brokers} | LARGE_MESSAGES))
+    with queue.observer:
+        yield queue
 
 
 @pytest.fixture
 def stream(standalone_url):
-    with redis.Redis.from_url(standalone_url) as connection:
+    with redis.Redis.from_url(standalone_url, socket_timeout=60) as connection:
         yield StreamQueue(standalone_url, connection)
 
 
 @pytest.fixture
 def stream_in_cluster(redis_url):
-    with redis.RedisCluster.from_url(redis_url) as connection:
+    with redis.RedisCluster.from_url(redis_url, socket_timeout=60) as connection:
         yield StreamQueue(redis_url, connection)
 
 

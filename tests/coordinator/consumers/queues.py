@@ -41,6 +41,8 @@ class KafkaQueue(Queue):
         self.brokers, self.producer = brokers, producer
         self.options = {"session.timeout.ms": "120000"}
         producer.list_topics(self.name, 60)  # This creates it.
+        # Tests poll it from the event loop, which a new connection for each poll would hold up.
+        self.observer = self._reader()
 
     def expect_rebalances(self):
         """The mock cluster waits for a session's length at each. A stalled machine may then cause more."""
@@ -68,9 +70,8 @@ class KafkaQueue(Queue):
         )
 
     def unacknowledged(self):
-        with self._reader() as reader:
-            committed = reader.committed([TopicPartition(self.name, n) for n in range(PARTITIONS)], 60)
-            return sum(reader.get_watermark_offsets(p, 60)[1] - max(p.offset, 0) for p in committed)
+        committed = self.observer.committed([TopicPartition(self.name, n) for n in range(PARTITIONS)], 60)
+        return sum(self.observer.get_watermark_offsets(p, 60)[1] - max(p.offset, 0) for p in committed)
 
     def set_aside(self, expected):
         with self._reader() as reader:
