@@ -89,6 +89,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._shared.open.discard(self)
         self._shared.surplus.discard(self)
+        self._shared.turns.leave(self)
         self._parser.close()
         self._abandon_calls()
 
@@ -151,7 +152,7 @@ class Connection(asyncio.Protocol):
             self._start(exchange)
         elif is_first:
             refusal = RefusedError(429, f"{self._shared.most} connections are open already; retry later")
-            self._shared.turns.wait(partial(self._refuse, refusal))
+            self._shared.turns.wait(self, partial(self._refuse, refusal))
 
     def _start_next(self) -> None:
         if self._waiting and not self.running and self.channel.has_room.is_set():
@@ -184,9 +185,9 @@ class Connection(asyncio.Protocol):
         if not exchange.found_no_room:
             if turns.waiting:
                 turns.note_answer()
-        elif exchange.keep_alive and not self._waiting:
+        elif exchange.keep_alive and not (self._waiting or self.channel.is_gone.is_set()):
             self.channel.hold("turn")
-            turns.wait(partial(self.channel.release, "turn"))
+            turns.wait(self, partial(self.channel.release, "turn"))
 
     def _refuse(self, refusal: RefusedError) -> None:
         """A caller who sends too much is left to finish, since a reset could destroy the unread answer."""

@@ -5,7 +5,7 @@ be all that the server did. So a caller who found no room waits for a turn, and 
 """
 
 import asyncio
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
 
 TURNS_PER_ANSWER = 0.4
@@ -16,13 +16,17 @@ _TICK_S = 0.01
 
 class Turns:
     def __init__(self) -> None:
-        self.waiting: deque[Callable[[], None]] = deque()
+        self.waiting: OrderedDict[object, Callable[[], None]] = OrderedDict()
         self._earned = 0.0
         self._is_ticking = False
 
-    def wait(self, on_turn: Callable[[], None]) -> None:
-        self.waiting.append(on_turn)
+    def wait(self, caller: object, on_turn: Callable[[], None]) -> None:
+        self.waiting[caller] = on_turn
         self._keep_ticking()
+
+    def leave(self, caller: object) -> None:
+        """Callers can come and go faster than turns are given, so those who have gone must not pile up."""
+        self.waiting.pop(caller, None)
 
     def note_answer(self) -> None:
         self._give(TURNS_PER_ANSWER)
@@ -30,7 +34,8 @@ class Turns:
     def _give(self, turns: float) -> None:
         whole, self._earned = divmod(self._earned + turns, 1)
         for _ in range(min(int(whole), len(self.waiting))):
-            self.waiting.popleft()()
+            _, on_turn = self.waiting.popitem(last=False)
+            on_turn()
 
     def _keep_ticking(self) -> None:
         if self.waiting and not self._is_ticking:

@@ -64,6 +64,22 @@ class TestWithFewConnections:
         assert [await (await call(BOARD)).answer() for _ in range(4)] == [OK, OK, REFUSED, REFUSED]
         assert await (await call()).is_closed()
 
+    async def test_one_who_leaves_before_their_refusal_takes_no_turn(self, call, monkeypatch):
+        monkeypatch.setattr(connections, "MIN_IDLE_S", 10**6)
+        monkeypatch.setattr(connections, "SURPLUS_S", 10**6)
+        monkeypatch.setattr(overload, "TURNS_PER_TICK", 0)
+        monkeypatch.setattr(overload, "TURNS_PER_ANSWER", 1)
+        admitted = [await call(HEALTH), await call(HEALTH)]
+        assert [await caller.answer() for caller in admitted] == [OK, OK]
+        for _ in range(5):
+            gone = await call(BOARD)
+            gone.writer.write_eof()
+            assert await gone.is_closed()
+        refusal = asyncio.ensure_future((await call(BOARD)).answer())
+        await (await call(HEALTH)).answer()  # By now the server has read what came before.
+        admitted[0].send(HEALTH)
+        assert await refusal == REFUSED
+
     async def test_an_idle_one_gives_way_and_a_busy_one_does_not(self, coordinator, call, monkeypatch):
         async def idle_is_closed():
             await call()
