@@ -49,6 +49,7 @@ class Ranks:
         self._stack = stack
         self._board = board
         self._population = population
+        self._parts: list[tuple[list[str], int]] = []
 
     def channel(self) -> grpc.aio.Channel:
         return grpc.aio.insecure_channel(self._stack.address, [("grpc.enable_http_proxy", 0)])
@@ -67,12 +68,13 @@ class Ranks:
         options = [f"--duration={round(1000 * seconds)}ms", f"--clients={each // streams}", f"-m{streams}"]
         if per_s:
             options.append(f"--rps={per_s / PROCESSES / (each // streams):f}")
-        parts = [await self._prepare(part) for part in range(PROCESSES)]
+        # Only the first run prepares. That takes calls, which a coordinator that is still busy may refuse.
+        self._parts = self._parts or [await self._prepare(part) for part in range(PROCESSES)]
         ramp_s = self.ramp_s(in_flight)
 
         async def run(part: int) -> Sent:
             await asyncio.sleep(wait_s := ramp_s * part / PROCESSES)
-            own, reply_bytes = parts[part]
+            own, reply_bytes = self._parts[part]
             warm_up = f"--warm-up-time={round(1000 * (ramp_s - wait_s))}ms"
             return await self._run(part, [*options, warm_up, *own], reply_bytes, ramp_s - wait_s + seconds)
 
