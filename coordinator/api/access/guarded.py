@@ -1,6 +1,6 @@
 """The operations as one API key may use them, by the scope and the cost that each declares."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -14,7 +14,9 @@ from shardboard.errors import PermissionDeniedError
 from shardboard.operations import Operations
 from shardboard.operations.contests import ContestOperations
 from shardboard.operations.declaration import Arguments, Operation, Scope, declaration_of, fill_in
-from shardboard.types import Board, BoardStatus, Page
+from shardboard.operations.several_boards import checked_views
+from shardboard.types import Board, BoardStatus, Mode, Page, Standing
+from shardboard.view_types import BoardView
 
 
 class _Guard:
@@ -90,6 +92,15 @@ class Guarded(_Guard, Operations):
         if "admin" in key.scopes:
             return status
         return replace(status, shards=tuple(replace(shard, node="") for shard in status.shards))
+
+    async def rank_on_boards(
+        self, player_id: str, views: Sequence[BoardView], *, mode: Mode = "auto"
+    ) -> list[Standing | None]:
+        """It is charged as a whole. View by view, a call with more views than the rate could never pass."""
+        for view in checked_views(views):
+            self._permit("read", view.board)
+        self._keyring.charge(self._keyring.key(self._digest), len(views) or 1)
+        return await self._operations.rank_on_boards(player_id, views, mode=mode)
 
     async def watch(self, board: str, limit: int = 10, **options: Any) -> AsyncGenerator[Page, None]:
         """The key is checked again for each page."""

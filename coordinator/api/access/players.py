@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 from coordinator.api.access.tokens import Tokens
 from shardboard.errors import PermissionDeniedError, UnauthenticatedError, UnavailableError
 from shardboard.operations import Operations
-from shardboard.operations.declaration import Arguments, Operation, fill_in
+from shardboard.operations.declaration import Arguments, Operation, declaration_of, fill_in
+from shardboard.operations.several_boards import checked_views
 from shardboard.tokens import Claims
 
 MAX_ROWS = 100
@@ -20,6 +21,7 @@ _RULES: dict[str, Callable[[Claims, Arguments], bool]] = {
     "top": lambda _, call: _is_short_top(call),
     "rank": lambda token, call: call["player_id"] == token.sub and 2 * (call["around"] or 0) <= MAX_ROWS,
     "rank_columns": lambda token, call: {token.sub}.issuperset(call["player_ids"]),
+    "rank_on_boards": lambda token, call: call["player_id"] == token.sub,
     "friends": lambda token, call: {token.sub, *token.friends}.issuperset(call["player_ids"]),
 }
 _ONLY_THESE = (
@@ -59,6 +61,9 @@ def _guarded_method(operation: Operation) -> Callable[..., Any]:
 class _Guard(Operations):
     _operations: Operations
 
+    # It is admitted as a whole. View by view, a call with more views than the rate could never pass.
+    rank_on_boards = _guarded_method(declaration_of(Operations.rank_on_boards))
+
     @property
     def contests(self) -> NoReturn:
         self._refuse()
@@ -78,12 +83,16 @@ class PlayerGuard(_Guard):
 
     def _admit(self, operation: Operation, arguments: Arguments) -> None:
         claims = self._tokens.claims(self._token)
-        if arguments["board"] not in claims.boards:
+        if "views" in arguments:
+            boards = [view.board for view in checked_views(arguments["views"])]
+        else:
+            boards = [arguments["board"]]
+        if not all(board in claims.boards for board in boards):
             raise PermissionDeniedError("a player token is only for the boards that it names")
         if not _RULES[operation.name](claims, arguments):
             self._refuse()
         rows = operation.cost(**arguments) if operation.cost else 1
-        self._tokens.charge(claims, ceil(max(rows, 1) / MAX_ROWS))
+        self._tokens.charge(claims, max(1, len(boards), ceil(rows / MAX_ROWS)))
 
     def _refuse(self) -> NoReturn:
         raise PermissionDeniedError(_ONLY_THESE)

@@ -61,7 +61,8 @@ def _decode(token: str, secrets: tuple[str, ...]) -> Claims:
         except jwt.ExpiredSignatureError:
             raise _refused("it has expired") from None
         except (jwt.InvalidTokenError, msgspec.ValidationError, InvalidArgumentError) as fault:
-            raise _refused(f"{fault!s:.200}") from None
+            # It may quote the token, and no answer could hold a lone surrogate from there.
+            raise _refused(f"{fault!s:.200}".encode(errors="replace").decode()) from None
     raise _refused("it was altered, or signed with a secret that this coordinator does not have")
 
 

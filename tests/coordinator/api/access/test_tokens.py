@@ -128,7 +128,7 @@ async def test_every_other_operation_is_refused_even_for_the_players_own_id_and_
         lambda player: player.friends("b", ["bob", "cy", "ann"]),
         lambda player: player.friends("other", ["cy"]),
         lambda player: player.rank_on_boards("cy", [BoardView(board="b")]),
-        lambda player: player.rank_on_boards("bob", [BoardView(board="other")]),
+        lambda player: player.rank_on_boards("bob", [BoardView(board="b"), BoardView(board="other")]),
     ],
 )
 async def test_an_allowed_operation_cannot_reach_other_boards_players_or_pages(gate, ask):
@@ -169,10 +169,12 @@ def test_a_bad_token_is_refused_with_its_reason(gate, reason):
 
 
 async def test_both_protocols_refuse_a_bad_token(server, http):
-    assert refusal(await http.get(f"{B}/top", headers=bearer(altered()))) == (401, "UNAUTHENTICATED")
-    async with AsyncClient(server.grpc_address, api_key=altered(), timeout_s=60) as client:
-        with pytest.raises(UnauthenticatedError, match="altered"):
-            await client.top("b")
+    not_unicode = part({"alg": "HS256", "crit": ["\ud800"]}) + ".e30.e30"
+    for token, reason in ((altered(), "altered"), (not_unicode, "critical")):
+        assert refusal(await http.get(f"{B}/top", headers=bearer(token))) == (401, "UNAUTHENTICATED")
+        async with AsyncClient(server.grpc_address, api_key=token, timeout_s=60) as client:
+            with pytest.raises(UnauthenticatedError, match=reason):
+                await client.top("b")
 
 
 async def test_a_token_that_has_been_in_use_expires_even_for_an_open_stream(gate, monkeypatch):
@@ -229,6 +231,18 @@ async def test_the_rate_is_for_each_player_whatever_their_token(settings, monkey
     assert [await admitted(9), await admitted(9, sub="ann")] == [5, 5]
     now += 0.5
     assert await admitted(9) == 2
+
+
+async def test_more_views_than_the_rate_pass_in_one_call_and_are_paid_off_afterwards(
+    coordinator, two_boards, settings, keys_file, monkeypatch
+):
+    monkeypatch.setattr(rates, "monotonic", lambda: 1_000)
+    gate = Gate(coordinator, settings.model_copy(update={"token_rate_per_s": 4}))
+    for secret in (signed(), add_key(keys_file, "k", "read", rate_per_s=4)):
+        caller = operations_of(gate, secret)
+        assert [s.rank for s in await caller.rank_on_boards("bob", [BoardView("b")] * 20)] == [2] * 20
+        with pytest.raises(ResourceExhaustedError, match=r"retry in 4\.000 s"):
+            await caller.rank("b", "bob")
 
 
 def test_rates_remember_a_bounded_number_of_players_and_keep_the_busy_ones(monkeypatch):
