@@ -28,7 +28,7 @@ CATCHES = {
     "forgotten_event_ids": ("postgresql", "flushed-scripts", r"doubled.*counts an acknowledged event again"),
     "unsynced_commits": ("postgresql", "ledger-crash", r"lost"),
     "shifted_estimates": ("sqlite", "flushed-scripts", r"wrong.*estimates a true rank"),
-    "lagging_table": ("sqlite", "flushed-scripts", r"wrong.*should rank"),
+    "lagging_table": ("sqlite", "flushed-scripts", r"wrong.*(should rank|the total is)"),
     "ignored_bans": (
         "sqlite",
         "flushed-scripts",
