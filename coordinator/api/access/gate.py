@@ -20,11 +20,14 @@ from shardboard.errors import (
     ResourceExhaustedError,
     UnauthenticatedError,
 )
+from shardboard.limits import MAX_MESSAGE_BYTES
 from shardboard.operations import Operations
 
 # Shares of `max_calls`, so that neither one key's idle streams nor a crowd of players shuts out the rest.
 _KEY_SHARE = 0.75
 _PLAYERS_SHARE = 0.5
+_PLAYER_BODY_BYTES = 64 * 2**10
+"""Large bodies from players would crowd out the uploads of the game's servers."""
 
 
 class NoRoomError(ResourceExhaustedError):
@@ -72,10 +75,13 @@ class _Room:
 class Admission:
     """A context that holds a place among `max_calls`, and gives the operations that the caller may use."""
 
-    __slots__ = ("_operations", "_share", "_whole")
+    __slots__ = ("_operations", "_share", "_whole", "max_body_bytes")
 
-    def __init__(self, operations: Operations, whole: _Room, share: _Room) -> None:
+    def __init__(
+        self, operations: Operations, whole: _Room, share: _Room, max_body_bytes: int = MAX_MESSAGE_BYTES
+    ) -> None:
         self._operations, self._whole, self._share = operations, whole, share
+        self.max_body_bytes = max_body_bytes
 
     def check_room(self) -> None:
         whole, share = self._whole, self._share
@@ -127,7 +133,8 @@ class Gate:
         digest = digest_of(secret)
         if self._tokens and secret.count(".") == 2 and digest not in self._keyring:
             self._tokens.claims(secret)
-            return Admission(PlayerGuard(self._operations, self._tokens, secret), self._whole, self._players)
+            player = PlayerGuard(self._operations, self._tokens, secret)
+            return Admission(player, self._whole, self._players, _PLAYER_BODY_BYTES)
         self._keyring.key(digest)
         return Admission(Guarded(self._operations, self._keyring, digest), self._whole, self._by_key[digest])
 

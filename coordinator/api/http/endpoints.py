@@ -83,7 +83,7 @@ class _Gated:
         if exchange.method in BODY_METHODS:
             # A caller is refused before their body is read, but holds no place for as long as they send it.
             admission.check_room()
-            body = await self._uploads.receive(exchange)
+            body = await self._uploads.receive(exchange, admission.max_body_bytes)
         with admission as operations:
             arguments = binding.arguments(in_path, exchange.query, body)
             if self._stream:

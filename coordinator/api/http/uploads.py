@@ -22,19 +22,21 @@ class Uploads:
         self._unfinished: dict[BytesIO, asyncio.Timeout] = {}  # oldest first
         self._unfinished_bytes = 0
 
-    async def receive(self, request: Exchange) -> bytes:
+    async def receive(self, request: Exchange, max_bytes: int) -> bytes:
         """The body of a POST or PUT. An empty one counts as `{}`."""
         # A browser sends this type to another origin only after a preflight, which only `cors_origins` pass.
         if request.header(b"content-type").partition(";")[0].strip().lower() != "application/json":
             raise RefusedError(415, f"a {request.method} needs the header Content-Type: application/json")
         if request.is_whole:  # A small body comes with its head, and needs no timer.
-            return await request.read() or b"{}"
+            whole = await request.read()
+            _check_size(len(whole), max_bytes)
+            return whole or b"{}"
         # This comes before the first read, which is what sends `100 Continue`.
-        _check_size(int(request.header(b"content-length").lstrip("0") or 0))
+        _check_size(int(request.header(b"content-length").lstrip("0") or 0), max_bytes)
         body = BytesIO()
         try:
             async with asyncio.timeout(BODY_TIMEOUT_S) as deadline:
-                await self._fill(body, request, deadline)
+                await self._fill(body, request, deadline, max_bytes)
             return body.getvalue() or b"{}"
         except TimeoutError:
             if body.closed:
@@ -44,12 +46,14 @@ class Uploads:
         finally:
             self._release(body)
 
-    async def _fill(self, body: BytesIO, request: Exchange, deadline: asyncio.Timeout) -> None:
+    async def _fill(
+        self, body: BytesIO, request: Exchange, deadline: asyncio.Timeout, max_bytes: int
+    ) -> None:
         while True:
             part = await request.read()
             if body.closed:
                 raise _crowded_out()
-            _check_size(body.tell() + len(part))
+            _check_size(body.tell() + len(part), max_bytes)
             self._unfinished[body] = deadline
             size = body.write(part)
             del part  # or a second copy would wait for the next part
@@ -73,9 +77,9 @@ class Uploads:
         body.close()
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_MESSAGE_BYTES:
-        raise RefusedError(413, f"a body holds at most {MAX_MESSAGE_BYTES} bytes")
+def _check_size(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise RefusedError(413, f"a body holds at most {max_bytes} bytes")
 
 
 def _crowded_out() -> ResourceExhaustedError:

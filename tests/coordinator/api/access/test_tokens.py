@@ -22,7 +22,7 @@ from shardboard import (
 )
 from shardboard.operations import Operations
 from tests.coordinator.api.access.test_guarded import METHODS, ReachedError, Unguarded, call
-from tests.support.http import bearer, body, refusal
+from tests.support.http import JSON, bearer, body, refusal
 from tests.support.keys import add_key
 from tests.support.players import SECRET
 
@@ -94,6 +94,16 @@ async def test_a_player_reads_the_top_and_their_standing_neighbours_and_friends(
     ):
         assert refusal(response) == (403, "PERMISSION_DENIED")
     assert body(await http.get(f"{B}/players/bob"))["score"] == 30
+
+
+@pytest.mark.usefixtures("two_boards")
+async def test_a_player_cannot_send_the_large_bodies_that_a_key_can(http, keys_file):
+    async def status(secret, size):
+        content = b'{"player_ids": ["bob"]}'.ljust(size)
+        return (await http.post(f"{B}/friends", content=content, headers=JSON | bearer(secret))).status_code
+
+    assert [await status(signed(), size) for size in (2**16, 2**16 + 1, 2**20)] == [200, 413, 413]
+    assert await status(add_key(keys_file, "k", "read"), 2**20) == 200
 
 
 ALLOWED = {"top", "rank", "ranks", "rank_columns", "friends", "rank_on_boards"}
