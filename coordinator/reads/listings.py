@@ -40,11 +40,15 @@ class Listings:
 
     async def _ask_together(self, questions: list[Question]) -> list[Window | Exception]:
         _BATCH_SIZE.observe(len(questions))
-        standings = self._source.standings()
-        if len(questions) == 1:
-            return [await questions[0](standings)]
-        async with standings.shared() as shared:
-            return await asyncio.gather(*(_outcome(question(shared)) for question in questions))
+
+        async def ask(standings: Standings) -> list[Window | Exception]:
+            if len(questions) == 1:
+                return [await _outcome(questions[0](standings))]
+            async with standings.shared() as shared:
+                return await asyncio.gather(*(_outcome(question(shared)) for question in questions))
+
+        # This checks the board's record again, which may have aged while the questions waited.
+        return await self._source.query(ask)
 
 
 async def _outcome(answer: Awaitable[Window]) -> Window | Exception:

@@ -66,8 +66,9 @@ class Pager:
         limit, oldest = map(max, zip(*requests, strict=True))
         if not (top := self._cached(limit, oldest)):
             read_at = monotonic()
-            window = await self._read(lambda layout: layout.window(START, 0, limit + 1), limit)
-            top = self._top = _Top(window, limit, read_at, {})
+            # This one read serves everyone, so it must not wait or be refused in a flood of other listings.
+            window = await self._source.query(lambda layout: layout.window(START, 0, limit + 1))
+            top = self._top = _Top(await self._with_total(window), limit, read_at, {})
         return [top] * len(requests)
 
     async def from_cursor(self, cursor: str, limit: int) -> Page:
@@ -136,7 +137,9 @@ class Pager:
         return replace(window, points=points, anchor_index=len(earlier), first_rank=first_rank)
 
     async def _read(self, question: Question, rows: int) -> Window:
-        window = await self._listings.ask(question, rows)
+        return await self._with_total(await self._listings.ask(question, rows))
+
+    async def _with_total(self, window: Window) -> Window:
         if window.total is None:
             window.total = (await self._source.projection.refresh()).players
         return window

@@ -19,10 +19,9 @@ class Source:
         self._uses_replicas = context.settings.replica_reads
 
     async def query(self, question: Callable[[Standings], Awaitable[T]]) -> T:
-        return await self.projection.read(lambda _: question(self.standings()))
+        return await self.projection.read(lambda _: question(self._standings()))
 
-    def standings(self) -> Standings:
-        """Use it only inside `Projection.read`, which checks that the board's record is recent."""
+    def _standings(self) -> Standings:
         if self.projection.state.storage == "archived":
             return self._archive
         layout = self.projection.layout

@@ -7,7 +7,8 @@ import pytest
 
 from coordinator.reads.estimator import Estimator
 from histogram import Sketch
-from shardboard import ResourceExhaustedError
+from shardboard import ResourceExhaustedError, UnavailableError
+from sharding.scripts import WINDOW
 from tests.support.boards import BOARD, filled
 from tests.support.faults import tuned
 from tests.support.model import load, standings, triples
@@ -28,32 +29,54 @@ async def test_concurrent_calls_get_their_own_rows_from_shared_visits(coordinato
     firsts = [min(max(at - 3, 0), 993) for at in places]
     assert [triples(me.neighbours) for me in found] == [rows[first : first + 7] for first in firsts]
     if layout != "range":  # Its calls each go to one band.
-        assert len(scripts) < 8 * len(places) / 2
+        assert 0 < sum(call.script is WINDOW for call in scripts) < 8 * len(places) / 2
 
     pages = await asyncio.gather(*(coordinator.top(BOARD, 9, from_rank=at + 1) for at in places))
     assert [triples(page.entries) for page in pages] == [rows[at : at + 9] for at in places]
 
 
-async def test_pages_are_refused_once_those_waiting_have_waited_too_long(settings, monkeypatch):
-    async with tuned(settings, max_queue_wait_s=0.001) as api:
-        await filled(api, "hash")
-        link, released = api._context.link, asyncio.Event()
-        real_run = link.run
+async def flooded(api, monkeypatch):
+    """Stalls Redis, and asks for pages until one is refused. Returns the calls, and what ends the stall."""
+    await filled(api, "hash")
+    link, released = api._context.link, asyncio.Event()
+    real_run = link.run
 
-        async def stalled(calls):
-            await released.wait()
-            return await real_run(calls)
+    async def stalled(calls):
+        await released.wait()
+        return await real_run(calls)
 
-        monkeypatch.setattr(link, "run", stalled)
-        calls = []
-        while not any(call.done() for call in calls):
-            calls.append(asyncio.ensure_future(api.top(BOARD, 1_000, from_rank=1)))
-            await asyncio.sleep(0.002)
-        released.set()
+    monkeypatch.setattr(link, "run", stalled)
+    calls = []
+    while not any(call.done() for call in calls):
+        calls.append(asyncio.ensure_future(api.top(BOARD, 1_000, from_rank=1)))
+        await asyncio.sleep(0.002)
+    return calls, released
+
+
+async def test_a_flood_of_pages_is_refused_and_the_top_is_not(settings, monkeypatch):
+    async with tuned(settings, max_queue_wait_s=0.001, read_patience_s=30) as api:
+        calls, released = await flooded(api, monkeypatch)
         with pytest.raises(ResourceExhaustedError):
             await next(call for call in calls if call.done())
+        top = asyncio.ensure_future(api.top(BOARD, 100, fresh=True))
+        await asyncio.wait([top], timeout=0.1)  # A refusal would come now.
+        released.set()
+        assert len((await top).entries) == 100
         first, *_ = await asyncio.gather(*calls, return_exceptions=True)
         assert len(first.entries) == 300
+
+
+async def test_a_page_that_has_waited_is_not_read_without_a_check_of_the_ledger(settings, monkeypatch):
+    async def unreachable():
+        raise UnavailableError("the ledger is down")
+
+    async with tuned(settings, max_queue_wait_s=0.001) as api:
+        calls, released = await flooded(api, monkeypatch)
+        monkeypatch.setattr("coordinator.projection.board._MAX_UNCHECKED_S", 0)
+        monkeypatch.setattr((await api._boards._find(BOARD)).projection, "refresh", unreachable)
+        released.set()
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+        assert any(isinstance(outcome, UnavailableError) for outcome in outcomes)
 
 
 @pytest.mark.parametrize("layout", ["hash", "tiered"])
