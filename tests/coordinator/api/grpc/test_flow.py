@@ -49,7 +49,8 @@ def exported(coordinator, monkeypatch):
 async def test_a_stream_waits_for_its_reader_and_holds_up_no_other_call(server, exported):
     async with RawCaller(server.grpc_address, window=150_000) as caller:
         export = caller.call(EXPORT, path=f"/{SERVICE}/Export")
-        await caller.status(caller.call(RANK))
+        await caller.round_trip()
+        await until(lambda: len(exported) >= 2)
         assert (await caller.status(caller.call(RANK)))[0] == "OK"
         assert len(exported) == 2
         caller.http2.set_local_window_size(2**30, stream_id=export)

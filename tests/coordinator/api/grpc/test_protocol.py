@@ -154,7 +154,8 @@ async def test_an_error_keeps_its_text_whatever_the_characters(stub, coordinator
     assert (await call.trailing_metadata())["shardboard-code"] == "NOT_FOUND"
 
 
-async def test_a_health_watcher_hears_of_the_drain(coordinator, settings):
+async def test_a_health_watcher_hears_of_the_drain(coordinator, settings, monkeypatch):
+    monkeypatch.setattr("coordinator.api.grpc.server._LAST_MESSAGE_S", 60)
     async with Server(coordinator, settings) as server:
         channel = grpc.aio.insecure_channel(server.grpc_address)
         health = health_pb2_grpc.HealthStub(channel)
