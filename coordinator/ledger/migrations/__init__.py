@@ -1,13 +1,21 @@
 """The schema, as one step for each format. A released step is never edited: a change is a new step."""
 
+from types import ModuleType
+
 from coordinator.ledger.migrations import boards, contests, events, views
 from shardboard.errors import FailedPreconditionError
 
-_STEPS = (boards, contests, views, events)
+# A step has one module for each feature that it adds tables for.
+_STEPS: tuple[tuple[ModuleType, ...], ...] = (
+    (boards,),
+    (contests,),
+    (views,),
+    (events,),
+)
 
-SQLITE_STEPS: tuple[str, ...] = tuple(step.SQLITE for step in _STEPS)
-POSTGRES_STEPS: tuple[bytes, ...] = tuple(step.POSTGRES for step in _STEPS)
-TABLES: tuple[str, ...] = tuple(table for step in _STEPS for table in step.TABLES)
+SQLITE_STEPS: tuple[str, ...] = tuple("".join(part.SQLITE for part in step) for step in _STEPS)
+POSTGRES_STEPS: tuple[bytes, ...] = tuple(b"".join(part.POSTGRES for part in step) for step in _STEPS)
+TABLES: tuple[str, ...] = tuple(table for step in _STEPS for part in step for table in part.TABLES)
 
 
 def check_format_is_known(ledger: str, found: int, newest: int) -> None:
