@@ -21,6 +21,8 @@ Keep: TypeAlias = Literal["latest", "best"]
 Ties: TypeAlias = Literal["shared", "earliest", "subscore"]
 Mode: TypeAlias = Literal["auto", "exact", "approx"]
 Period: TypeAlias = Literal["daily", "weekly", "monthly"]
+Clearable: TypeAlias = Literal["window_retention_s"]
+"""The fields of a board that can be set back to None."""
 
 
 class Bounds(Struct, frozen=True, kw_only=True):
@@ -65,6 +67,7 @@ class Board(Struct, frozen=True, kw_only=True):
     rolling_days: int | None = None
     season: str | None = None
     bounds: Bounds = Bounds()
+    window_retention_s: int | None = None
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,5 @@
 """Which windows a board has, and when each starts and ends. Times are Unix seconds. Pure."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -17,8 +16,7 @@ from shardboard.errors import (
     NotFoundError,
     OutOfRangeError,
 )
-from shardboard.events import checked_periods
-from shardboard.limits import MAX_GRACE_S, MAX_ROLLING_DAYS, MAX_SEASONS
+from shardboard.limits import MAX_ROLLING_DAYS, MAX_SEASONS
 from shardboard.types import Period
 
 ROLLING = "rolling"
@@ -40,6 +38,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
     grace_s: int = 300
     rolling_days: int | None = None
     seasons: tuple[Season, ...] = ()
+    retention_s: int | None = None
 
     @property
     def kinds(self) -> list[str]:
@@ -125,17 +124,12 @@ class Calendar(Struct, frozen=True, kw_only=True):
         return replace(self, seasons=(*self.seasons, Season(name, starts_at)))
 
 
-def new_calendar(
-    windows: Iterable[Period], timezone: str, grace_s: int, rolling_days: int | None, season: str | None
-) -> Calendar:
+def new_calendar(timezone: str, rolling_days: int | None, season: str | None) -> Calendar:
     if not isinstance(timezone, str) or timezone not in packaged_zones():
         raise InvalidArgumentError(f"timezone {timezone!r:.80} is not an IANA name such as Europe/Berlin")
-    check_count("grace_s", grace_s, 0, MAX_GRACE_S)
     if rolling_days is not None:
         check_count("rolling_days", rolling_days, 1, MAX_ROLLING_DAYS)
-    calendar = Calendar(
-        periods=checked_periods(windows), timezone=timezone, grace_s=grace_s, rolling_days=rolling_days
-    )
+    calendar = Calendar(timezone=timezone, rolling_days=rolling_days)
     return calendar if season is None else calendar.with_season(season, None)
 
 

@@ -123,6 +123,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
             rolling_days=calendar.rolling_days,
             season=calendar.seasons[-1].name if calendar.seasons else None,
             bounds=self.bounds.describe(rules),
+            window_retention_s=calendar.retention_s,
         )
 
 

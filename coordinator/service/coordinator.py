@@ -22,10 +22,12 @@ from coordinator.context import Context
 from coordinator.ledger import Session, open_ledger
 from coordinator.model.bounds import unit_bounds
 from coordinator.model.calendar import new_calendar
+from coordinator.model.changes import BoardChange
 from coordinator.model.rules import check_choice, check_count, check_name, new_rules
 from coordinator.model.state import BoardState
 from coordinator.reads.feeds import Feeds
 from coordinator.service import admin, jobs
+from coordinator.service.changes import ChangeService
 from coordinator.service.contests import Contests
 from coordinator.service.players import PlayerService
 from coordinator.service.reads import Reads
@@ -70,7 +72,7 @@ log = logging.getLogger(__name__)
 _READY_TIMEOUT_S = 10.0
 
 
-class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
+class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService, ChangeService):
     """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -167,6 +169,7 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
         rolling_days: int | None = None,
         season: str | None = None,
         bounds: Bounds | None = None,
+        window_retention_s: int | None = None,
     ) -> Board:
         check_name(name)
         _check_shape(layout, shards)
@@ -181,7 +184,12 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
             exact_top=exact_top,
             now=clock.now(),
         )
-        calendar = new_calendar(windows, timezone, grace_s, rolling_days, season)
+        calendar = new_calendar(timezone, rolling_days, season)
+        changeable = BoardChange(
+            windows=windows,
+            grace_s=grace_s,
+            window_retention_s=window_retention_s,
+        )
         plausible, entry = unit_bounds(rules, Bounds() if bounds is None else bounds), audit.entry("create")
         active = new_generation(layout, shards, exact_top, await self._context.link.slots_by_primary())
 
@@ -200,6 +208,7 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService):
                 calendar=calendar,
                 bounds=plausible,
             )
+            state = changeable.applied_to(state, clock.now())
             session.save_board(state)
             entry.record(session, name)
             return state

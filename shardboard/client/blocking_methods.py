@@ -6,6 +6,7 @@ from shardboard.operations import Operations
 
 class BlockingOperations(Blocking):
     create_board = blocking(Operations.create_board)
+    update_board = blocking(Operations.update_board)
     get_board = blocking(Operations.get_board)
     list_boards = blocking(Operations.list_boards)
     delete_board = blocking(Operations.delete_board)

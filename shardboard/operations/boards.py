@@ -11,6 +11,7 @@ from shardboard.types import (
     Board,
     BoardStatus,
     Bounds,
+    Clearable,
     Finding,
     Keep,
     Layout,
@@ -51,8 +52,21 @@ class BoardOperations(ABC):
         rolling_days: int | None = None,
         season: str | None = None,
         bounds: Bounds | None = None,
+        window_retention_s: int | None = None,
     ) -> Board:
-        """Creates a board. Only `layout`, `shards`, `season` and `bounds` can change later."""
+        """Creates a board. Its `order`, `keep`, `ties`, `timezone` and `rolling_days` are for good."""
+
+    @operation("admin", "UpdateBoard", Route("PATCH", BOARD, nulls_go_to="clear"), repeatable=True)
+    async def update_board(
+        self,
+        board: str,
+        *,
+        windows: Annotated[Iterable[Period] | None, Checked(checked_periods)] = None,
+        grace_s: int | None = None,
+        window_retention_s: int | None = None,
+        clear: Annotated[Iterable[Clearable], about("Fields to turn off. A null does the same.")] = (),
+    ) -> Board:
+        """Changes the fields that are given, all or none. A list replaces the one that the board has."""
 
     @operation(None, "GetBoard", Route("GET", BOARD))
     async def get_board(self, board: str) -> Board:

@@ -46,6 +46,8 @@ class Route(NamedTuple):
     """The fields of the body that may be given in the query instead."""
     null_is_default: bool = False
     """Whether a null in the body stands for an argument's default, even if the argument cannot be None."""
+    nulls_go_to: str | None = None
+    """An argument that lists names of fields. Each of those that is null in the body is added to it."""
 
 
 class Checked(NamedTuple):

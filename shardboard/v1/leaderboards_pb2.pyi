@@ -43,6 +43,7 @@ class CreateBoardRequest(_message.Message):
     ROLLING_DAYS_FIELD_NUMBER: _builtins.int
     SEASON_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
+    WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: _types_pb2.Layout.ValueType
     """Default LAYOUT_HASH."""
@@ -70,6 +71,7 @@ class CreateBoardRequest(_message.Message):
     """1 to 90."""
     season: _builtins.str
     """The name of the first season, which also takes events from before the board's creation."""
+    window_retention_s: _builtins.int
     @_builtins.property
     def epoch(self) -> _timestamp_pb2.Timestamp:
         """Only with TIES_EARLIEST."""
@@ -98,10 +100,11 @@ class CreateBoardRequest(_message.Message):
         rolling_days: _builtins.int | None = ...,
         season: _builtins.str | None = ...,
         bounds: _types_pb2.Bounds | None = ...,
+        window_retention_s: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "max_score", b"max_score", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "max_score", b"max_score", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
     _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
@@ -117,6 +120,8 @@ class CreateBoardRequest(_message.Message):
     _WhichOneofArgType__shards: _TypeAlias = _typing.Literal["_shards", b"_shards"]  # noqa: Y015
     _WhichOneofReturnType__timezone: _TypeAlias = _typing.Literal["timezone"]  # noqa: Y015
     _WhichOneofArgType__timezone: _TypeAlias = _typing.Literal["_timezone", b"_timezone"]  # noqa: Y015
+    _WhichOneofReturnType__window_retention_s: _TypeAlias = _typing.Literal["window_retention_s"]  # noqa: Y015
+    _WhichOneofArgType__window_retention_s: _TypeAlias = _typing.Literal["_window_retention_s", b"_window_retention_s"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_top) -> _WhichOneofReturnType__exact_top | None: ...
     @_typing.overload
@@ -131,8 +136,76 @@ class CreateBoardRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shards) -> _WhichOneofReturnType__shards | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__timezone) -> _WhichOneofReturnType__timezone | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window_retention_s) -> _WhichOneofReturnType__window_retention_s | None: ...
 
 Global___CreateBoardRequest: _TypeAlias = CreateBoardRequest  # noqa: Y015
+
+@_typing.final
+class UpdateBoardRequest(_message.Message):
+    """What is left unset stays as it is. Board describes the fields."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BOARD_FIELD_NUMBER: _builtins.int
+    CLEAR_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
+    GRACE_S_FIELD_NUMBER: _builtins.int
+    WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
+    board: _builtins.str
+    grace_s: _builtins.int
+    window_retention_s: _builtins.int
+    @_builtins.property
+    def clear(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fields to turn off, such as "window_retention_s"."""
+
+    @_builtins.property
+    def windows(self) -> Global___PeriodList: ...
+    def __init__(
+        self,
+        *,
+        board: _builtins.str = ...,
+        clear: _abc.Iterable[_builtins.str] | None = ...,
+        windows: Global___PeriodList | None = ...,
+        grace_s: _builtins.int | None = ...,
+        window_retention_s: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__grace_s: _TypeAlias = _typing.Literal["grace_s"]  # noqa: Y015
+    _WhichOneofArgType__grace_s: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s"]  # noqa: Y015
+    _WhichOneofReturnType__window_retention_s: _TypeAlias = _typing.Literal["window_retention_s"]  # noqa: Y015
+    _WhichOneofArgType__window_retention_s: _TypeAlias = _typing.Literal["_window_retention_s", b"_window_retention_s"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__grace_s) -> _WhichOneofReturnType__grace_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window_retention_s) -> _WhichOneofReturnType__window_retention_s | None: ...
+
+Global___UpdateBoardRequest: _TypeAlias = UpdateBoardRequest  # noqa: Y015
+
+@_typing.final
+class PeriodList(_message.Message):
+    """Replaces a board's list, even if it is empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Period.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[_types_pb2.Period.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PeriodList: _TypeAlias = PeriodList  # noqa: Y015
 
 @_typing.final
 class GetBoardRequest(_message.Message):

@@ -52,6 +52,11 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.CreateBoardRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
                 _registered_method=True)
+        self.UpdateBoard = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/UpdateBoard',
+                request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
+                _registered_method=True)
         self.GetBoard = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/GetBoard',
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.GetBoardRequest.SerializeToString,
@@ -267,7 +272,14 @@ class LeaderboardsServicer:
     """
 
     def CreateBoard(self, request, context):
-        """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken.
+        """Creates a board. ALREADY_EXISTS if the name is taken.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateBoard(self, request, context):
+        """Changes the fields that are set, all or none. The change holds for every write after the reply.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -564,6 +576,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.CreateBoardRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
             ),
+            'UpdateBoard': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateBoard,
+                    request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
+            ),
             'GetBoard': grpc.unary_unary_rpc_method_handler(
                     servicer.GetBoard,
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.GetBoardRequest.FromString,
@@ -800,6 +817,33 @@ class Leaderboards:
             target,
             '/shardboard.v1.Leaderboards/CreateBoard',
             shardboard_dot_v1_dot_leaderboards__pb2.CreateBoardRequest.SerializeToString,
+            shardboard_dot_v1_dot_types__pb2.Board.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateBoard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/UpdateBoard',
+            shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardRequest.SerializeToString,
             shardboard_dot_v1_dot_types__pb2.Board.FromString,
             options,
             channel_credentials,

@@ -47,7 +47,9 @@ class LeaderboardsStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> LeaderboardsAsyncStub: ...
     CreateBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.CreateBoardRequest, _types_pb2.Board]
-    """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken."""
+    """Creates a board. ALREADY_EXISTS if the name is taken."""
+    UpdateBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.UpdateBoardRequest, _types_pb2.Board]
+    """Changes the fields that are set, all or none. The change holds for every write after the reply."""
     GetBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]
     """A board's settings and size."""
     ListBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]
@@ -150,7 +152,9 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.CreateBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
-    """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken."""
+    """Creates a board. ALREADY_EXISTS if the name is taken."""
+    UpdateBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.UpdateBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
+    """Changes the fields that are set, all or none. The change holds for every write after the reply."""
     GetBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """A board's settings and size."""
     ListBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]  # type: ignore[assignment]
@@ -256,7 +260,15 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboards_pb2.CreateBoardRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
-        """Creates a board. Its rules and windows are fixed from then on. ALREADY_EXISTS if the name is taken."""
+        """Creates a board. ALREADY_EXISTS if the name is taken."""
+
+    @_abc_1.abstractmethod
+    def UpdateBoard(
+        self,
+        request: _leaderboards_pb2.UpdateBoardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
+        """Changes the fields that are set, all or none. The change holds for every write after the reply."""
 
     @_abc_1.abstractmethod
     def GetBoard(

@@ -316,6 +316,7 @@ class Board(_message.Message):
     ROLLING_DAYS_FIELD_NUMBER: _builtins.int
     SEASON_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
+    WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: Global___Layout.ValueType
     shards: _builtins.int
@@ -340,6 +341,8 @@ class Board(_message.Message):
     """The window "rolling" covers this many days, today included."""
     season: _builtins.str
     """The current season."""
+    window_retention_s: _builtins.int
+    """How long a window is kept after it closes. Unset is for ever."""
     @_builtins.property
     def epoch(self) -> _timestamp_pb2.Timestamp:
         """With TIES_EARLIEST: the first and the last event time that fit."""
@@ -373,10 +376,11 @@ class Board(_message.Message):
         rolling_days: _builtins.int | None = ...,
         season: _builtins.str | None = ...,
         bounds: Global___Bounds | None = ...,
+        window_retention_s: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "bounds", b"bounds", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time", "rolling_days", b"rolling_days", "season", b"season"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time", "rolling_days", b"rolling_days", "season", b"season", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_subscore: _TypeAlias = _typing.Literal["max_subscore"]  # noqa: Y015
     _WhichOneofArgType__max_subscore: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore"]  # noqa: Y015
@@ -384,12 +388,16 @@ class Board(_message.Message):
     _WhichOneofArgType__rolling_days: _TypeAlias = _typing.Literal["_rolling_days", b"_rolling_days"]  # noqa: Y015
     _WhichOneofReturnType__season: _TypeAlias = _typing.Literal["season"]  # noqa: Y015
     _WhichOneofArgType__season: _TypeAlias = _typing.Literal["_season", b"_season"]  # noqa: Y015
+    _WhichOneofReturnType__window_retention_s: _TypeAlias = _typing.Literal["window_retention_s"]  # noqa: Y015
+    _WhichOneofArgType__window_retention_s: _TypeAlias = _typing.Literal["_window_retention_s", b"_window_retention_s"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_subscore) -> _WhichOneofReturnType__max_subscore | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__rolling_days) -> _WhichOneofReturnType__rolling_days | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__season) -> _WhichOneofReturnType__season | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window_retention_s) -> _WhichOneofReturnType__window_retention_s | None: ...
 
 Global___Board: _TypeAlias = Board  # noqa: Y015
 

@@ -195,6 +195,9 @@ def _outcome_converter(message: Any) -> Converter:
 
 def _field_converter(shape: Shape, field: Any, in_request: bool) -> Converter:
     is_map = bool(field.message_type and field.message_type.GetOptions().map_entry)
+    if shape.is_list and shape.is_optional and field.message_type and not field.is_repeated:
+        # A repeated field cannot tell an empty list from None, so the list is a message's only field.
+        return message_converter(shape.type, field.message_type, in_request=in_request)
     if (shape.is_map, shape.is_list) != (is_map, field.is_repeated and not is_map):
         raise _misfit(shape.type, field)
     if is_map:

@@ -6,12 +6,14 @@ The OpenAPI document is made from the same types that read the request and write
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
+
+from msgspec import Raw
 
 from coordinator.api.calls import MethodOf
 from coordinator.api.http.answers import answer_struct, answer_type, to_answer
 from coordinator.api.http.arguments import SentFields, sent_as
-from coordinator.api.http.input import BODY_METHODS, decode, read_path, read_query
+from coordinator.api.http.input import BODY_METHODS, NULL, decode, read_path, read_query
 from coordinator.api.http.streams import STREAMS
 from shardboard.errors import InvalidArgumentError, NotFoundError
 from shardboard.operations import Operations
@@ -95,7 +97,15 @@ def _body(
     about = f"Each of {either} may be here or in the query, but not in both." if either else None
     body_name = route.body_name or f"{name.title().replace('_', '')}Body"
     fields = SentFields(body_name, types, defaults, null_is_default=route.null_is_default, description=about)
-    return fields.struct, lambda data: fields.read(decode(data, fields.struct))
+
+    def read(data: bytes) -> Arguments:
+        arguments = fields.read(decode(data, fields.struct))
+        if listing := route.nulls_go_to:
+            names, sent = get_args(shape_of(types[listing]).item), decode(data, dict[str, Raw])
+            arguments[listing] = [*arguments[listing], *(name for name in names if sent.get(name) == NULL)]
+        return arguments
+
+    return fields.struct, read
 
 
 def _answer(name: str, route: Route, result: Any) -> Any:

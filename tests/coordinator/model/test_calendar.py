@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coordinator.model.calendar import new_calendar
+from coordinator.model.calendar import Calendar
 from tests.support.views import at
 
 ODD_ZONES = [
@@ -20,7 +20,7 @@ ODD_ZONES = [
 
 
 def calendar_in(zone):
-    return new_calendar(["monthly", "daily", "weekly"], zone, 0, None, None)
+    return Calendar(periods=("daily", "weekly", "monthly"), timezone=zone, grace_s=0)
 
 
 @given(st.sampled_from(ODD_ZONES), st.integers(10**9, 2 * 10**9))

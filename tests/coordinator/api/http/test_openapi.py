@@ -73,6 +73,7 @@ TOUR = [
     ("GET", f"{B}/segments?after=a", None),
     ("GET", f"{B}/export?{VIEW}", None),
     ("PUT", f"{B}/bounds", {"min_score": -1, "max_score": None, "events_per_minute": 60}),
+    ("PATCH", B, {"windows": ["weekly", "monthly"], "grace_s": 60, "window_retention_s": None}),
     ("POST", f"{P}/ban", {"reason": "too fast"}),
     ("GET", f"{P}/history?limit=5", None),
     ("POST", f"{P}/unban", {}),

@@ -1,0 +1,50 @@
+"""What an admin can change about a live board, and the board's record after such a change. Pure."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from coordinator.model.calendar import Calendar
+from coordinator.model.rules import check_choice, check_count
+from coordinator.model.state import BoardState
+from shardboard.errors import InvalidArgumentError
+from shardboard.events import checked_periods
+from shardboard.limits import MAX_GRACE_S, MAX_RETENTION_S
+from shardboard.types import Clearable, Period
+
+
+class BoardChange(Struct, frozen=True, kw_only=True):
+    """The fields have the names of a `Board`'s. One that is None stays as it is, unless `clear` names it."""
+
+    windows: Iterable[Period] | None = None
+    grace_s: int | None = None
+    window_retention_s: int | None = None
+    clear: tuple[Clearable, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.clear:
+            check_choice("each of clear", name, Clearable)
+            if getattr(self, name) is not None:
+                raise InvalidArgumentError(f"{name} cannot be both given and cleared")
+
+    def applied_to(self, state: BoardState, now: int) -> BoardState:
+        """Raises if the board cannot take the change. A new board gets its first values this way too."""
+        return replace(state, calendar=self._calendar(state.calendar))
+
+    def _calendar(self, calendar: Calendar) -> Calendar:
+        if self.windows is not None:
+            calendar = replace(calendar, periods=checked_periods(self.windows))
+        if self.grace_s is not None:
+            check_count("grace_s", self.grace_s, 0, MAX_GRACE_S)
+            calendar = replace(calendar, grace_s=self.grace_s)
+        if self.window_retention_s is not None:
+            check_count("window_retention_s", self.window_retention_s, 0, MAX_RETENTION_S)
+        if self.window_retention_s is not None or "window_retention_s" in self.clear:
+            calendar = replace(calendar, retention_s=self.window_retention_s)
+        return calendar
+
+
+def changed_fields(before: BoardState, after: BoardState) -> list[str]:
+    old, new = asdict(before.describe()), asdict(after.describe())
+    return [name for name in BoardChange.__struct_fields__ if old.get(name) != new.get(name)]

@@ -1,0 +1,39 @@
+"""`Coordinator`'s changes to a live board."""
+
+from collections.abc import Iterable
+
+from coordinator.base import clock
+from coordinator.commit import audit
+from coordinator.ledger import Session
+from coordinator.model.changes import BoardChange, changed_fields
+from coordinator.model.state import BoardState
+from coordinator.service.running import Running
+from shardboard.types import Board, Clearable, Period
+
+
+class ChangeService(Running):
+    async def update_board(
+        self,
+        board: str,
+        *,
+        windows: Iterable[Period] | None = None,
+        grace_s: int | None = None,
+        window_retention_s: int | None = None,
+        clear: Iterable[Clearable] = (),
+    ) -> Board:
+        change = BoardChange(
+            windows=windows,
+            grace_s=grace_s,
+            window_retention_s=window_retention_s,
+            clear=tuple(clear),
+        )
+        entry = audit.entry("update")
+
+        def store(session: Session, before: BoardState) -> BoardState:
+            after = change.applied_to(before, clock.now())
+            if after == before:
+                return before
+            entry.record(session, before.name, ", ".join(changed_fields(before, after)))
+            return after.revised()
+
+        return (await self._boards.use(board, lambda b: b.projection.update(store))).describe()
