@@ -85,6 +85,7 @@ def erase(session: Session, changeset: Changeset, player: str, old_event_seconds
     session.players.store_profiles(board.id, {player: Profile()})
     found += session.events(board.id).erase(player)
     found += session.old_events.delete(board.id, player, old_event_seconds)
+    found += session.outbox.erase(board.id, player)
     found += session.players.anonymise_actions(board.name, player)
     return "" if found else None
 

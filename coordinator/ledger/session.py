@@ -9,6 +9,7 @@ from coordinator.ledger.contests import ContestRows
 from coordinator.ledger.dialect import BY_PLAYER, Dialect
 from coordinator.ledger.events import EventMemory, PlayerEvents
 from coordinator.ledger.old_events import OldEvents
+from coordinator.ledger.outbox import Outbox
 from coordinator.ledger.players import PlayerRows
 from coordinator.ledger.records import Checkpoint, LeaseRecord, decode_state, to_json
 from coordinator.ledger.views import ViewRows
@@ -39,6 +40,10 @@ class Session:
     @property
     def contests(self) -> ContestRows:
         return ContestRows(self._sql)
+
+    @property
+    def outbox(self) -> Outbox:
+        return Outbox(self._sql)
 
     @property
     def old_events(self) -> OldEvents:
@@ -120,7 +125,7 @@ class Session:
             selection = f"WHERE board = ? ORDER BY {key} LIMIT ?"
             if self._sql.delete_first(table, f"board, {key}", selection, board_id, count):
                 return False
-        if self.views.drop_chunks(board_id, large_rows):
+        if self.views.drop_chunks(board_id, large_rows) or self.outbox.purge(board_id, limit):
             return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
             self._sql.execute(f"DELETE FROM {table} WHERE {column} = ?", board_id)

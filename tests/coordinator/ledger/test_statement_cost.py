@@ -51,6 +51,12 @@ CALLS = {
     "add_action": lambda s: s.players.add_action("b", 0, "ban", None, "p7", "", ""),
     "actions of a player": lambda s: s.players.actions("b", "p7", ROWS, 5),
     "anonymise_actions": lambda s: s.players.anonymise_actions("b", "p7"),
+    "earliest webhooks": lambda s: s.outbox.earliest_times(),
+    "claim webhooks": lambda s: s.outbox.claim(5, 5, lambda _: 1),
+    "delete webhooks": lambda s: s.outbox.delete(["p7", "absent"]),
+    "expire webhooks": lambda s: s.outbox.expire(5, 5),
+    "erase webhooks": lambda s: s.outbox.erase(1, "p7"),
+    "purge webhooks": lambda s: s.outbox.purge(1, 5),
     "purge_board": lambda s: s.purge_board(1, 5),
     "purge_board, empty": lambda s: s.purge_board(2, 5),
 }
@@ -67,6 +73,7 @@ def fill(session):
     remember(session, 1, events | {(f"e{n}", f"p{at}"): PAYLOAD for at in range(ROWS) for n in range(20)})
     old = f"SELECT 1, 'e', player, 1, 5, NULL, NULL, {session._sql.seconds_ago}, NULL FROM scores"
     session._sql.execute(f"INSERT INTO events {old}", 0.0)
+    session._sql.execute("INSERT INTO outbox SELECT player, 1, player, '{}', 0, 0, 0 FROM scores")
 
 
 @pytest.fixture(scope="module")
