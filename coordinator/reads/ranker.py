@@ -24,7 +24,6 @@ from sharding.layout import Standings
 
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("rank")
 _FROM_TABLE, _FROM_SHARDS = map(metrics.EXACT_RANKS.labels, ("table", "shards"))
-_BEST_KEY = 1 - KEY_LIMIT
 _MAX_BATCH = 1_000
 _MAX_IN_FLIGHT = 3
 
@@ -54,6 +53,8 @@ class Ranker:
         self._source = source
         self._estimator = estimator
         self._rules = source.projection.state.rules
+        # Stands in for an absent player. It is ranked and decoded, so its tie-breaker must be a real one.
+        self._best_key = -((KEY_LIMIT - 1) // self._rules.codec.span) * self._rules.codec.span
         modes: Iterable[Mode] = ("auto", "exact", "approx")
         self._batches = {
             mode: Coalescer(
@@ -79,7 +80,7 @@ class Ranker:
 
         async def ask(layout: Standings) -> tuple[list[int | None], list[int], Ranks]:
             found = await layout.lookup(players)
-            filler = next((key for key in found if key is not None), _BEST_KEY)
+            filler = next((key for key in found if key is not None), self._best_key)
             keys = [filler if key is None else key for key in found]
             ranks = await self.rank_keys(layout, np.array(keys, np.int64), mode)
             # A write between the lookup and the count can put a player behind their own newer score.
