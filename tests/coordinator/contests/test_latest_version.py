@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from coordinator import Coordinator
-from coordinator.contests.held import HeldMatch
+from coordinator.contests.live import Rankings
 from shardboard import FailedPreconditionError
 from tests.coordinator.contests.model import PRIZES, TEAMS, Model, both_ledgers, live_match, points
 
@@ -34,7 +34,7 @@ async def test_the_newest_version_is_settled(api, settings, model, monkeypatch, 
         assert (await reader.contests.leaderboard(7)).version == 1  # It now holds the match in memory.
         for version, totals in VERSIONS.items():
             if version > last_served:
-                monkeypatch.setattr(HeldMatch, "publish", stalled)
+                monkeypatch.setattr(Rankings, "prepare", stalled)
             await api.post_points("m", version, totals, wait=version <= last_served)
         assert (await api.post_points("m", 8, points({}), wait=False)).outcome == "stale"
         assert (await api.leaderboard(7)).version == last_served

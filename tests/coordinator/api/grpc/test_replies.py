@@ -48,6 +48,7 @@ LARGEST = {
     "GetProfiles": players_pb2.GetProfilesResponse(profiles={ID: types_pb2.Profile(**PROFILE)}),
     "RankFriends": views_pb2.Friends(entries=[{"rank": 5_000, "standing": STANDING | {"profile": PROFILE}}]),
     "SubmitBatch": pb.SubmitBatchResponse(results=[{"result": RESULT | {"missed": MISSED}}]),
+    "SubmitToBoards": pb.SubmitBatchResponse(results=[{"result": RESULT | {"missed": MISSED}}]),
     "GetHistory": players_pb2.History(events=[EVENT | {"missed": MISSED, "version": 2**62, "stale": True}]),
     "ListActions": players_pb2.ListActionsResponse(actions=[ACTION]),
     "ListBoards": pb.ListBoardsResponse(boards=[BOARD]),
