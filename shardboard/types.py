@@ -36,6 +36,20 @@ class Bounds(Struct, frozen=True, kw_only=True):
     """For each player."""
 
 
+class Schedule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Windows from each firing of `cron` to the next. With no `cron`, one from `starts_at` to `ends_at`."""
+
+    name: str
+    cron: str | None = None
+    """Five fields, in the board's time zone."""
+    duration_s: int | None = None
+    """Ends each window sooner than the next firing."""
+    starts_at: datetime | None = None
+    ends_at: datetime | None = None
+    max_attempts: int | None = None
+    """How many of a player's events count in each window."""
+
+
 class Profile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """What to show beside a player's score. All of it is the caller's text, stored unchanged."""
 
@@ -68,6 +82,7 @@ class Board(Struct, frozen=True, kw_only=True):
     season: str | None = None
     bounds: Bounds = Bounds()
     window_retention_s: int | None = None
+    schedules: tuple[Schedule, ...] = ()
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -96,7 +111,7 @@ class SubmitResult(Struct, frozen=True, gc=False):
     duplicate: bool
     visible: bool
     missed: tuple[str, ...] = ()
-    """The windows that had closed, so that the event does not count in them."""
+    """The windows that the event does not count in: they had closed, or the player had no attempt left."""
     banned: bool = False
     """The event counts, but shows nowhere until the ban is lifted."""
     stale: bool = False

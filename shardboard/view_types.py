@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from shardboard.types import Score, Standing
 
-WindowState: TypeAlias = Literal["open", "closed", "archived"]
+WindowState: TypeAlias = Literal["open", "closed", "archived", "upcoming"]
 
 
 class BoardView(Struct, frozen=True, forbid_unknown_fields=True):

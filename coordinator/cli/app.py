@@ -67,6 +67,7 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "doctor": jobs.doctor,
         "verify": jobs.verify,
         "diff": diff.diff_command,
+        "end-window": seasons.end_window,
         "rebuild": jobs.rebuild,
         "rebalance": jobs.rebalance,
         "reshard": jobs.reshard,

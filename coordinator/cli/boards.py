@@ -1,16 +1,16 @@
-"""`shardboard board`: create, list, show, bounds and delete."""
+"""`shardboard board`: create, list, show, update, bounds and delete."""
 
-from typing import Annotated, cast, get_args
+from typing import Annotated
 
 import typer
 
-from coordinator.cli import bounds, tables
+from coordinator.cli import bounds, changes, tables
+from coordinator.cli.board_fields import print_settings, window_kinds
 from coordinator.cli.common import (
     DEFAULT_ADDRESS,
     Address,
     BoardName,
     Json,
-    UsageError,
     Yes,
     confirm,
     counted,
@@ -19,15 +19,10 @@ from coordinator.cli.common import (
     run,
     say,
 )
-from coordinator.files.options import has_windows
 from coordinator.model.numbers import parse_time
-from shardboard.types import Board, Bounds, Keep, Layout, Order, Period, ShardStatus, Ties
+from shardboard.types import Bounds, Keep, Layout, Order, ShardStatus, Ties
 
-app = group("Create, list, show and delete boards, and set their bounds.")
-
-
-def _window_option(metavar: str, text: str, *flags: str) -> object:
-    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel="Windows")
+app = group("Create, list, show, change and delete boards, and set their bounds.")
 
 
 @app.command()
@@ -55,22 +50,17 @@ def create(
         str | None, typer.Option(metavar="RFC3339", help="The earliest event time, with `--ties earliest`.")
     ] = None,
     exact_top: Annotated[int, typer.Option(help="How many ranks `auto` always answers exactly.")] = 100_000,
-    windows: Annotated[
-        list[str] | None,
-        _window_option(
-            "daily,weekly,monthly", "Any of these, with commas or repeated.", "--windows", "--window"
-        ),
-    ] = None,
+    windows: changes.Windows = None,
+    schedules: changes.Schedules = None,
     timezone: Annotated[
-        str, _window_option("ZONE", "Where days start at midnight, such as Europe/Berlin.")
+        str, changes.window_option("ZONE", "Where days start at midnight, such as Europe/Berlin.")
     ] = "UTC",
-    grace_s: Annotated[
-        int, _window_option("SECONDS", "How long after its end a window still takes live events.")
-    ] = 300,
+    grace_s: Annotated[int, changes.GRACE] = 300,
+    window_retention_s: changes.Retention = None,
     rolling_days: Annotated[
-        int | None, _window_option("DAYS", "Keep a `rolling` window of so many days, today included.")
+        int | None, changes.window_option("DAYS", "Keep a `rolling` window of so many days, today included.")
     ] = None,
-    season: Annotated[str | None, _window_option("NAME", "The name of the first season.")] = None,
+    season: Annotated[str | None, changes.window_option("NAME", "The name of the first season.")] = None,
     bound_min_score: bounds.MinScore = None,
     bound_max_score: bounds.MaxScore = None,
     bound_min_delta: bounds.MinDelta = None,
@@ -79,8 +69,8 @@ def create(
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
-    """Create a board. Only its layout, shards, season and bounds can change later."""
-    periods = _periods(windows or [])
+    """Create a board. Its order, keep, ties, time zone and rolling days are for good."""
+    periods, plans = changes.given_periods(windows or []), changes.given_schedules(schedules or [])
     limits = bounds.given_bounds(
         bound_min_score, bound_max_score, bound_min_delta, bound_max_delta, events_per_minute
     )
@@ -105,22 +95,13 @@ def create(
             rolling_days=rolling_days,
             season=season,
             bounds=Bounds(**limits),
+            window_retention_s=window_retention_s,
+            schedules=plans,
         ),
     )
     if as_json:
         return print_json(created)
-    _print_settings(created)
-
-
-def _periods(options: list[str]) -> list[Period]:
-    names = [name.strip() for option in options for name in option.split(",")]
-    for name in names:
-        if name not in get_args(Period):
-            own_flag = {"rolling": " Use --rolling-days for that.", "season": " Use --season for that."}
-            raise UsageError(
-                f"--windows takes daily, weekly and monthly, not {name!r}.{own_flag.get(name, '')}"
-            )
-    return cast(list[Period], names)
+    print_settings(created)
 
 
 @app.command("list")
@@ -140,7 +121,7 @@ def list_boards(address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> No
             "Order": board.order,
             "Keep": board.keep,
             "Ties": board.ties,
-            "Windows": _window_kinds(board),
+            "Windows": window_kinds(board),
         }
         for board in boards
     ]
@@ -153,7 +134,7 @@ def show(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json = F
     status = run(address, lambda client: client.board_status(board))
     if as_json:
         return print_json(status)
-    _print_settings(status.board)
+    print_settings(status.board)
     say()
     unit = "Band" if status.board.layout == "range" else "Shard"
     tables.print_table([_shard_row(unit, shard) for shard in status.shards], left=["Node", "State"])
@@ -161,6 +142,7 @@ def show(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json = F
         say(f"In progress: {job.job}, {job.done:,} of {counted(job.total, 'player')}")
 
 
+app.command()(changes.update)
 app.command()(bounds.bounds)
 
 
@@ -183,38 +165,6 @@ def delete(
     if as_json:
         return print_json(deleted)
     say(f"Deleted {deleted.name} and its {counted(deleted.players, 'player')}.")
-
-
-def _print_settings(board: Board) -> None:
-    tables.print_fields(
-        {
-            "Board": board.name,
-            "Players": f"{board.players:,}",
-            "Layout": board.layout,
-            "Shards": str(board.shards),
-            "Order": board.order,
-            "Keep": board.keep,
-            "Ties": board.ties,
-            "Subscore order": board.subscore_order,
-            "Max subscore": None if board.max_subscore is None else str(board.max_subscore),
-            "Epoch": tables.time_text(board.epoch),
-            "Max time": tables.time_text(board.max_time),
-            "Decimals": str(board.decimals),
-            "Max score": tables.score_text(board.max_score),
-            "Exact top": f"{board.exact_top:,}",
-            "Windows": _window_kinds(board),
-            "Time zone": board.timezone if has_windows(board) else None,
-            "Grace": f"{board.grace_s:,} s" if board.windows else None,
-            "Rolling days": tables.count_text(board.rolling_days),
-            "Season": board.season,
-        }
-        | bounds.bound_fields(board.bounds)
-    )
-
-
-def _window_kinds(board: Board) -> str | None:
-    kinds = [*board.windows, board.rolling_days and "rolling", board.season and "season"]
-    return ", ".join(str(kind) for kind in kinds if kind) or None
 
 
 def _shard_row(unit: str, shard: ShardStatus) -> tables.Row:

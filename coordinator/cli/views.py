@@ -19,8 +19,8 @@ WindowOption: TypeAlias = Annotated[
     typer.Option(
         "--window",
         metavar="WINDOW",
-        help="`daily`, `weekly`, `monthly`, `rolling` or `season` for the current one, or a name such as "
-        "`daily:2026-10-10`, `weekly:2026-W41` or `monthly:2026-10`. Default: all-time.",
+        help="`daily`, `weekly`, `monthly`, `rolling`, `season` or a schedule for the current one, or a name "
+        "such as `daily:2026-10-10`, `weekly:2026-W41` or `monthly:2026-10`. Default: all-time.",
     ),
 ]
 # It is a list so that a second --segment can be refused. The parser would silently keep the last.

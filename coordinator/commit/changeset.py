@@ -88,7 +88,7 @@ class Changeset:
                 rows[player] = Row(member.held if key is None else key, member, key, member)
 
     def _read(self, window: str, players: Collection[str]) -> Stored:
-        if not (state := self._states[window, ""]):
+        if not (state := self._states[window, ""]) or state.is_dropped:
             return Stored({}, {})
         members = self._session.views.members_of(state.id, players) if self.root.has_members else {}
         return Stored(self._session.keys(state.id, players), members)
@@ -97,17 +97,23 @@ class Changeset:
         """The player's row in every window that the board has ever had."""
         for state in self._session.views.under(windows_prefix(self.root.id)):
             assert state.view
-            self._states[state.view.window, ""] = existing(state)
+            if not state.is_dropped:
+                self._states[state.view.window, ""] = existing(state)
         self.load({window: [player] for window, _ in self._states})
         return {window: rows[player] for window, rows in self.rows.items()}
 
     def is_closed(self, window: str) -> bool:
         """Checks the window's record too, because whoever closed it may have a clock ahead of this one."""
         if window not in self._closed:
-            state, closes_at = self._states[window, ""], self.root.calendar.closes_at(window)
+            state = self._states[window, ""]
             recorded = bool(state and state.view and state.view.closed)
-            self._closed[window] = recorded or (closes_at is not None and closes_at <= self.now)
+            self._closed[window] = recorded or self.root.calendar.has_closed(window, self.now)
         return self._closed[window]
+
+    def is_dropped(self, window: str) -> bool:
+        """Whether its retention has passed, so that nothing may be written to it."""
+        state = self._states[window, ""]
+        return state.is_dropped if state else self.root.calendar.has_expired(window, self.now)
 
     def first_rolling_day(self) -> int:
         """As in `is_closed`, the record overrules a clock that is behind."""
@@ -235,7 +241,8 @@ class Changeset:
         unknown = [view for view in views if view not in self._states]
         found = self._session.views.named([view_name(self.root.id, *view) for view in unknown])
         self._states.update(
-            (view, state and existing(state)) for view, state in zip(unknown, found, strict=True)
+            (view, existing(state) if state and not state.is_dropped else state)
+            for view, state in zip(unknown, found, strict=True)
         )
 
     def _existing(self, window: str, segment: str) -> BoardState:
@@ -253,7 +260,7 @@ class Changeset:
                 midnight = calendar.start_of(calendar.day_of(self.now) + 1)
                 state = state.view_revised(due_at=midnight, first_day=calendar.first_rolling_day(self.now))
             elif not segment:
-                due_at = None if closed else calendar.closes_at(window)
+                due_at = calendar.expires_at(window) if closed else calendar.closes_at(window)
                 state = state.view_revised(closed=closed, due_at=due_at)
             self._states[window, segment] = state
         return [self._existing(*view) for view in missing]

@@ -10,6 +10,7 @@ from coordinator.ledger import Session
 from coordinator.model import rolling
 from coordinator.model.calendar import ROLLING, check_event_time
 from coordinator.model.rules import Rules
+from coordinator.model.state import WindowDroppedError
 from coordinator.model.views import NOBODY
 from shardboard.errors import InvalidArgumentError, NotFoundError
 from shardboard.types import Profile
@@ -37,6 +38,8 @@ def correct(changeset: Changeset, player: str, correction: Correction) -> str | 
         window = calendar.resolve(correction.window, changeset.now)
         check_event_time(calendar.span(window)[0] or 0, changeset.now)
         changeset.load({ALL_TIME: [player], window: [player]})
+        if changeset.is_dropped(window):
+            raise WindowDroppedError(window)
         rows = {name: by_player[player] for name, by_player in changeset.rows.items()}
     row, overall = rows[window], rows[ALL_TIME]
     old = row.key

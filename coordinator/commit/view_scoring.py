@@ -1,7 +1,7 @@
 """Scores events that involve more than one score: windows, segments, bounds, bans or versions."""
 
 from collections import defaultdict
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -33,12 +33,17 @@ class ViewScoring(Scoring):
         self._calendar, self._now = state.calendar, clock.now()
         self._has_bounds = state.bounds != NO_BOUNDS
         self._windows: dict[int | None, list[str]] = {None: self._calendar.current_windows(self._now)}
-        self._open = self._calendar.open_windows(self._now)
+        self._has_windows = bool(self._calendar.kinds)
         self._backfilled: set[str] = set()
         self._backfills: list[tuple[audit.Entry, str]] = []
         self._changeset = Changeset(session, state, self._now)
         self._changeset.load(self._players_by_window(), Stored(group.keys, group.members))
         self._rows, self._first_day = self._changeset.rows, self._changeset.first_rolling_day()
+        self._caps = self._attempts_allowed()
+
+    @cached_property
+    def _open(self) -> set[str]:
+        return self._calendar.open_windows(self._now)
 
     def _players_by_window(self) -> dict[str, set[str]]:
         # A repeated event with no time may first have counted in a window that has just ended. Loading
@@ -51,6 +56,13 @@ class ViewScoring(Scoring):
                     for window in *(self._open if units is None else self._windows_at(moment)), *always:
                         players[window].add(player)
         return players
+
+    def _attempts_allowed(self) -> dict[str, int]:
+        """For those windows that limit them. One that has been dropped allows none."""
+        caps = dict.fromkeys(filter(self._changeset.is_dropped, self._rows), 0)
+        if self._calendar.timelines:
+            return {w: cap for w in self._rows if (cap := self._calendar.max_attempts(w))} | caps
+        return caps
 
     def _windows_at(self, moment: int | None) -> list[str]:
         if moment is not None and moment not in self._windows:
@@ -78,7 +90,7 @@ class ViewScoring(Scoring):
     def _score_event(self, s: Submission, at: int, player: str, units: int) -> Scored:
         overall, moment = self._rows[ALL_TIME][player], s.times[at]
         member = overall.member
-        if moment is not None and self._windows[None]:
+        if moment is not None and self._has_windows:
             check_event_time(moment, self._now)
         if self._has_bounds:
             score, _ = self._codec.unpack(overall.key or 0)
@@ -135,6 +147,11 @@ class ViewScoring(Scoring):
                 if _is_stale(member, version, is_delta):
                     continue
                 member = _with_version(member, version)
+            if window in self._caps:
+                if member.attempts >= self._caps[window]:
+                    missed.append(window)
+                    continue
+                member = replace(member, attempts=member.attempts + 1)
             if window == ROLLING:
                 day = self._calendar.day_of(self._now if moment is None else moment)
                 if day >= self._first_day:

@@ -58,7 +58,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
 
 
 def has_windows(board: Board) -> bool:
-    return bool(board.windows or board.rolling_days or board.season)
+    return bool(board.windows or board.rolling_days or board.season or board.schedules)
 
 
 def backfills(board: Board, options: ImportOptions) -> bool:

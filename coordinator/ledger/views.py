@@ -67,7 +67,7 @@ class ViewRows:
                 view_name(view.root, view.window, view.segment),
                 to_json(state),
                 int(state.needs_upkeep_when_idle),
-                None if state.deleted else 0 if state.retired else view.due_at,
+                state.due_at,
             )
             for state in states
             if (view := state.view)

@@ -6,18 +6,19 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from coordinator.model.calendar import Calendar
+from coordinator.model.calendar_changes import with_periods, with_schedules
 from coordinator.model.rules import check_choice, check_count
 from coordinator.model.state import BoardState
 from shardboard.errors import InvalidArgumentError
-from shardboard.events import checked_periods
 from shardboard.limits import MAX_GRACE_S, MAX_RETENTION_S
-from shardboard.types import Clearable, Period
+from shardboard.types import Clearable, Period, Schedule
 
 
 class BoardChange(Struct, frozen=True, kw_only=True):
     """The fields have the names of a `Board`'s. One that is None stays as it is, unless `clear` names it."""
 
     windows: Iterable[Period] | None = None
+    schedules: Iterable[Schedule] | None = None
     grace_s: int | None = None
     window_retention_s: int | None = None
     clear: tuple[Clearable, ...] = ()
@@ -30,11 +31,13 @@ class BoardChange(Struct, frozen=True, kw_only=True):
 
     def applied_to(self, state: BoardState, now: int) -> BoardState:
         """Raises if the board cannot take the change. A new board gets its first values this way too."""
-        return replace(state, calendar=self._calendar(state.calendar))
+        return replace(state, calendar=self._calendar(state.calendar, now))
 
-    def _calendar(self, calendar: Calendar) -> Calendar:
+    def _calendar(self, calendar: Calendar, now: int) -> Calendar:
         if self.windows is not None:
-            calendar = replace(calendar, periods=checked_periods(self.windows))
+            calendar = with_periods(calendar, self.windows)
+        if self.schedules is not None:
+            calendar = with_schedules(calendar, self.schedules, now)
         if self.grace_s is not None:
             check_count("grace_s", self.grace_s, 0, MAX_GRACE_S)
             calendar = replace(calendar, grace_s=self.grace_s)

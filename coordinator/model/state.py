@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from coordinator.base import clock
 from coordinator.model.bounds import NO_BOUNDS, UnitBounds
 from coordinator.model.calendar import Calendar
 from coordinator.model.rules import Rules
@@ -20,6 +21,13 @@ UNWRITTEN = 0
 
 class BoardGoneError(NotFoundError):
     """The board was deleted. Its name may belong to a new one by now."""
+
+
+class WindowDroppedError(NotFoundError):
+    def __init__(self, window: str) -> None:
+        super().__init__(
+            f"{window} closed more than window_retention_s ago, and is not kept", missing="window"
+        )
 
 
 class Revision(Struct, frozen=True, gc=False):
@@ -75,6 +83,21 @@ class BoardState(Struct, frozen=True, kw_only=True):
         return self.view.storage if self.view else "logged"
 
     @property
+    def is_dropped(self) -> bool:
+        return self.view is not None and self.view.dropped
+
+    @property
+    def due_at(self) -> int | None:
+        """When a view next needs work. The ledger has an index of it."""
+        if not self.view or (self.deleted and not self.view.dropped):
+            return None
+        return 0 if self.retired or self.view.dropped else self.view.due_at
+
+    def has_work_due(self, now: int) -> bool:
+        """Whether it is time to archive the window, to drop it, or to drop a day of the rolling one."""
+        return self.view is not None and self.view.due_at is not None and self.view.due_at <= now
+
+    @property
     def is_sharded(self) -> bool:
         """Whether a view has outgrown its one shard."""
         return self.active.shape != ("hash", 1) or self.building is not None
@@ -121,9 +144,10 @@ class BoardState(Struct, frozen=True, kw_only=True):
             timezone=calendar.timezone,
             grace_s=calendar.grace_s,
             rolling_days=calendar.rolling_days,
-            season=calendar.seasons[-1].name if calendar.seasons else None,
+            season=calendar.current_season(clock.now()),
             bounds=self.bounds.describe(rules),
             window_retention_s=calendar.retention_s,
+            schedules=tuple(plan.describe() for plan in calendar.schedules),
         )
 
 

@@ -23,11 +23,13 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     storage: Storage
     closed: bool = False
     due_at: int | None = None
-    """The Unix time at which to archive the window, or to drop the oldest day of the rolling one."""
+    """The Unix time at which to archive the window, to drop its archive, or to drop a rolling day."""
     first_day: int | None = None
     """The oldest day that the rolling window may still hold."""
     open_from_day: int | None = None
     """The oldest day for which the rolling window still accepts events."""
+    dropped: bool = False
+    """Its retention has passed. It is marked as deleted, and its rows and segments are being purged."""
 
     @property
     def label(self) -> str:
@@ -45,6 +47,8 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     days: tuple[Day, ...] = ()
     version: int | None = None
     """The highest version among the player's events in this window."""
+    attempts: int = 0
+    """How many of the player's events have counted, in a window that has `max_attempts`."""
     banned: bool = False
     """This field and the next two, which count events for the rate limit, are set only for all-time."""
     minute: int = 0

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from coordinator.base import clock
 from coordinator.commit import audit
+from coordinator.commit.due_times import follow_calendar
 from coordinator.ledger import Session
 from coordinator.model.changes import BoardChange, changed_fields
 from coordinator.model.state import BoardState
 from coordinator.service.running import Running
-from shardboard.types import Board, Clearable, Period
+from shardboard.types import Board, Clearable, Period, Schedule
 
 
 class ChangeService(Running):
@@ -17,12 +18,14 @@ class ChangeService(Running):
         board: str,
         *,
         windows: Iterable[Period] | None = None,
+        schedules: Iterable[Schedule] | None = None,
         grace_s: int | None = None,
         window_retention_s: int | None = None,
         clear: Iterable[Clearable] = (),
     ) -> Board:
         change = BoardChange(
             windows=windows,
+            schedules=schedules,
             grace_s=grace_s,
             window_retention_s=window_retention_s,
             clear=tuple(clear),
@@ -34,6 +37,7 @@ class ChangeService(Running):
             if after == before:
                 return before
             entry.record(session, before.name, ", ".join(changed_fields(before, after)))
+            follow_calendar(session, before, after.calendar, clock.now())
             return after.revised()
 
         return (await self._boards.use(board, lambda b: b.projection.update(store))).describe()

@@ -21,7 +21,7 @@ from coordinator.contests.holdings import Holdings
 from coordinator.context import Context
 from coordinator.ledger import Session, open_ledger
 from coordinator.model.bounds import unit_bounds
-from coordinator.model.calendar import new_calendar
+from coordinator.model.calendar_changes import new_calendar
 from coordinator.model.changes import BoardChange
 from coordinator.model.rules import check_choice, check_count, check_name, new_rules
 from coordinator.model.state import BoardState
@@ -36,6 +36,7 @@ from coordinator.service.running import Parts
 from coordinator.service.several_boards import SeveralBoardsService
 from coordinator.service.single_ranks import SingleRanks, can_join
 from coordinator.service.views import ViewService
+from coordinator.service.windows import WindowService
 from coordinator.upkeep.doctor import examine
 from shardboard import limits
 from shardboard.coalesce import shared_call
@@ -58,6 +59,7 @@ from shardboard.types import (
     Order,
     Period,
     Rebalance,
+    Schedule,
     Standing,
     Status,
     Ties,
@@ -72,7 +74,7 @@ log = logging.getLogger(__name__)
 _READY_TIMEOUT_S = 10.0
 
 
-class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService, ChangeService):
+class Coordinator(Reads, ViewService, WindowService, PlayerService, SeveralBoardsService, ChangeService):
     """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -170,6 +172,7 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService, Chang
         season: str | None = None,
         bounds: Bounds | None = None,
         window_retention_s: int | None = None,
+        schedules: Iterable[Schedule] = (),
     ) -> Board:
         check_name(name)
         _check_shape(layout, shards)
@@ -187,6 +190,7 @@ class Coordinator(Reads, ViewService, PlayerService, SeveralBoardsService, Chang
         calendar = new_calendar(timezone, rolling_days, season)
         changeable = BoardChange(
             windows=windows,
+            schedules=schedules,
             grace_s=grace_s,
             window_retention_s=window_retention_s,
         )

@@ -11,7 +11,7 @@ from coordinator.commit.changeset import new_view
 from coordinator.commit.writer import Writer
 from coordinator.context import Context
 from coordinator.model.rules import check_name
-from coordinator.model.state import BoardGoneError, BoardState
+from coordinator.model.state import BoardGoneError, BoardState, WindowDroppedError
 from coordinator.model.views import view_name
 from coordinator.projection.board import Projection
 from coordinator.projection.publisher import Publisher
@@ -99,7 +99,11 @@ class Registry:
         async def on_view(board: OpenBoard) -> T:
             root = await board.projection.peek()  # another coordinator may have begun a season
             window = "" if view.window is None else root.calendar.resolve(view.window, clock.now())
-            return await operation(await self._find_view(root, window, view.segment or ""))
+            try:
+                return await operation(await self._find_view(root, window, view.segment or ""))
+            except BoardGoneError:  # The window may have been dropped, which the next try finds out.
+                self._by_name.pop(view_name(root.id, window, view.segment or ""), None)
+                raise
 
         return await self.use(name, on_view)
 
@@ -113,10 +117,16 @@ class Registry:
     async def _find_view(self, root: BoardState, window: str, segment: str) -> OpenBoard:
         name = view_name(root.id, window, segment)
         board = self._by_name.get(name)
+        if root.calendar.has_expired(window, clock.now()):  # It can be read until it is dropped.
+            whole = await self._context.ledger.read(lambda s: s.board_named(view_name(root.id, window)))
+            if not whole or whole.deleted:
+                raise WindowDroppedError(window)
         if board and not board.projection.state.deleted:
             board.upkeep.note_use()
             return board
         state = await self._context.ledger.read(lambda session: session.board_named(name))
+        if state and state.deleted:
+            raise WindowDroppedError(window)
         if state is None:  # not kept, since its first event may come to any coordinator
             return self._board(new_view(root, window, segment, "archived"))
         board = self._by_name[name] = self.open_view(state)

@@ -44,7 +44,7 @@ class SeveralBoardsService(Running):
 async def _check(events: EventColumns, board: OpenBoard) -> None:
     """Raises if the board would refuse an event whatever its player's score is."""
     state, now = await board.projection.peek(), clock.now()
-    parsed, has_windows = parse_events(state.rules, events), bool(state.calendar.current_windows(now))
+    parsed, has_windows = parse_events(state.rules, events), bool(state.calendar.kinds)
     for at, (units, moment) in enumerate(zip(parsed.units, parsed.times, strict=True)):
         with naming_event(state.name, at):
             if at in parsed.errors:

@@ -7,10 +7,12 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from coordinator.base import clock
 from coordinator.commit import chunks
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.listing import live_views, name_of
+from coordinator.model.calendar import Calendar
 from coordinator.model.state import BoardState, existing
 from coordinator.model.views import segments_prefix
 from coordinator.projection.leases import Lease, run_leased
@@ -29,12 +31,17 @@ async def close_window(context: Context, window: BoardState, lease: Lease) -> No
     view = window.view
     assert view
 
-    def mark_closed(session: Session) -> None:
+    def mark_closed(session: Session) -> bool:
         existing(session.board(view.root))
-        session.save_board(existing(session.board(window.id)).view_revised(closed=True))
+        state = existing(session.board(window.id))
+        if not state.has_work_due(clock.now()):  # An admin has just given it more time.
+            return False
+        session.save_board(state.view_revised(closed=True))
+        return True
 
     lease.unpin()
-    await context.ledger.write(mark_closed, view.root)
+    if not await context.ledger.write(mark_closed, view.root):
+        return
     async for segments in live_views(context.ledger, segments_prefix(view.root, view.window)):
         await _archive(context, view.root, segments)
     await _archive(context, view.root, [window])
@@ -44,7 +51,7 @@ async def _archive(context: Context, root: int, views: list[BoardState]) -> None
     for group in _groups(views):
         started = monotonic()
         large = await context.ledger.write(partial(_archive_small, root=root, views=group), root)
-        await _yield_to_writes(started)
+        await yield_to_writes(started)
         for view in large:
             work = partial(_archive_large, context, root, view.id)
             if not await run_leased(context, view.id, "archive", "archive", work):
@@ -64,13 +71,13 @@ def _groups(views: list[BoardState]) -> Iterator[list[BoardState]]:
 
 def _archive_small(session: Session, root: int, views: list[BoardState]) -> list[BoardState]:
     """Archives the small views, and returns the others, which are too large for one step."""
-    existing(session.board(root))
+    calendar = existing(session.board(root)).calendar
     states = list(map(existing, session.views.named(list(map(name_of, views)))))
     for state in (small_ones := [state for state in states if state.storage == "small"]):
         players, keys = session.keys_after(state.id, "", state.players)
         points = sorted(zip(keys, players, strict=True))
         session.views.store_chunks(state.id, chunks.split(points, first=True))
-    session.views.save(map(_archived, small_ones))
+    session.views.save(_archived(state, calendar) for state in small_ones)
     return [state for state in states if state.storage == "logged"]
 
 
@@ -92,7 +99,7 @@ async def _archive_large(context: Context, root: int, view_id: int, lease: Lease
 
     def catch_up(session: Session, position: int) -> int | None:
         """Replays one step of the log. Returns the position reached, or None once the view is archived."""
-        existing(session.board(root))
+        calendar = existing(session.board(root)).calendar
         state = existing(session.board(view_id))
         lease.confirm(session)
         if state.storage == "archived":
@@ -104,7 +111,7 @@ async def _archive_large(context: Context, root: int, view_id: int, lease: Lease
         if changes.end < state.head:
             return changes.end
         session.trim_log(view_id, state.head)
-        session.save_board(_archived(state))
+        session.save_board(_archived(state, calendar))
         return None
 
     while await ledger.write(clear):
@@ -114,21 +121,23 @@ async def _archive_large(context: Context, root: int, view_id: int, lease: Lease
         while points := await standings.next_points(_STEP_PLAYERS):
             started = monotonic()
             await ledger.write(partial(store, points=points, first=first))
-            await _yield_to_writes(started)
+            await yield_to_writes(started)
             first = False
     while (reached := await ledger.write(partial(catch_up, position=position), root)) is not None:
         position = reached
 
 
-async def _yield_to_writes(started: float) -> None:
+async def yield_to_writes(started: float) -> None:
     """Pauses for as long as the last step took, so that live events get half of the ledger's time."""
     await asyncio.sleep(monotonic() - started)
 
 
-def _archived(state: BoardState) -> BoardState:
+def _archived(state: BoardState, calendar: Calendar) -> BoardState:
     """Sets `active` to a generation that is never built, so that a running job cannot revive the old one."""
+    assert state.view
+    due_at = None if state.view.segment else calendar.expires_at(state.view.window)
     return replace(
-        state.view_revised(storage="archived", due_at=None),
+        state.view_revised(storage="archived", due_at=due_at),
         active=small.small_generation(state.rules.exact_top),
         heads=(state.head,),
         log_start=state.head,

@@ -14,7 +14,7 @@ from coordinator.model.state import BoardGoneError, BoardState, existing
 from coordinator.projection.leases import Lease, run_leased
 from coordinator.upkeep.closing import close_window
 from coordinator.upkeep.expiry import expire_days
-from coordinator.upkeep.freeing import free_retired
+from coordinator.upkeep.freeing import drop_window, free_retired
 
 _DUE_VIEWS = 2_000
 _JOBS_AT_ONCE = 2
@@ -27,7 +27,7 @@ class Keeper:
         self._context = context
         self._writer_of = writer_of
         self._jobs = context.tasks.child()
-        self._permits = {job: asyncio.Semaphore(_JOBS_AT_ONCE) for job in ("archive", "expire")}
+        self._permits = {job: asyncio.Semaphore(_JOBS_AT_ONCE) for job in ("archive", "expire", "drop")}
 
     async def aclose(self) -> None:
         await self._jobs.aclose()
@@ -35,17 +35,31 @@ class Keeper:
     async def start_due_work(self) -> None:
         now = clock.now()
         due = await self._context.ledger.read(lambda session: session.views.due(now, _DUE_VIEWS))
-        if retired := [state for state in due if state.retired]:
+        if retired := [state for state in due if state.retired and not state.deleted]:
             self._start("retired views", "free", partial(free_retired, self._context, retired))
         for state in due:
-            if state.view and _is_due(state):
+            if not (state.view and state.has_work_due(now)):
+                continue
+            if state.storage == "archived":
+                self._start(state.id, "drop", partial(self._drop, state))
+            else:
                 job = "expire" if state.view.window == ROLLING else "archive"
                 self._start(state.id, job, partial(self._run_leased, state.id, job))
+
+    async def _drop(self, window: BoardState) -> None:
+        """It needs no lease, since any number of coordinators can delete the same rows."""
+        async with self._permits["drop"]:
+            await drop_window(self._context, window)
+        metrics.JOBS.labels("drop", "done").inc()
 
     async def _run_leased(self, view_id: int, job: str) -> None:
         async def work(lease: Lease) -> None:
             window = existing(await self._context.ledger.read(lambda session: session.board(view_id)))
-            if not (view := window.view) or not _is_due(window):
+            if (
+                not (view := window.view)
+                or window.storage == "archived"
+                or not window.has_work_due(clock.now())
+            ):
                 return
             if job == "archive":
                 await close_window(self._context, window, lease)
@@ -69,7 +83,3 @@ class Keeper:
                 raise
 
         self._jobs.start(job, run, key)
-
-
-def _is_due(state: BoardState) -> bool:
-    return state.view is not None and state.view.due_at is not None and state.view.due_at <= clock.now()

@@ -20,8 +20,8 @@ __all__ = ["OnProgress", "Operations"]
 class Operations(SeveralBoardsOperations, ModerationOperations, BoardOperations):
     """What `AsyncClient` and the in-process `Coordinator` both offer.
 
-    A read's `window` is daily, weekly, monthly, season or rolling for the current one, or a full name
-    such as daily:2026-10-10; None is all-time. Its `segment` is a name such as region=eu.
+    A read's `window` is daily, weekly, monthly, season, rolling or a schedule's name for the current one, or
+    a full name such as daily:2026-10-10; None is all-time. Its `segment` is a name such as region=eu.
     """
 
     @property

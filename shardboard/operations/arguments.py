@@ -31,8 +31,8 @@ Time: TypeAlias = Annotated[datetime | None, Meta(extra_json_schema={"format": "
 WindowName: TypeAlias = Annotated[
     str | None,
     about(
-        "`daily`, `weekly`, `monthly`, `season` or `rolling` for the current one, or a full name "
-        "such as `daily:2026-10-10`. All-time if left out."
+        "`daily`, `weekly`, `monthly`, `season`, `rolling` or a schedule's name for the current one, or a "
+        "full name such as `daily:2026-10-10`. All-time if left out."
     ),
 ]
 SegmentName: TypeAlias = Annotated[str | None, about("Such as `region=eu`. Everyone if left out.")]

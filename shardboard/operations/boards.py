@@ -19,10 +19,12 @@ from shardboard.types import (
     Order,
     Period,
     Rebalance,
+    Schedule,
     Status,
     Ties,
     Verification,
 )
+from shardboard.view_types import Window
 
 
 class BoardOperations(ABC):
@@ -53,6 +55,7 @@ class BoardOperations(ABC):
         season: str | None = None,
         bounds: Bounds | None = None,
         window_retention_s: int | None = None,
+        schedules: Iterable[Schedule] = (),
     ) -> Board:
         """Creates a board. Its `order`, `keep`, `ties`, `timezone` and `rolling_days` are for good."""
 
@@ -62,6 +65,7 @@ class BoardOperations(ABC):
         board: str,
         *,
         windows: Annotated[Iterable[Period] | None, Checked(checked_periods)] = None,
+        schedules: Iterable[Schedule] | None = None,
         grace_s: int | None = None,
         window_retention_s: int | None = None,
         clear: Annotated[Iterable[Clearable], about("Fields to turn off. A null does the same.")] = (),
@@ -81,8 +85,25 @@ class BoardOperations(ABC):
         """Deletes a board with its scores, and returns it as it was."""
 
     @operation("admin", "StartSeason", Route("POST", f"{BOARD}/seasons", "SeasonBody"), repeatable=True)
-    async def start_season(self, board: str, name: str) -> Board:
-        """Closes the current season, if there is one, and opens the next."""
+    async def start_season(
+        self,
+        board: str,
+        name: str,
+        *,
+        starts_at: Annotated[Time, about("A time to come. Now if left out.")] = None,
+        grace_s: Annotated[int, about("How long the season that ends still takes late events.")] = 0,
+    ) -> Board:
+        """Ends the current season, if there is one, and opens the next."""
+
+    @operation("admin", "EndWindow", Route("POST", f"{BOARD}/windows/{{window}}/end"))
+    async def end_window(
+        self,
+        board: str,
+        window: str,
+        *,
+        grace_s: Annotated[int, about("How long from now the window still takes late events.")] = 0,
+    ) -> Window:
+        """Ends a window now, before its time. The next one starts when it would have."""
 
     @operation(None, "GetBoardStatus", Route("GET", f"{BOARD}/status"))
     async def board_status(self, board: str) -> BoardStatus:

@@ -44,6 +44,7 @@ class CreateBoardRequest(_message.Message):
     SEASON_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
+    SCHEDULES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: _types_pb2.Layout.ValueType
     """Default LAYOUT_HASH."""
@@ -80,6 +81,8 @@ class CreateBoardRequest(_message.Message):
     def windows(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Period.ValueType]: ...
     @_builtins.property
     def bounds(self) -> _types_pb2.Bounds: ...
+    @_builtins.property
+    def schedules(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Schedule]: ...
     def __init__(
         self,
         *,
@@ -101,10 +104,11 @@ class CreateBoardRequest(_message.Message):
         season: _builtins.str | None = ...,
         bounds: _types_pb2.Bounds | None = ...,
         window_retention_s: _builtins.int | None = ...,
+        schedules: _abc.Iterable[_types_pb2.Schedule] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "max_score", b"max_score", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
     _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
@@ -152,6 +156,7 @@ class UpdateBoardRequest(_message.Message):
     WINDOWS_FIELD_NUMBER: _builtins.int
     GRACE_S_FIELD_NUMBER: _builtins.int
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
+    SCHEDULES_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     grace_s: _builtins.int
     window_retention_s: _builtins.int
@@ -161,6 +166,8 @@ class UpdateBoardRequest(_message.Message):
 
     @_builtins.property
     def windows(self) -> Global___PeriodList: ...
+    @_builtins.property
+    def schedules(self) -> Global___ScheduleList: ...
     def __init__(
         self,
         *,
@@ -169,10 +176,11 @@ class UpdateBoardRequest(_message.Message):
         windows: Global___PeriodList | None = ...,
         grace_s: _builtins.int | None = ...,
         window_retention_s: _builtins.int | None = ...,
+        schedules: Global___ScheduleList | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__grace_s: _TypeAlias = _typing.Literal["grace_s"]  # noqa: Y015
     _WhichOneofArgType__grace_s: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s"]  # noqa: Y015
@@ -206,6 +214,28 @@ class PeriodList(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PeriodList: _TypeAlias = PeriodList  # noqa: Y015
+
+@_typing.final
+class ScheduleList(_message.Message):
+    """Replaces a board's list, even if it is empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Schedule]: ...
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[_types_pb2.Schedule] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScheduleList: _TypeAlias = ScheduleList  # noqa: Y015
 
 @_typing.final
 class GetBoardRequest(_message.Message):
@@ -639,8 +669,9 @@ class TopRequest(_message.Message):
     fresh: _builtins.bool
     """Skips the cache, in which the page from the top may be up to a second old."""
     window: _builtins.str
-    """"daily", "weekly", "monthly", "season" or "rolling" for the current one, or a full name such as
-    "daily:2026-10-10", "weekly:2026-W41", "monthly:2026-10" or "season:spring". Empty is all-time.
+    """"daily", "weekly", "monthly", "season", "rolling" or a schedule's name for the current one, or a full
+    name such as "daily:2026-10-10", "weekly:2026-W41", "monthly:2026-10", "season:spring" or
+    "raid:2026-10-06T10:00". Empty is all-time.
     """
     segment: _builtins.str
     """Such as "region=eu". Empty is everyone."""

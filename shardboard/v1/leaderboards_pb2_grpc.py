@@ -187,6 +187,11 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsResponse.FromString,
                 _registered_method=True)
+        self.EndWindow = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/EndWindow',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.EndWindowRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_views__pb2.Window.FromString,
+                _registered_method=True)
         self.StartSeason = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/StartSeason',
                 request_serializer=shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.SerializeToString,
@@ -469,8 +474,15 @@ class LeaderboardsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EndWindow(self, request, context):
+        """Ends a window now, before its time. The next one starts when it would have.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StartSeason(self, request, context):
-        """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing.
+        """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -710,6 +722,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     servicer.ListSegments,
                     request_deserializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_views__pb2.ListSegmentsResponse.SerializeToString,
+            ),
+            'EndWindow': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndWindow,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.EndWindowRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_views__pb2.Window.SerializeToString,
             ),
             'StartSeason': grpc.unary_unary_rpc_method_handler(
                     servicer.StartSeason,
@@ -1547,6 +1564,33 @@ class Leaderboards:
             '/shardboard.v1.Leaderboards/ListSegments',
             shardboard_dot_v1_dot_views__pb2.ListSegmentsRequest.SerializeToString,
             shardboard_dot_v1_dot_views__pb2.ListSegmentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EndWindow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/EndWindow',
+            shardboard_dot_v1_dot_views__pb2.EndWindowRequest.SerializeToString,
+            shardboard_dot_v1_dot_views__pb2.Window.FromString,
             options,
             channel_credentials,
             insecure,

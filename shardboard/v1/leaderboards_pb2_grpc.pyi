@@ -106,8 +106,10 @@ class LeaderboardsStub:
     """The current windows, and every other that has had an event."""
     ListSegments: _grpc.UnaryUnaryMultiCallable[_views_pb2.ListSegmentsRequest, _views_pb2.ListSegmentsResponse]
     """The segments of one window, by name."""
+    EndWindow: _grpc.UnaryUnaryMultiCallable[_views_pb2.EndWindowRequest, _views_pb2.Window]
+    """Ends a window now, before its time. The next one starts when it would have."""
     StartSeason: _grpc.UnaryUnaryMultiCallable[_views_pb2.StartSeasonRequest, _types_pb2.Board]
-    """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+    """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing."""
     SetProfiles: _grpc.UnaryUnaryMultiCallable[_players_pb2.SetProfilesRequest, _players_pb2.SetProfilesResponse]
     """Replaces players' profiles. An empty one deletes."""
     GetProfiles: _grpc.UnaryUnaryMultiCallable[_players_pb2.GetProfilesRequest, _players_pb2.GetProfilesResponse]
@@ -211,8 +213,10 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """The current windows, and every other that has had an event."""
     ListSegments: _aio.UnaryUnaryMultiCallable[_views_pb2.ListSegmentsRequest, _views_pb2.ListSegmentsResponse]  # type: ignore[assignment]
     """The segments of one window, by name."""
+    EndWindow: _aio.UnaryUnaryMultiCallable[_views_pb2.EndWindowRequest, _views_pb2.Window]  # type: ignore[assignment]
+    """Ends a window now, before its time. The next one starts when it would have."""
     StartSeason: _aio.UnaryUnaryMultiCallable[_views_pb2.StartSeasonRequest, _types_pb2.Board]  # type: ignore[assignment]
-    """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+    """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing."""
     SetProfiles: _aio.UnaryUnaryMultiCallable[_players_pb2.SetProfilesRequest, _players_pb2.SetProfilesResponse]  # type: ignore[assignment]
     """Replaces players' profiles. An empty one deletes."""
     GetProfiles: _aio.UnaryUnaryMultiCallable[_players_pb2.GetProfilesRequest, _players_pb2.GetProfilesResponse]  # type: ignore[assignment]
@@ -483,12 +487,20 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         """The segments of one window, by name."""
 
     @_abc_1.abstractmethod
+    def EndWindow(
+        self,
+        request: _views_pb2.EndWindowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_views_pb2.Window, _abc.Awaitable[_views_pb2.Window]]:
+        """Ends a window now, before its time. The next one starts when it would have."""
+
+    @_abc_1.abstractmethod
     def StartSeason(
         self,
         request: _views_pb2.StartSeasonRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
-        """Closes the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+        """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing."""
 
     @_abc_1.abstractmethod
     def SetProfiles(

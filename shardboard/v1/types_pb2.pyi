@@ -224,6 +224,61 @@ class Bounds(_message.Message):
 Global___Bounds: _TypeAlias = Bounds  # noqa: Y015
 
 @_typing.final
+class Schedule(_message.Message):
+    """Windows from each firing of `cron` to the next. With no `cron`, one window from `starts_at` to `ends_at`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CRON_FIELD_NUMBER: _builtins.int
+    DURATION_S_FIELD_NUMBER: _builtins.int
+    STARTS_AT_FIELD_NUMBER: _builtins.int
+    ENDS_AT_FIELD_NUMBER: _builtins.int
+    MAX_ATTEMPTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """1 to 32 ASCII letters, digits and _ . -"""
+    cron: _builtins.str
+    """Five fields, in the board's time zone. Firings must be at least 15 minutes apart."""
+    duration_s: _builtins.int
+    """Ends each window sooner than the next firing."""
+    max_attempts: _builtins.int
+    """How many of a player's events count in each window."""
+    @_builtins.property
+    def starts_at(self) -> _timestamp_pb2.Timestamp:
+        """With `cron`, no window starts before the first of these, and none goes on past the second."""
+
+    @_builtins.property
+    def ends_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        cron: _builtins.str | None = ...,
+        duration_s: _builtins.int | None = ...,
+        starts_at: _timestamp_pb2.Timestamp | None = ...,
+        ends_at: _timestamp_pb2.Timestamp | None = ...,
+        max_attempts: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cron", b"_cron", "_duration_s", b"_duration_s", "_max_attempts", b"_max_attempts", "cron", b"cron", "duration_s", b"duration_s", "ends_at", b"ends_at", "max_attempts", b"max_attempts", "starts_at", b"starts_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cron", b"_cron", "_duration_s", b"_duration_s", "_max_attempts", b"_max_attempts", "cron", b"cron", "duration_s", b"duration_s", "ends_at", b"ends_at", "max_attempts", b"max_attempts", "name", b"name", "starts_at", b"starts_at"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cron: _TypeAlias = _typing.Literal["cron"]  # noqa: Y015
+    _WhichOneofArgType__cron: _TypeAlias = _typing.Literal["_cron", b"_cron"]  # noqa: Y015
+    _WhichOneofReturnType__duration_s: _TypeAlias = _typing.Literal["duration_s"]  # noqa: Y015
+    _WhichOneofArgType__duration_s: _TypeAlias = _typing.Literal["_duration_s", b"_duration_s"]  # noqa: Y015
+    _WhichOneofReturnType__max_attempts: _TypeAlias = _typing.Literal["max_attempts"]  # noqa: Y015
+    _WhichOneofArgType__max_attempts: _TypeAlias = _typing.Literal["_max_attempts", b"_max_attempts"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cron) -> _WhichOneofReturnType__cron | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__duration_s) -> _WhichOneofReturnType__duration_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_attempts) -> _WhichOneofReturnType__max_attempts | None: ...
+
+Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
+
+@_typing.final
 class Profile(_message.Message):
     """What to show beside a player's score. All of it is the caller's text, stored unchanged."""
 
@@ -317,6 +372,7 @@ class Board(_message.Message):
     SEASON_FIELD_NUMBER: _builtins.int
     BOUNDS_FIELD_NUMBER: _builtins.int
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
+    SCHEDULES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: Global___Layout.ValueType
     shards: _builtins.int
@@ -353,6 +409,8 @@ class Board(_message.Message):
     def windows(self) -> _containers.RepeatedScalarFieldContainer[Global___Period.ValueType]: ...
     @_builtins.property
     def bounds(self) -> Global___Bounds: ...
+    @_builtins.property
+    def schedules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule]: ...
     def __init__(
         self,
         *,
@@ -377,10 +435,11 @@ class Board(_message.Message):
         season: _builtins.str | None = ...,
         bounds: Global___Bounds | None = ...,
         window_retention_s: _builtins.int | None = ...,
+        schedules: _abc.Iterable[Global___Schedule] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time", "rolling_days", b"rolling_days", "season", b"season", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_subscore: _TypeAlias = _typing.Literal["max_subscore"]  # noqa: Y015
     _WhichOneofArgType__max_subscore: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore"]  # noqa: Y015
@@ -515,7 +574,7 @@ class SubmitResult(_message.Message):
     """The batch had `if_absent` and the player had a score, so nothing changed."""
     @_builtins.property
     def missed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The windows that had closed, so that the event does not count in them."""
+        """The windows that the event does not count in: they had closed, or the player had no attempt left."""
 
     def __init__(
         self,

@@ -33,6 +33,8 @@ class _WindowStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WindowSta
     """It takes no live events."""
     WINDOW_STATE_ARCHIVED: _WindowState.ValueType  # 3
     """It is closed, and has left Redis."""
+    WINDOW_STATE_UPCOMING: _WindowState.ValueType  # 4
+    """A season, or a window of a schedule, that has not started."""
 
 class WindowState(_WindowState, metaclass=_WindowStateEnumTypeWrapper): ...
 
@@ -42,6 +44,8 @@ WINDOW_STATE_CLOSED: WindowState.ValueType  # 2
 """It takes no live events."""
 WINDOW_STATE_ARCHIVED: WindowState.ValueType  # 3
 """It is closed, and has left Redis."""
+WINDOW_STATE_UPCOMING: WindowState.ValueType  # 4
+"""A season, or a window of a schedule, that has not started."""
 Global___WindowState: _TypeAlias = WindowState  # noqa: Y015
 
 @_typing.final
@@ -424,19 +428,56 @@ class StartSeasonRequest(_message.Message):
 
     BOARD_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    STARTS_AT_FIELD_NUMBER: _builtins.int
+    GRACE_S_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     name: _builtins.str
     """As a board's name."""
+    grace_s: _builtins.int
+    """How long the season that ends still takes late events."""
+    @_builtins.property
+    def starts_at(self) -> _timestamp_pb2.Timestamp:
+        """A time to come. Unset is now. Naming a season that has not started moves it."""
+
     def __init__(
         self,
         *,
         board: _builtins.str = ...,
         name: _builtins.str = ...,
+        starts_at: _timestamp_pb2.Timestamp | None = ...,
+        grace_s: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["starts_at", b"starts_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "grace_s", b"grace_s", "name", b"name", "starts_at", b"starts_at"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StartSeasonRequest: _TypeAlias = StartSeasonRequest  # noqa: Y015
+
+@_typing.final
+class EndWindowRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BOARD_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    GRACE_S_FIELD_NUMBER: _builtins.int
+    board: _builtins.str
+    window: _builtins.str
+    """As in TopRequest, but not empty."""
+    grace_s: _builtins.int
+    """How long from now the window still takes late events."""
+    def __init__(
+        self,
+        *,
+        board: _builtins.str = ...,
+        window: _builtins.str = ...,
+        grace_s: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "grace_s", b"grace_s", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EndWindowRequest: _TypeAlias = EndWindowRequest  # noqa: Y015

@@ -43,7 +43,7 @@ function facts(board) {
     board.keep === "best" && "Best score counts",
     TIES[board.ties],
     board.season && `Season ${board.season}`,
-    (board.windows.length || board.rolling_days) && board.timezone,
+    (board.windows.length || board.rolling_days || board.schedules.length) && board.timezone,
   ];
 }
 
@@ -54,6 +54,7 @@ function drawViews(board) {
   offer("window", place.window, [
     option("", "All-time"),
     ...kinds.map((kind) => option(kind, CURRENT[kind])),
+    ...(board?.schedules ?? []).map(({ name }) => option(name, `Latest ${name}`)),
     board?.rolling_days && option("rolling", `Last ${counted(board.rolling_days, "day")}`),
     ...grouped(windows, ":", capitalised, (name) => name.slice(name.indexOf(":") + 1)),
   ]);

@@ -73,6 +73,7 @@ OPERATIONS = [
     ("write", lambda c: c.set_profiles("b", {"bob": Profile()}), "DELETE", f"{BOB}/profile", None),
     ("admin", lambda c: c.start_season("b", "one"), "POST", f"{B}/seasons", {"name": "two"}),
     ("admin", lambda c: c.update_board("b", windows=["daily"]), "PATCH", B, {"windows": []}),
+    ("admin", lambda c: c.end_window("b", "season"), "POST", f"{B}/windows/season/end", {}),
     ("admin", lambda c: c.set_bounds("b", Bounds()), "PUT", f"{B}/bounds", {}),
     ("admin", lambda c: c.ban("b", "bob"), "POST", f"{BOB}/ban", {}),
     ("admin", lambda c: c.unban("b", "bob"), "POST", f"{BOB}/unban", {}),

@@ -74,6 +74,12 @@ TOUR = [
     ("GET", f"{B}/export?{VIEW}", None),
     ("PUT", f"{B}/bounds", {"min_score": -1, "max_score": None, "events_per_minute": 60}),
     ("PATCH", B, {"windows": ["weekly", "monthly"], "grace_s": 60, "window_retention_s": None}),
+    (
+        "PATCH",
+        B,
+        {"schedules": [{"name": "raid", "cron": "0 10 * * 2", "starts_at": "2020-01-01T00:00:00Z"}]},
+    ),
+    ("POST", f"{B}/windows/raid/end", {"grace_s": 5}),
     ("POST", f"{P}/ban", {"reason": "too fast"}),
     ("GET", f"{P}/history?limit=5", None),
     ("POST", f"{P}/unban", {}),

@@ -1,0 +1,82 @@
+"""`shardboard board update`, and the options that it shares with `board create`."""
+
+from typing import Annotated, TypeAlias, cast, get_args
+
+import msgspec
+import typer
+
+from coordinator.cli.board_fields import print_settings
+from coordinator.cli.common import DEFAULT_ADDRESS, Address, BoardName, Json, UsageError, print_json, run
+from shardboard.types import Clearable, Period, Schedule
+
+_NONE = ["none"]
+
+
+def window_option(metavar: str, text: str, *flags: str) -> object:
+    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel="Windows")
+
+
+Windows: TypeAlias = Annotated[
+    list[str] | None,
+    window_option("daily,weekly,monthly", "Any of these, with commas or repeated.", "--windows", "--window"),
+]
+Schedules: TypeAlias = Annotated[
+    list[str] | None,
+    window_option(
+        "JSON", 'Such as `{"name": "raid", "cron": "0 10 * * 2"}`. Repeat it for more.', "--schedule"
+    ),
+]
+Retention: TypeAlias = Annotated[
+    int | None, window_option("SECONDS", "Drop a window so long after it closes.")
+]
+GRACE = window_option("SECONDS", "How long after its end a window still takes live events.")
+
+
+def update(
+    board: BoardName,
+    windows: Windows = None,
+    schedules: Schedules = None,
+    grace_s: Annotated[int | None, GRACE] = None,
+    window_retention_s: Retention = None,
+    clear: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help=f"Turn a field off: {', '.join(get_args(Clearable))}."),
+    ] = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Change a live board. A list replaces the one that the board has, and `none` empties it."""
+    periods = None if windows is None else given_periods([] if windows == _NONE else windows)
+    plans = None if schedules is None else given_schedules([] if schedules == _NONE else schedules)
+    changed = run(
+        address,
+        lambda client: client.update_board(
+            board,
+            windows=periods,
+            schedules=plans,
+            grace_s=grace_s,
+            window_retention_s=window_retention_s,
+            clear=[cast(Clearable, name.replace("-", "_")) for name in clear or ()],
+        ),
+    )
+    if as_json:
+        return print_json(changed)
+    print_settings(changed)
+
+
+def given_periods(options: list[str]) -> list[Period]:
+    names = [name.strip() for option in options for name in option.split(",")]
+    for name in names:
+        if name not in get_args(Period):
+            own_flag = {"rolling": " Use --rolling-days for that.", "season": " Use --season for that."}
+            raise UsageError(
+                f"--windows takes daily, weekly and monthly, not {name!r}.{own_flag.get(name, '')}"
+            )
+    return cast(list[Period], names)
+
+
+def given_schedules(options: list[str]) -> list[Schedule]:
+    try:
+        return [msgspec.json.decode(option.encode(errors="replace"), type=Schedule) for option in options]
+    except msgspec.DecodeError as fault:
+        raise UsageError(f"--schedule takes a schedule as a JSON object. {fault}.") from None
