@@ -13,6 +13,7 @@ from bench.intake.command import intake_command
 from bench.mixed import mixed_command
 from bench.overload import overload_command
 from bench.planner.command import plan_command
+from bench.rewards import rewards_command
 from bench.scale import scale_command
 from bench.sustained.command import sustained_command
 from bench.sweep.command import sweep_command
@@ -35,6 +36,7 @@ app.command("plan")(plan_command)
 app.command("writes")(writes_command)
 app.command("sustained")(sustained_command)
 app.command("views")(views_command)
+app.command("rewards")(rewards_command)
 app.command("intake")(intake_command)
 app.command("overload")(overload_command)
 app.command("faults")(faults_command)

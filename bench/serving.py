@@ -23,11 +23,11 @@ SHARDBOARD = (sys.executable, "-c", "from coordinator.cli import main; main()")
 _START_S = 300.0
 _POLL_S = 0.05
 _LOCAL = {"host": "127.0.0.1", "grpc_port": 0, "http_port": 0, "log_level": "info", "log_format": "json"}
-_ACCESS = ("SHARDBOARD_KEYS_FILE", "SHARDBOARD_TLS_")
+_ACCESS = ("SHARDBOARD_KEYS_FILE", "SHARDBOARD_TLS_", "SHARDBOARD_WEBHOOK_")
 
 
 class ServeProcess:
-    """`settings` go on top of the environment's, whose keys and certificate are left out."""
+    """`settings` go on top of the environment's, whose keys, certificate and webhooks are left out."""
 
     def __init__(
         self,

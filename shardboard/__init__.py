@@ -15,6 +15,15 @@ from shardboard.errors import (
     UnavailableError,
 )
 from shardboard.player_types import Action, History, RetainedEvent
+from shardboard.reward_types import (
+    Reward,
+    RewardPage,
+    SettledTier,
+    SettlementPage,
+    TierChange,
+    TierChangePage,
+    WindowSettlement,
+)
 from shardboard.tokens import player_token
 from shardboard.types import (
     Board,
@@ -28,12 +37,14 @@ from shardboard.types import (
     Profile,
     Progress,
     Rebalance,
+    RewardRule,
     Schedule,
     ScoreStanding,
     ShardStatus,
     Standing,
     Status,
     SubmitResult,
+    Tier,
     Verification,
 )
 from shardboard.view_types import BoardView, Bucket, Distribution, Friend, Friends, Segment, Window
@@ -68,17 +79,26 @@ __all__ = [
     "Rebalance",
     "ResourceExhaustedError",
     "RetainedEvent",
+    "Reward",
+    "RewardPage",
+    "RewardRule",
     "Schedule",
     "ScoreStanding",
     "Segment",
+    "SettledTier",
+    "SettlementPage",
     "ShardStatus",
     "ShardboardError",
     "Standing",
     "Status",
     "SubmitResult",
+    "Tier",
+    "TierChange",
+    "TierChangePage",
     "UnauthenticatedError",
     "UnavailableError",
     "Verification",
     "Window",
+    "WindowSettlement",
     "player_token",
 ]

@@ -58,6 +58,23 @@ class Profile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     country: str | None = None
 
 
+class Tier(Struct, frozen=True, kw_only=True):
+    """A level of reward, with one of two limits. A player gets the first tier whose limit they are within."""
+
+    name: str
+    max_rank: int | None = None
+    max_percent: Number | None = None
+    """The highest value of 100 * rank / total."""
+
+
+class RewardRule(Struct, frozen=True, kw_only=True):
+    """Settles each window of one kind, such as `weekly`, `settle_after_s` after it closes."""
+
+    window: str
+    tiers: tuple[Tier, ...]
+    settle_after_s: int = 0
+
+
 class Board(Struct, frozen=True, kw_only=True):
     """A board's settings, with every default filled in, and how many players it has."""
 
@@ -83,6 +100,7 @@ class Board(Struct, frozen=True, kw_only=True):
     bounds: Bounds = Bounds()
     window_retention_s: int | None = None
     schedules: tuple[Schedule, ...] = ()
+    rewards: tuple[RewardRule, ...] = ()
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -175,7 +193,7 @@ class Page(Struct, frozen=True, kw_only=True):
 
 
 class Progress(Struct, frozen=True, kw_only=True):
-    """How far a job has come, in players. `job` is rebuild, reshard, rebalance, refill or verify."""
+    """How far a job has come, in players. `job` is rebuild, reshard, rebalance, refill, verify or settle."""
 
     job: str
     done: int

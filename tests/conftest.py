@@ -15,6 +15,7 @@ pytest_plugins = [
     "tests.support.keys",
     "tests.support.players",
     "tests.support.views",
+    "tests.support.webhooks",
 ]
 
 # Stock gRPC channels would call the tests' servers through a proxy that the machine names.

@@ -31,6 +31,9 @@ def configure_logs(settings: Settings) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
+    logging.getLogger("httpx").setLevel(
+        logging.WARNING
+    )  # It logs the webhooks' URL, which may hold a secret.
     structlog.configure(
         processors=[
             structlog.stdlib.filter_by_level,

@@ -21,6 +21,7 @@ REPLAYED_CHANGES = Counter("shardboard_replayed_changes", "Log changes read agai
 # `kind`, because Prometheus keeps the label `job` for its own.
 JOBS = Counter("shardboard_jobs", "Background jobs ended, by outcome: done or failed.", ["kind", "outcome"])
 TASK_CRASHES = Counter("shardboard_task_crashes", "Background tasks that hit an unexpected error.", ["task"])
+WEBHOOKS = Counter("shardboard_webhooks", "Webhooks by outcome: delivered, failed or expired.", ["outcome"])
 MOVED_PLAYERS = Counter("shardboard_moved_players", "Players moved between the bands of a range board.")
 EXACT_RANKS = Counter("shardboard_exact_ranks", "Sort keys ranked, by source: table or shards.", ["source"])
 HISTOGRAM_AGE = Histogram(
@@ -37,6 +38,7 @@ LEDGER_FULL = _worst_of_workers("ledger_full", "1 while the ledger's disk has no
 PROJECTION_LAG = _worst_of_workers(
     "projection_lag_seconds", "How long the worst board has lagged the ledger."
 )
+WEBHOOK_BACKLOG = _worst_of_workers("webhook_backlog_seconds", "The age of the oldest undelivered webhook.")
 SHARDS = _worst_of_workers("shards", "Shards in each state at their last check.", "state")
 COUNTED_KEYS = _worst_of_workers("counted_keys", "Sort keys in the tables of counts of one worker.")
 SHARD_SKEW = _worst_of_workers("shard_skew_ratio", "The largest shard over the mean, on the worst board.")

@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, HttpUrl, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]+)?")
 _DEFAULT_PORT = re.compile(r"http://.*:80|https://.*:443")
+_WEBHOOK_SECRET = re.compile(r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
 def _split(names: object) -> object:
@@ -64,6 +65,11 @@ class Settings(BaseSettings):
     move_step_players: int = Field(default=5_000, ge=1, le=20_000)
     move_players_per_s: float = Field(default=100_000, gt=0)
 
+    webhook_url: str | None = Field(default=None, repr=False)
+    webhook_secrets: _Names = Field(default=(), repr=False)
+    webhook_timeout_s: float = Field(default=15, gt=0, le=600)
+    webhook_retention_s: float = Field(default=7 * 86_400, gt=0, allow_inf_nan=False)
+
     contest_versions: int = Field(default=20, ge=1, le=1_000)
     contest_idle_s: float = Field(default=1_800, gt=0)
 
@@ -77,3 +83,20 @@ class Settings(BaseSettings):
                     f"{origin!r} must be like https://play.example.com: lower case, no path, no default port"
                 )
         return origins
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _check_webhook_url(cls, url: str | None) -> str | None:
+        try:
+            return str(HttpUrl(url)) if url else None
+        except ValueError:  # Its message would quote the URL, which may hold a password.
+            raise ValueError("it must be like https://game.example.com/hooks") from None
+
+    @field_validator("webhook_secrets")
+    @classmethod
+    def _check_webhook_secrets(cls, secrets: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if (info.data.get("webhook_url") and not secrets) or not all(map(_WEBHOOK_SECRET.fullmatch, secrets)):
+            raise ValueError(
+                "webhooks need a secret, which is whsec_ and then 24 or more random bytes in base64"
+            )
+        return secrets

@@ -21,6 +21,7 @@ from coordinator.cli import (
     moderation,
     overviews,
     profiles,
+    rewards,
     scores,
     seasons,
     servers,
@@ -61,6 +62,14 @@ PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "erase": moderation.erase,
         "history": moderation.history,
         "actions": moderation.actions,
+    },
+    "Reward": {
+        "settle": rewards.settle,
+        "settlements": rewards.settlements,
+        "reward": rewards.reward,
+        "rewards": rewards.rewards,
+        "export-rewards": rewards.export_rewards,
+        "tier-changes": rewards.tier_changes,
     },
     "Operate": {
         "status": jobs.status,

@@ -1,6 +1,6 @@
 """Shows a board's settings."""
 
-from coordinator.cli import bounds, tables
+from coordinator.cli import bounds, tables, tiers
 from coordinator.cli.common import counted
 from coordinator.files.options import has_windows
 from shardboard.types import Board, Schedule
@@ -31,6 +31,7 @@ def print_settings(board: Board) -> None:
             "Season": board.season,
         }
         | {f"Schedule {schedule.name}": _schedule_text(schedule) for schedule in board.schedules}
+        | {f"Reward {rule.window}": tiers.rule_text(rule) for rule in board.rewards}
         | bounds.bound_fields(board.bounds)
     )
 

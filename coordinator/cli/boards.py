@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli import bounds, changes, tables
+from coordinator.cli import bounds, changes, tables, tiers
 from coordinator.cli.board_fields import print_settings, window_kinds
 from coordinator.cli.common import (
     DEFAULT_ADDRESS,
@@ -61,6 +61,7 @@ def create(
         int | None, changes.window_option("DAYS", "Keep a `rolling` window of so many days, today included.")
     ] = None,
     season: Annotated[str | None, changes.window_option("NAME", "The name of the first season.")] = None,
+    reward: tiers.Rewards = None,
     bound_min_score: bounds.MinScore = None,
     bound_max_score: bounds.MaxScore = None,
     bound_min_delta: bounds.MinDelta = None,
@@ -74,6 +75,7 @@ def create(
     limits = bounds.given_bounds(
         bound_min_score, bound_max_score, bound_min_delta, bound_max_delta, events_per_minute
     )
+    rewards = list(map(tiers.parse_reward, reward or []))
     origin = None if epoch is None else parse_time(epoch, "--epoch")
     created = run(
         address,
@@ -97,6 +99,7 @@ def create(
             bounds=Bounds(**limits),
             window_retention_s=window_retention_s,
             schedules=plans,
+            rewards=rewards,
         ),
     )
     if as_json:

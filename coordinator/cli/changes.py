@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias, cast, get_args
 import msgspec
 import typer
 
+from coordinator.cli import tiers
 from coordinator.cli.board_fields import print_settings
 from coordinator.cli.common import DEFAULT_ADDRESS, Address, BoardName, Json, UsageError, print_json, run
 from shardboard.types import Clearable, Period, Schedule
@@ -38,6 +39,7 @@ def update(
     schedules: Schedules = None,
     grace_s: Annotated[int | None, GRACE] = None,
     window_retention_s: Retention = None,
+    reward: tiers.Rewards = None,
     clear: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD", help=f"Turn a field off: {', '.join(get_args(Clearable))}."),
@@ -48,6 +50,7 @@ def update(
     """Change a live board. A list replaces the one that the board has, and `none` empties it."""
     periods = None if windows is None else given_periods([] if windows == _NONE else windows)
     plans = None if schedules is None else given_schedules([] if schedules == _NONE else schedules)
+    rewards = None if reward is None else list(map(tiers.parse_reward, [] if reward == _NONE else reward))
     changed = run(
         address,
         lambda client: client.update_board(
@@ -56,6 +59,7 @@ def update(
             schedules=plans,
             grace_s=grace_s,
             window_retention_s=window_retention_s,
+            rewards=rewards,
             clear=[cast(Clearable, name.replace("-", "_")) for name in clear or ()],
         ),
     )

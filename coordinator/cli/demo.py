@@ -40,7 +40,7 @@ def demo(
     ] = 0,
 ) -> None:
     """Rank a million generated players on a throwaway cluster, compare the layouts, and run a live game."""
-    settings = load_settings(grpc_port=0, http_port=http_port, keys_file=None)
+    settings = load_settings(grpc_port=0, http_port=http_port, keys_file=None, webhook_url=None)
     if serve is None:
         serve = sys.stdin.isatty() and sys.stdout.isatty()
     # These signals are treated as Ctrl-C, so that the temporary folder is removed.

@@ -22,12 +22,12 @@ class Entry(NamedTuple):
         )
 
 
-def entry(action: str) -> Entry:
+def entry(action: str, reason: str = "") -> Entry:
     """Call it in the request's own task, because the ledger's thread does not know who the actor is."""
-    return Entry(action, ACTOR.get())
+    check_text(reason, "reason", 0, MAX_REASON_BYTES)
+    return Entry(action, ACTOR.get(), reason=reason)
 
 
 def entry_about(player: str, action: str, reason: str) -> Entry:
     check_id(player)
-    check_text(reason, "reason", 0, MAX_REASON_BYTES)
-    return Entry(action, ACTOR.get(), player, reason)
+    return entry(action, reason)._replace(player=player)

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coordinator.commit import chunks
+from coordinator.commit import chunks, settlements
 from coordinator.commit.log import commit_changes
 from coordinator.ledger import Session
 from coordinator.model.calendar import ROLLING
@@ -262,6 +262,8 @@ class Changeset:
             elif not segment:
                 due_at = calendar.expires_at(window) if closed else calendar.closes_at(window)
                 state = state.view_revised(closed=closed, due_at=due_at)
+                if closed:  # Its first event came late. An import of old history must set off no payouts.
+                    settlements.schedule(self._session, self.root, window, self.now, if_late=False)
             self._states[window, segment] = state
         return [self._existing(*view) for view in missing]
 

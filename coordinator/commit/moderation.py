@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from coordinator.commit import settlements
 from coordinator.commit.changeset import ALL_TIME, Changeset, Row
 from coordinator.ledger import Session
 from coordinator.model import rolling
@@ -79,7 +80,20 @@ def _cap_at(rules: Rules, row: Row, best: int) -> bool:
     return True
 
 
-def erase(session: Session, changeset: Changeset, player: str, old_event_seconds: list[int]) -> str | None:
+class Sightings(NamedTuple):
+    """What an erasure must search for. That can take long, so it is done beforehand, with no lock."""
+
+    old_event_seconds: list[int]
+    in_settlements: settlements.Traces
+
+
+def search(session: Session, board_id: int, player: str) -> Sightings:
+    return Sightings(
+        session.old_events.seconds(board_id, player), settlements.find_traces(session, board_id, player)
+    )
+
+
+def erase(session: Session, changeset: Changeset, player: str, sightings: Sightings) -> str | None:
     board, found = changeset.root, 0
     for row in changeset.load_everywhere(player).values():
         found += row.key is not None or row.member != NOBODY
@@ -87,7 +101,8 @@ def erase(session: Session, changeset: Changeset, player: str, old_event_seconds
     found += len(session.players.profiles(board.id, [player]))
     session.players.store_profiles(board.id, {player: Profile()})
     found += session.events(board.id).erase(player)
-    found += session.old_events.delete(board.id, player, old_event_seconds)
+    found += session.old_events.delete(board.id, player, sightings.old_event_seconds)
+    found += settlements.erase(session, board.id, player, sightings.in_settlements)
     found += session.outbox.erase(board.id, player)
     found += session.players.anonymise_actions(board.name, player)
     return "" if found else None

@@ -45,13 +45,18 @@ async def export_file(
     return done
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def checked_target(path: Path) -> Path:
     target = path.resolve()
     if path.exists() and not target.is_file():
         raise InvalidArgumentError(f"{path} is not a regular file")
     if not target.parent.is_dir():
         raise InvalidArgumentError(f"there is no folder {path.parent}")
+    return target
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    target = checked_target(path)
     partial = target.with_name(f".shardboard-{secrets.token_hex(6)}.partial")
     try:
         with partial.open("xb") as file:

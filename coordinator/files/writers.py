@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from operator import attrgetter
 from typing import Any, BinaryIO, TypeAlias
@@ -15,12 +15,15 @@ from coordinator.files.header import EXPORT_COLUMNS
 from coordinator.files.ids import escape
 from coordinator.files.options import Format
 from coordinator.files.rows import texts
+from shardboard.reward_types import Reward
 from shardboard.types import Board, Entry, Profile
 
-Write: TypeAlias = Callable[[list[Entry]], object]
+_Rows: TypeAlias = Sequence[Entry | Reward]
+Write: TypeAlias = Callable[[_Rows], object]
 
 _TIE_COLUMNS = {"shared": [], "earliest": ["time"], "subscore": ["subscore"]}
 _PROFILE_COLUMNS = list(Profile.__struct_fields__)
+_TEXT_COLUMNS = ["player_id", "tier", *_PROFILE_COLUMNS]
 _ROW_GROUP_ROWS = 2**18
 
 
@@ -28,16 +31,23 @@ def writer(
     kind: Format, file: BinaryIO, board: Board, *, profiles: bool = False
 ) -> AbstractContextManager[Write]:
     names = EXPORT_COLUMNS + _TIE_COLUMNS[board.ties] + (_PROFILE_COLUMNS if profiles else [])
+    return columns_writer(kind, file, names, board.decimals)
+
+
+def columns_writer(
+    kind: Format, file: BinaryIO, names: list[str], decimals: int
+) -> AbstractContextManager[Write]:
+    """In any format but Parquet, it adds to what the file has, and keeps no rows back from it."""
     if kind == "parquet":
-        return _parquet(file, names, board.decimals)
+        return _parquet(file, names, decimals)
     if kind == "jsonl":
         return _json_lines(file, names)
-    return _delimited(file, names, board, "\t" if kind == "tsv" else ",")
+    return _delimited(file, names, decimals, "\t" if kind == "tsv" else ",")
 
 
-def _columns(entries: list[Entry], names: list[str]) -> dict[str, list[Any]]:
+def _columns(entries: _Rows, names: list[str]) -> dict[str, list[Any]]:
     return {
-        name: [getattr(entry.profile, name, None) for entry in entries]
+        name: [getattr(profile, name, None) for profile in map(attrgetter("profile"), entries)]
         if name in _PROFILE_COLUMNS
         else list(map(attrgetter(name), entries))
         for name in names
@@ -45,20 +55,22 @@ def _columns(entries: list[Entry], names: list[str]) -> dict[str, list[Any]]:
 
 
 @contextmanager
-def _delimited(file: BinaryIO, names: list[str], board: Board, delimiter: str) -> Iterator[Write]:
-    def write(entries: list[Entry]) -> None:
+def _delimited(file: BinaryIO, names: list[str], decimals: int, delimiter: str) -> Iterator[Write]:
+    def write(entries: _Rows) -> None:
         columns = _columns(entries, names)
-        for name in columns.keys() & {"player_id", *_PROFILE_COLUMNS}:
+        for name in columns.keys() & _TEXT_COLUMNS:
             columns[name] = texts(escape(pa.array(columns[name], pa.string())))
-        if board.decimals:  # `str` would write a tiny score with an exponent.
+        if decimals:  # `str` would write a tiny score with an exponent.
             columns["score"] = [f"{score:f}" for score in columns["score"]]
         if "time" in columns:
             columns["time"] = msgspec.to_builtins(columns["time"])
         rows.writerows(zip(*columns.values(), strict=True))
+        text.flush()
 
     with io.TextIOWrapper(file, "utf-8", newline="") as text:
         rows = csv.writer(text, delimiter=delimiter)
-        rows.writerow(names)
+        if not file.tell():
+            rows.writerow(names)
         yield write
 
 
@@ -72,10 +84,9 @@ def _json_lines(file: BinaryIO, names: list[str]) -> Iterator[Write]:
 @contextmanager
 def _parquet(file: BinaryIO, names: list[str], decimals: int) -> Iterator[Write]:
     types = {
-        "player_id": pa.string(),
         "score": pa.decimal128(18, decimals) if decimals else pa.int64(),
         "time": pa.timestamp("ms", "UTC"),
-    } | dict.fromkeys(_PROFILE_COLUMNS, pa.string())
+    } | dict.fromkeys(_TEXT_COLUMNS, pa.string())
     schema = pa.schema(
         [pa.field(name, types.get(name, pa.int64()), nullable=name in _PROFILE_COLUMNS) for name in names]
     )
@@ -85,7 +96,7 @@ def _parquet(file: BinaryIO, names: list[str], decimals: int) -> Iterator[Write]
         parquet.write_table(pa.Table.from_batches(group, schema))
         group.clear()
 
-    def write(entries: list[Entry]) -> None:
+    def write(entries: _Rows) -> None:
         if sum(map(len, group)) >= _ROW_GROUP_ROWS:
             flush()
         group.append(pa.record_batch(_columns(entries, names), schema))

@@ -1,8 +1,8 @@
 """What the coordinator needs of a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol, TypeVar
 
 from coordinator.ledger.disk import Disk
@@ -17,8 +17,18 @@ DEFERRED = -1
 """The lane for events that must wait for their players' locks, so that they hold up no others."""
 
 
-class SortedCopy(Protocol):
-    async def next_points(self, limit: int) -> list[Point]: ...
+class Scan(Protocol):
+    def __call__(self, work: Callable[[Session], T], /) -> Awaitable[T]: ...
+
+
+class SortedCopy:
+    def __init__(self, scan: Scan) -> None:
+        self._scan, self._done = scan, 0
+
+    async def next_points(self, limit: int) -> list[Point]:
+        points = await self._scan(lambda session: session.next_held_standings(self._done, limit))
+        self._done += len(points)
+        return points
 
 
 class Ledger(ABC):
@@ -41,12 +51,22 @@ class Ledger(ABC):
     async def read(self, work: Callable[[Session], T]) -> T: ...
 
     @abstractmethod
-    async def scan(self, work: Callable[[Session], T]) -> T:
-        """A read that may take minutes. It has a connection of its own, and stops when it is cancelled."""
+    def scans(self) -> AbstractAsyncContextManager[Scan]:
+        """Runs reads that may take minutes, on a connection of their own. One stops when it is cancelled.
 
-    @abstractmethod
-    def sorted_copy(self, board_id: int) -> AbstractAsyncContextManager[SortedCopy]:
+        Each is a transaction, but a later one can read the rows that an earlier one set aside.
+        """
+
+    async def scan(self, work: Callable[[Session], T]) -> T:
+        async with self.scans() as scan:
+            return await scan(work)
+
+    @asynccontextmanager
+    async def sorted_copy(self, board_id: int) -> AsyncIterator[SortedCopy]:
         """The board's standings as of now, to be read at any pace."""
+        async with self.scans() as scan:
+            await scan(lambda session: session.hold_standings(board_id))
+            yield SortedCopy(scan)
 
     @abstractmethod
     async def old_snapshot(self) -> str | None:

@@ -83,6 +83,18 @@ class Dialect(ABC):
         """`name` is the one that the board has already, or None to free it."""
 
     @abstractmethod
+    def hold(self, name: str, query: str, *, by_index: bool = False) -> None:
+        """Sets a query's rows aside, in their order, for as long as the connection lasts.
+
+        A transaction that stayed open for a slow reader would slow every commit. `by_index` forbids a plan
+        that reads a whole table.
+        """
+
+    @abstractmethod
+    def next_held(self, name: str, columns: str, done: int, limit: int, kind: type[T]) -> list[T]:
+        """The held rows that follow the `done` that were read before, as tuples of all their `columns`."""
+
+    @abstractmethod
     def clock(self) -> float:
         """The Unix time on the database's clock."""
 

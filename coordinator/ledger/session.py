@@ -12,6 +12,8 @@ from coordinator.ledger.old_events import OldEvents
 from coordinator.ledger.outbox import Outbox
 from coordinator.ledger.players import PlayerRows
 from coordinator.ledger.records import Checkpoint, LeaseRecord, decode_state, to_json
+from coordinator.ledger.settled_chunks import SettledChunks
+from coordinator.ledger.settlements import SettlementRows
 from coordinator.ledger.views import ViewRows
 from coordinator.model.state import BoardState, Revision
 from sharding.changes import Changes
@@ -40,6 +42,14 @@ class Session:
     @property
     def contests(self) -> ContestRows:
         return ContestRows(self._sql)
+
+    @property
+    def settlements(self) -> SettlementRows:
+        return SettlementRows(self._sql)
+
+    @property
+    def settled_chunks(self) -> SettledChunks:
+        return SettledChunks(self._sql)
 
     @property
     def outbox(self) -> Outbox:
@@ -127,6 +137,8 @@ class Session:
                 return False
         if self.views.drop_chunks(board_id, large_rows) or self.outbox.purge(board_id, limit):
             return False
+        if self.settlements.purge(board_id, large_rows):
+            return False
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
             self._sql.execute(f"DELETE FROM {table} WHERE {column} = ?", board_id)
         return True
@@ -147,6 +159,13 @@ class Session:
         sql = f"SELECT {self._sql.json_list('sort_key')}, max(player) FROM ({_NEXT_SCORES}) AS page"
         ((keys, last),) = self._sql.rows(sql, board_id, player, limit)
         return records.decode_ints(keys), last or player
+
+    def hold_standings(self, board_id: int) -> None:
+        sql = f"SELECT sort_key, player FROM scores WHERE board = {board_id:d} ORDER BY sort_key, player"
+        self._sql.hold("standings", sql)
+
+    def next_held_standings(self, done: int, limit: int) -> list[Point]:
+        return self._sql.next_held("standings", "sort_key, player", done, limit, tuple[int, str])
 
     def sample(self, board_id: int, one_in: int) -> list[Point]:
         points = self._sql.json_list(f"{self._sql.json_tuple}(sort_key, player)")

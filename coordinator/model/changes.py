@@ -9,9 +9,10 @@ from coordinator.model.calendar import Calendar
 from coordinator.model.calendar_changes import with_periods, with_schedules
 from coordinator.model.rules import check_choice, check_count
 from coordinator.model.state import BoardState
+from coordinator.model.tiers import check_windows_close, settling_rules
 from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_GRACE_S, MAX_RETENTION_S
-from shardboard.types import Clearable, Period, Schedule
+from shardboard.types import Clearable, Period, RewardRule, Schedule
 
 
 class BoardChange(Struct, frozen=True, kw_only=True):
@@ -21,6 +22,7 @@ class BoardChange(Struct, frozen=True, kw_only=True):
     schedules: Iterable[Schedule] | None = None
     grace_s: int | None = None
     window_retention_s: int | None = None
+    rewards: Iterable[RewardRule] | None = None
     clear: tuple[Clearable, ...] = ()
 
     def __post_init__(self) -> None:
@@ -31,7 +33,11 @@ class BoardChange(Struct, frozen=True, kw_only=True):
 
     def applied_to(self, state: BoardState, now: int) -> BoardState:
         """Raises if the board cannot take the change. A new board gets its first values this way too."""
-        return replace(state, calendar=self._calendar(state.calendar, now))
+        state = replace(state, calendar=self._calendar(state.calendar, now))
+        if self.rewards is not None:
+            state = replace(state, rewards=settling_rules(self.rewards))
+        check_windows_close(state.rewards, state.calendar)
+        return state
 
     def _calendar(self, calendar: Calendar, now: int) -> Calendar:
         if self.windows is not None:

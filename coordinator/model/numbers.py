@@ -14,6 +14,9 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\
 _MAX_DIGITS = 18
 _ROUNDING = Context(prec=MAX_NUMBER_CHARS, rounding=ROUND_HALF_UP)
 
+PERCENT_DECIMALS = 6
+WHOLE_SHARE = 100 * 10**PERCENT_DECIMALS
+
 
 def parse_units(text: str, decimals: int, what: str = "score") -> int:
     """The number in `text` times 10**decimals, which must be whole."""
@@ -32,6 +35,13 @@ def parse_units(text: str, decimals: int, what: str = "score") -> int:
     if len(significant) + zeros > _MAX_DIGITS:
         raise OutOfRangeError(f"{what} {text} is too large")
     return int(sign + significant + "0" * zeros)
+
+
+def parse_share(text: str, what: str) -> int:
+    """A percentage, as a whole number out of `WHOLE_SHARE`."""
+    if not 0 < (share := parse_units(text, PERCENT_DECIMALS, what)) <= WHOLE_SHARE:
+        raise InvalidArgumentError(f"{what} must be above 0 and at most 100")
+    return share
 
 
 def is_number(text: str) -> bool:

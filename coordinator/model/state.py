@@ -9,6 +9,7 @@ from coordinator.base import clock
 from coordinator.model.bounds import NO_BOUNDS, UnitBounds
 from coordinator.model.calendar import Calendar
 from coordinator.model.rules import Rules
+from coordinator.model.tiers import SettlingRule
 from coordinator.model.views import Storage, ViewRecord
 from shardboard.columns import time_from_unix
 from shardboard.errors import NotFoundError
@@ -64,6 +65,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
     deleted: bool = False
     calendar: Calendar = Calendar()
     bounds: UnitBounds = NO_BOUNDS
+    rewards: tuple[SettlingRule, ...] = ()
     has_members: bool = False
     """Whether any player has ever had a `Member` record, in any window."""
     most_segments: int = 0
@@ -148,6 +150,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
             bounds=self.bounds.describe(rules),
             window_retention_s=calendar.retention_s,
             schedules=tuple(plan.describe() for plan in calendar.schedules),
+            rewards=tuple(rule.describe() for rule in self.rewards),
         )
 
 

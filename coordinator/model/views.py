@@ -22,6 +22,8 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Empty for the view of the whole window. Only that view uses the fields after `storage`."""
     storage: Storage
     closed: bool = False
+    announced: bool = False
+    """Whether the webhook and the scheduled settlement that follow from its closing have been recorded."""
     due_at: int | None = None
     """The Unix time at which to archive the window, to drop its archive, or to drop a rolling day."""
     first_day: int | None = None

@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from coordinator.model.numbers import parse_units
+from coordinator.model.numbers import WHOLE_SHARE, parse_share, parse_units
 from coordinator.reads.board import ReadableBoard
 from coordinator.reads.ranker import below_the_top
 from histogram import counts
-from shardboard.errors import InvalidArgumentError
 from shardboard.events import number_text
 from shardboard.types import Mode, Number, ScoreStanding
-
-_PERCENT_DECIMALS = 6
-_WHOLE_BOARD = 100 * 10**_PERCENT_DECIMALS
 
 
 async def rank_for_score(board: ReadableBoard, score: Number, mode: Mode) -> ScoreStanding:
@@ -32,10 +28,8 @@ async def rank_for_score(board: ReadableBoard, score: Number, mode: Mode) -> Sco
 
 async def rank_at_percent(board: ReadableBoard, top_percent: Number) -> int:
     """The last rank inside the top `top_percent` percent, and at least 1."""
-    share = parse_units(number_text(top_percent, "top_percent"), _PERCENT_DECIMALS, "top_percent")
-    if not 0 < share <= _WHOLE_BOARD:
-        raise InvalidArgumentError("top_percent must be above 0 and at most 100")
-    return max(1, (await board.projection.refresh()).players * share // _WHOLE_BOARD)
+    share = parse_share(number_text(top_percent, "top_percent"), "top_percent")
+    return max(1, (await board.projection.refresh()).players * share // WHOLE_SHARE)
 
 
 async def score_for_rank(board: ReadableBoard, rank: int, mode: Mode) -> ScoreStanding | None:

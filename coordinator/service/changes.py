@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from coordinator.base import clock
-from coordinator.commit import audit
+from coordinator.commit import audit, settlements
 from coordinator.commit.due_times import follow_calendar
 from coordinator.ledger import Session
 from coordinator.model.changes import BoardChange, changed_fields
 from coordinator.model.state import BoardState
 from coordinator.service.running import Running
-from shardboard.types import Board, Clearable, Period, Schedule
+from shardboard.types import Board, Clearable, Period, RewardRule, Schedule
 
 
 class ChangeService(Running):
@@ -21,6 +21,7 @@ class ChangeService(Running):
         schedules: Iterable[Schedule] | None = None,
         grace_s: int | None = None,
         window_retention_s: int | None = None,
+        rewards: Iterable[RewardRule] | None = None,
         clear: Iterable[Clearable] = (),
     ) -> Board:
         change = BoardChange(
@@ -28,6 +29,7 @@ class ChangeService(Running):
             schedules=schedules,
             grace_s=grace_s,
             window_retention_s=window_retention_s,
+            rewards=rewards,
             clear=tuple(clear),
         )
         entry = audit.entry("update")
@@ -36,6 +38,8 @@ class ChangeService(Running):
             after = change.applied_to(before, clock.now())
             if after == before:
                 return before
+            if after.rewards != before.rewards:
+                settlements.follow_changed_rules(session, after, clock.now())
             entry.record(session, before.name, ", ".join(changed_fields(before, after)))
             follow_calendar(session, before, after.calendar, clock.now())
             return after.revised()

@@ -32,12 +32,15 @@ from coordinator.service.contests import Contests
 from coordinator.service.players import PlayerService
 from coordinator.service.reads import Reads
 from coordinator.service.registry import OpenBoard, Registry
+from coordinator.service.rewards import RewardService
 from coordinator.service.running import Parts
 from coordinator.service.several_boards import SeveralBoardsService
 from coordinator.service.single_ranks import SingleRanks, can_join
 from coordinator.service.views import ViewService
 from coordinator.service.windows import WindowService
 from coordinator.upkeep.doctor import examine
+from coordinator.upkeep.settler import Settler
+from coordinator.upkeep.webhooks import Webhooks
 from shardboard import limits
 from shardboard.coalesce import shared_call
 from shardboard.columns import EventColumns, ResultColumns, View
@@ -59,6 +62,7 @@ from shardboard.types import (
     Order,
     Period,
     Rebalance,
+    RewardRule,
     Schedule,
     Standing,
     Status,
@@ -74,7 +78,9 @@ log = logging.getLogger(__name__)
 _READY_TIMEOUT_S = 10.0
 
 
-class Coordinator(Reads, ViewService, WindowService, PlayerService, SeveralBoardsService, ChangeService):
+class Coordinator(
+    Reads, ViewService, WindowService, PlayerService, SeveralBoardsService, ChangeService, RewardService
+):
     """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -99,8 +105,11 @@ class Coordinator(Reads, ViewService, WindowService, PlayerService, SeveralBoard
             holdings = Holdings(context)
             for part in (ledger, link, reconnects, boards, holdings, feeds, self._readiness_checks):
                 exits.push_async_callback(part.aclose)
+            settler = Settler(context)
+            for worker in (settler, Webhooks(context)):
+                exits.push_async_callback(worker.aclose)
             holdings.purge_deleted()
-            self._parts = Parts(context, boards, feeds, holdings)
+            self._parts = Parts(context, boards, feeds, holdings, settler)
             self._exits = exits.pop_all()
         return self
 
@@ -173,6 +182,7 @@ class Coordinator(Reads, ViewService, WindowService, PlayerService, SeveralBoard
         bounds: Bounds | None = None,
         window_retention_s: int | None = None,
         schedules: Iterable[Schedule] = (),
+        rewards: Iterable[RewardRule] = (),
     ) -> Board:
         check_name(name)
         _check_shape(layout, shards)
@@ -193,6 +203,7 @@ class Coordinator(Reads, ViewService, WindowService, PlayerService, SeveralBoard
             schedules=schedules,
             grace_s=grace_s,
             window_retention_s=window_retention_s,
+            rewards=rewards,
         )
         plausible, entry = unit_bounds(rules, Bounds() if bounds is None else bounds), audit.entry("create")
         active = new_generation(layout, shards, exact_top, await self._context.link.slots_by_primary())

@@ -102,11 +102,10 @@ class PlayerService(Running):
         entry = audit.entry_about(player_id, "erase", reason)._replace(player=None)
 
         async def erase(b: OpenBoard) -> bool:
-            # Events from before ledger format 4 take a long search, which must hold no lock.
             board_id = b.projection.state.id
-            seconds = await self._context.ledger.scan(lambda s: s.old_events.seconds(board_id, player_id))
+            sightings = await self._context.ledger.scan(lambda s: moderation.search(s, board_id, player_id))
             return await _act(
-                b, entry, lambda s, changeset: moderation.erase(s, changeset, player_id, seconds)
+                b, entry, lambda s, changeset: moderation.erase(s, changeset, player_id, sightings)
             )
 
         return await self._boards.use(board, erase)

@@ -8,6 +8,7 @@ from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.reads.feeds import Feeds
 from coordinator.service.registry import Registry
+from coordinator.upkeep.settler import Settler
 from shardboard.errors import FailedPreconditionError
 from shardboard.operations import Operations
 
@@ -21,6 +22,7 @@ class Parts(NamedTuple):
     boards: Registry
     feeds: Feeds
     holdings: Holdings
+    settler: Settler
 
 
 class Running(Operations):

@@ -8,7 +8,7 @@ from time import monotonic
 from msgspec.structs import replace
 
 from coordinator.base import clock
-from coordinator.commit import chunks
+from coordinator.commit import chunks, settlements
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.listing import live_views, name_of
@@ -32,11 +32,13 @@ async def close_window(context: Context, window: BoardState, lease: Lease) -> No
     assert view
 
     def mark_closed(session: Session) -> bool:
-        existing(session.board(view.root))
-        state = existing(session.board(window.id))
+        root, state = existing(session.board(view.root)), existing(session.board(window.id))
         if not state.has_work_due(clock.now()):  # An admin has just given it more time.
             return False
-        session.save_board(state.view_revised(closed=True))
+        if state.view and not state.view.announced:
+            session.outbox.add(root, "window.closed", {"window": view.window, "players": state.players})
+            settlements.schedule(session, root, view.window, clock.now())
+        session.save_board(state.view_revised(closed=True, announced=True))
         return True
 
     lease.unpin()

@@ -5,6 +5,7 @@ from functools import partial
 from time import monotonic
 
 from coordinator.base import clock
+from coordinator.commit import settlements
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.listing import name_of
@@ -15,6 +16,7 @@ from coordinator.upkeep.closing import yield_to_writes
 
 _STEP_VIEWS = 50
 _PURGE_ROWS = 2_000
+_AWAITED_FOR_S = 600  # How soon to look again at an expired window that is still to be settled.
 _PURGE_STEP_S = 0.01  # Writes wait for each step.
 
 
@@ -56,7 +58,10 @@ async def drop_window(context: Context, window: BoardState) -> None:
         existing(session.board(view.root))
         state = session.board(window.id)
         if state and not state.deleted and state.has_work_due(clock.now()):
-            state = state.view_revised(dropped=True).marked_deleted()
+            if settlements.is_awaited(session, view.root, view.window):
+                state = state.view_revised(due_at=clock.now() + _AWAITED_FOR_S)
+            else:
+                state = state.view_revised(dropped=True).marked_deleted()
             session.save_board(state)
         return state
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from shardboard.operations.boards import BoardOperations
 from shardboard.operations.declaration import OnProgress
 from shardboard.operations.players import ModerationOperations
+from shardboard.operations.rewards import RewardOperations
 from shardboard.operations.several_boards import SeveralBoardsOperations
 
 if TYPE_CHECKING:  # Contests need numpy, which is slow to load.
@@ -17,7 +18,7 @@ if TYPE_CHECKING:  # Contests need numpy, which is slow to load.
 __all__ = ["OnProgress", "Operations"]
 
 
-class Operations(SeveralBoardsOperations, ModerationOperations, BoardOperations):
+class Operations(RewardOperations, SeveralBoardsOperations, ModerationOperations, BoardOperations):
     """What `AsyncClient` and the in-process `Coordinator` both offer.
 
     A read's `window` is daily, weekly, monthly, season, rolling or a schedule's name for the current one, or

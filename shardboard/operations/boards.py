@@ -19,6 +19,7 @@ from shardboard.types import (
     Order,
     Period,
     Rebalance,
+    RewardRule,
     Schedule,
     Status,
     Ties,
@@ -56,6 +57,7 @@ class BoardOperations(ABC):
         bounds: Bounds | None = None,
         window_retention_s: int | None = None,
         schedules: Iterable[Schedule] = (),
+        rewards: Iterable[RewardRule] = (),
     ) -> Board:
         """Creates a board. Its `order`, `keep`, `ties`, `timezone` and `rolling_days` are for good."""
 
@@ -68,6 +70,7 @@ class BoardOperations(ABC):
         schedules: Iterable[Schedule] | None = None,
         grace_s: int | None = None,
         window_retention_s: int | None = None,
+        rewards: Iterable[RewardRule] | None = None,
         clear: Annotated[Iterable[Clearable], about("Fields to turn off. A null does the same.")] = (),
     ) -> Board:
         """Changes the fields that are given, all or none. A list replaces the one that the board has."""

@@ -45,6 +45,7 @@ class CreateBoardRequest(_message.Message):
     BOUNDS_FIELD_NUMBER: _builtins.int
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     SCHEDULES_FIELD_NUMBER: _builtins.int
+    REWARDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: _types_pb2.Layout.ValueType
     """Default LAYOUT_HASH."""
@@ -83,6 +84,8 @@ class CreateBoardRequest(_message.Message):
     def bounds(self) -> _types_pb2.Bounds: ...
     @_builtins.property
     def schedules(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Schedule]: ...
+    @_builtins.property
+    def rewards(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.RewardRule]: ...
     def __init__(
         self,
         *,
@@ -105,10 +108,11 @@ class CreateBoardRequest(_message.Message):
         bounds: _types_pb2.Bounds | None = ...,
         window_retention_s: _builtins.int | None = ...,
         schedules: _abc.Iterable[_types_pb2.Schedule] | None = ...,
+        rewards: _abc.Iterable[_types_pb2.RewardRule] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "max_score", b"max_score", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
     _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
@@ -157,6 +161,7 @@ class UpdateBoardRequest(_message.Message):
     GRACE_S_FIELD_NUMBER: _builtins.int
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     SCHEDULES_FIELD_NUMBER: _builtins.int
+    REWARDS_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     grace_s: _builtins.int
     window_retention_s: _builtins.int
@@ -168,6 +173,8 @@ class UpdateBoardRequest(_message.Message):
     def windows(self) -> Global___PeriodList: ...
     @_builtins.property
     def schedules(self) -> Global___ScheduleList: ...
+    @_builtins.property
+    def rewards(self) -> Global___RewardRuleList: ...
     def __init__(
         self,
         *,
@@ -177,10 +184,11 @@ class UpdateBoardRequest(_message.Message):
         grace_s: _builtins.int | None = ...,
         window_retention_s: _builtins.int | None = ...,
         schedules: Global___ScheduleList | None = ...,
+        rewards: Global___RewardRuleList | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__grace_s: _TypeAlias = _typing.Literal["grace_s"]  # noqa: Y015
     _WhichOneofArgType__grace_s: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s"]  # noqa: Y015
@@ -236,6 +244,28 @@ class ScheduleList(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ScheduleList: _TypeAlias = ScheduleList  # noqa: Y015
+
+@_typing.final
+class RewardRuleList(_message.Message):
+    """Replaces a board's list, even if it is empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.RewardRule]: ...
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[_types_pb2.RewardRule] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RewardRuleList: _TypeAlias = RewardRuleList  # noqa: Y015
 
 @_typing.final
 class GetBoardRequest(_message.Message):

@@ -6,6 +6,7 @@ import warnings
 from shardboard.v1 import leaderboards_pb2 as shardboard_dot_v1_dot_leaderboards__pb2
 from shardboard.v1 import packed_pb2 as shardboard_dot_v1_dot_packed__pb2
 from shardboard.v1 import players_pb2 as shardboard_dot_v1_dot_players__pb2
+from shardboard.v1 import rewards_pb2 as shardboard_dot_v1_dot_rewards__pb2
 from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
 from shardboard.v1 import views_pb2 as shardboard_dot_v1_dot_views__pb2
 
@@ -242,6 +243,31 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_players__pb2.ListActionsRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_players__pb2.ListActionsResponse.FromString,
                 _registered_method=True)
+        self.SettleWindow = channel.unary_stream(
+                '/shardboard.v1.Leaderboards/SettleWindow',
+                request_serializer=shardboard_dot_v1_dot_rewards__pb2.SettleWindowRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_rewards__pb2.SettleWindowResponse.FromString,
+                _registered_method=True)
+        self.ListSettlements = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListSettlements',
+                request_serializer=shardboard_dot_v1_dot_rewards__pb2.ListSettlementsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_rewards__pb2.SettlementPage.FromString,
+                _registered_method=True)
+        self.GetReward = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/GetReward',
+                request_serializer=shardboard_dot_v1_dot_rewards__pb2.GetRewardRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_rewards__pb2.GetRewardResponse.FromString,
+                _registered_method=True)
+        self.ListRewards = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListRewards',
+                request_serializer=shardboard_dot_v1_dot_rewards__pb2.ListRewardsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_rewards__pb2.RewardPage.FromString,
+                _registered_method=True)
+        self.ListTierChanges = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListTierChanges',
+                request_serializer=shardboard_dot_v1_dot_rewards__pb2.ListTierChangesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_rewards__pb2.TierChangePage.FromString,
+                _registered_method=True)
         self.Verify = channel.unary_stream(
                 '/shardboard.v1.Leaderboards/Verify',
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.VerifyRequest.SerializeToString,
@@ -298,7 +324,7 @@ class LeaderboardsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListBoards(self, request, context):
-        """Every board. A reply of 5,000 always fits in 4 MiB.
+        """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -551,6 +577,42 @@ class LeaderboardsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SettleWindow(self, request, context):
+        """Freezes a closed window's standings, and cuts them into tiers. It sends any number of `progress`
+        messages, then one `result`. The same tiers give the same settlement, and others ALREADY_EXISTS.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSettlements(self, request, context):
+        """A board's settlements with all their revisions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetReward(self, request, context):
+        """A player's rank, score and tier in a settlement.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRewards(self, request, context):
+        """The players in a tier of a settlement. A stored cursor resumes a payout at any time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTierChanges(self, request, context):
+        """The players whose tier differs between a revision of a settlement and the one before.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Verify(self, request, context):
         """Compares Redis with the ledger, player by player. Like the three jobs below, it sends any number of
         `progress` messages, then one `result`.
@@ -777,6 +839,31 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     servicer.ListActions,
                     request_deserializer=shardboard_dot_v1_dot_players__pb2.ListActionsRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_players__pb2.ListActionsResponse.SerializeToString,
+            ),
+            'SettleWindow': grpc.unary_stream_rpc_method_handler(
+                    servicer.SettleWindow,
+                    request_deserializer=shardboard_dot_v1_dot_rewards__pb2.SettleWindowRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_rewards__pb2.SettleWindowResponse.SerializeToString,
+            ),
+            'ListSettlements': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSettlements,
+                    request_deserializer=shardboard_dot_v1_dot_rewards__pb2.ListSettlementsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_rewards__pb2.SettlementPage.SerializeToString,
+            ),
+            'GetReward': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReward,
+                    request_deserializer=shardboard_dot_v1_dot_rewards__pb2.GetRewardRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_rewards__pb2.GetRewardResponse.SerializeToString,
+            ),
+            'ListRewards': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRewards,
+                    request_deserializer=shardboard_dot_v1_dot_rewards__pb2.ListRewardsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_rewards__pb2.RewardPage.SerializeToString,
+            ),
+            'ListTierChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTierChanges,
+                    request_deserializer=shardboard_dot_v1_dot_rewards__pb2.ListTierChangesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_rewards__pb2.TierChangePage.SerializeToString,
             ),
             'Verify': grpc.unary_stream_rpc_method_handler(
                     servicer.Verify,
@@ -1861,6 +1948,141 @@ class Leaderboards:
             '/shardboard.v1.Leaderboards/ListActions',
             shardboard_dot_v1_dot_players__pb2.ListActionsRequest.SerializeToString,
             shardboard_dot_v1_dot_players__pb2.ListActionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SettleWindow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/SettleWindow',
+            shardboard_dot_v1_dot_rewards__pb2.SettleWindowRequest.SerializeToString,
+            shardboard_dot_v1_dot_rewards__pb2.SettleWindowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSettlements(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListSettlements',
+            shardboard_dot_v1_dot_rewards__pb2.ListSettlementsRequest.SerializeToString,
+            shardboard_dot_v1_dot_rewards__pb2.SettlementPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReward(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/GetReward',
+            shardboard_dot_v1_dot_rewards__pb2.GetRewardRequest.SerializeToString,
+            shardboard_dot_v1_dot_rewards__pb2.GetRewardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRewards(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListRewards',
+            shardboard_dot_v1_dot_rewards__pb2.ListRewardsRequest.SerializeToString,
+            shardboard_dot_v1_dot_rewards__pb2.RewardPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTierChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListTierChanges',
+            shardboard_dot_v1_dot_rewards__pb2.ListTierChangesRequest.SerializeToString,
+            shardboard_dot_v1_dot_rewards__pb2.TierChangePage.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,6 +8,7 @@ from grpc import aio as _aio
 from shardboard.v1 import leaderboards_pb2 as _leaderboards_pb2
 from shardboard.v1 import packed_pb2 as _packed_pb2
 from shardboard.v1 import players_pb2 as _players_pb2
+from shardboard.v1 import rewards_pb2 as _rewards_pb2
 from shardboard.v1 import types_pb2 as _types_pb2
 from shardboard.v1 import views_pb2 as _views_pb2
 import abc as _abc_1
@@ -53,7 +54,7 @@ class LeaderboardsStub:
     GetBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]
     """A board's settings and size."""
     ListBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]
-    """Every board. A reply of 5,000 always fits in 4 MiB."""
+    """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB."""
     DeleteBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.DeleteBoardRequest, _types_pb2.Board]
     """Deletes a board with its scores, and returns it as it was."""
     GetBoardStatus: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardStatusRequest, _types_pb2.BoardStatus]
@@ -128,6 +129,18 @@ class LeaderboardsStub:
     """A player's score, ban, segments and retained events."""
     ListActions: _grpc.UnaryUnaryMultiCallable[_players_pb2.ListActionsRequest, _players_pb2.ListActionsResponse]
     """What admins have done to a board, newest first. It outlives the board."""
+    SettleWindow: _grpc.UnaryStreamMultiCallable[_rewards_pb2.SettleWindowRequest, _rewards_pb2.SettleWindowResponse]
+    """Freezes a closed window's standings, and cuts them into tiers. It sends any number of `progress`
+    messages, then one `result`. The same tiers give the same settlement, and others ALREADY_EXISTS.
+    """
+    ListSettlements: _grpc.UnaryUnaryMultiCallable[_rewards_pb2.ListSettlementsRequest, _rewards_pb2.SettlementPage]
+    """A board's settlements with all their revisions."""
+    GetReward: _grpc.UnaryUnaryMultiCallable[_rewards_pb2.GetRewardRequest, _rewards_pb2.GetRewardResponse]
+    """A player's rank, score and tier in a settlement."""
+    ListRewards: _grpc.UnaryUnaryMultiCallable[_rewards_pb2.ListRewardsRequest, _rewards_pb2.RewardPage]
+    """The players in a tier of a settlement. A stored cursor resumes a payout at any time."""
+    ListTierChanges: _grpc.UnaryUnaryMultiCallable[_rewards_pb2.ListTierChangesRequest, _rewards_pb2.TierChangePage]
+    """The players whose tier differs between a revision of a settlement and the one before."""
     Verify: _grpc.UnaryStreamMultiCallable[_leaderboards_pb2.VerifyRequest, _leaderboards_pb2.VerifyResponse]
     """Compares Redis with the ledger, player by player. Like the three jobs below, it sends any number of
     `progress` messages, then one `result`.
@@ -160,7 +173,7 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     GetBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """A board's settings and size."""
     ListBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]  # type: ignore[assignment]
-    """Every board. A reply of 5,000 always fits in 4 MiB."""
+    """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB."""
     DeleteBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.DeleteBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """Deletes a board with its scores, and returns it as it was."""
     GetBoardStatus: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardStatusRequest, _types_pb2.BoardStatus]  # type: ignore[assignment]
@@ -235,6 +248,18 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """A player's score, ban, segments and retained events."""
     ListActions: _aio.UnaryUnaryMultiCallable[_players_pb2.ListActionsRequest, _players_pb2.ListActionsResponse]  # type: ignore[assignment]
     """What admins have done to a board, newest first. It outlives the board."""
+    SettleWindow: _aio.UnaryStreamMultiCallable[_rewards_pb2.SettleWindowRequest, _rewards_pb2.SettleWindowResponse]  # type: ignore[assignment]
+    """Freezes a closed window's standings, and cuts them into tiers. It sends any number of `progress`
+    messages, then one `result`. The same tiers give the same settlement, and others ALREADY_EXISTS.
+    """
+    ListSettlements: _aio.UnaryUnaryMultiCallable[_rewards_pb2.ListSettlementsRequest, _rewards_pb2.SettlementPage]  # type: ignore[assignment]
+    """A board's settlements with all their revisions."""
+    GetReward: _aio.UnaryUnaryMultiCallable[_rewards_pb2.GetRewardRequest, _rewards_pb2.GetRewardResponse]  # type: ignore[assignment]
+    """A player's rank, score and tier in a settlement."""
+    ListRewards: _aio.UnaryUnaryMultiCallable[_rewards_pb2.ListRewardsRequest, _rewards_pb2.RewardPage]  # type: ignore[assignment]
+    """The players in a tier of a settlement. A stored cursor resumes a payout at any time."""
+    ListTierChanges: _aio.UnaryUnaryMultiCallable[_rewards_pb2.ListTierChangesRequest, _rewards_pb2.TierChangePage]  # type: ignore[assignment]
+    """The players whose tier differs between a revision of a settlement and the one before."""
     Verify: _aio.UnaryStreamMultiCallable[_leaderboards_pb2.VerifyRequest, _leaderboards_pb2.VerifyResponse]  # type: ignore[assignment]
     """Compares Redis with the ledger, player by player. Like the three jobs below, it sends any number of
     `progress` messages, then one `result`.
@@ -288,7 +313,7 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboards_pb2.ListBoardsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboards_pb2.ListBoardsResponse, _abc.Awaitable[_leaderboards_pb2.ListBoardsResponse]]:
-        """Every board. A reply of 5,000 always fits in 4 MiB."""
+        """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB."""
 
     @_abc_1.abstractmethod
     def DeleteBoard(
@@ -573,6 +598,48 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_players_pb2.ListActionsResponse, _abc.Awaitable[_players_pb2.ListActionsResponse]]:
         """What admins have done to a board, newest first. It outlives the board."""
+
+    @_abc_1.abstractmethod
+    def SettleWindow(
+        self,
+        request: _rewards_pb2.SettleWindowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_rewards_pb2.SettleWindowResponse], _abc.AsyncIterator[_rewards_pb2.SettleWindowResponse]]:
+        """Freezes a closed window's standings, and cuts them into tiers. It sends any number of `progress`
+        messages, then one `result`. The same tiers give the same settlement, and others ALREADY_EXISTS.
+        """
+
+    @_abc_1.abstractmethod
+    def ListSettlements(
+        self,
+        request: _rewards_pb2.ListSettlementsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_rewards_pb2.SettlementPage, _abc.Awaitable[_rewards_pb2.SettlementPage]]:
+        """A board's settlements with all their revisions."""
+
+    @_abc_1.abstractmethod
+    def GetReward(
+        self,
+        request: _rewards_pb2.GetRewardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_rewards_pb2.GetRewardResponse, _abc.Awaitable[_rewards_pb2.GetRewardResponse]]:
+        """A player's rank, score and tier in a settlement."""
+
+    @_abc_1.abstractmethod
+    def ListRewards(
+        self,
+        request: _rewards_pb2.ListRewardsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_rewards_pb2.RewardPage, _abc.Awaitable[_rewards_pb2.RewardPage]]:
+        """The players in a tier of a settlement. A stored cursor resumes a payout at any time."""
+
+    @_abc_1.abstractmethod
+    def ListTierChanges(
+        self,
+        request: _rewards_pb2.ListTierChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_rewards_pb2.TierChangePage, _abc.Awaitable[_rewards_pb2.TierChangePage]]:
+        """The players whose tier differs between a revision of a settlement and the one before."""
 
     @_abc_1.abstractmethod
     def Verify(

@@ -320,6 +320,74 @@ class Profile(_message.Message):
 Global___Profile: _TypeAlias = Profile  # noqa: Y015
 
 @_typing.final
+class Tier(_message.Message):
+    """A level of reward, with one of two limits. A player gets the first tier whose limit they are within."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    MAX_RANK_FIELD_NUMBER: _builtins.int
+    MAX_PERCENT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """1 to 64 bytes."""
+    max_rank: _builtins.int
+    max_percent: _builtins.str
+    """The highest value of 100 * rank / total: a decimal string above 0 and up to 100, such as "0.5"."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        max_rank: _builtins.int | None = ...,
+        max_percent: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_percent", b"_max_percent", "_max_rank", b"_max_rank", "max_percent", b"max_percent", "max_rank", b"max_rank"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_percent", b"_max_percent", "_max_rank", b"_max_rank", "max_percent", b"max_percent", "max_rank", b"max_rank", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_percent: _TypeAlias = _typing.Literal["max_percent"]  # noqa: Y015
+    _WhichOneofArgType__max_percent: _TypeAlias = _typing.Literal["_max_percent", b"_max_percent"]  # noqa: Y015
+    _WhichOneofReturnType__max_rank: _TypeAlias = _typing.Literal["max_rank"]  # noqa: Y015
+    _WhichOneofArgType__max_rank: _TypeAlias = _typing.Literal["_max_rank", b"_max_rank"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_percent) -> _WhichOneofReturnType__max_percent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rank) -> _WhichOneofReturnType__max_rank | None: ...
+
+Global___Tier: _TypeAlias = Tier  # noqa: Y015
+
+@_typing.final
+class RewardRule(_message.Message):
+    """Settles each window of one kind, unasked and once."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WINDOW_FIELD_NUMBER: _builtins.int
+    TIERS_FIELD_NUMBER: _builtins.int
+    SETTLE_AFTER_S_FIELD_NUMBER: _builtins.int
+    window: _builtins.str
+    """Such as "weekly", "season" or the name of a schedule."""
+    settle_after_s: _builtins.int
+    """How long after the window closes. Up to 365 days."""
+    @_builtins.property
+    def tiers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tier]:
+        """1 to 100, best first."""
+
+    def __init__(
+        self,
+        *,
+        window: _builtins.str = ...,
+        tiers: _abc.Iterable[Global___Tier] | None = ...,
+        settle_after_s: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["settle_after_s", b"settle_after_s", "tiers", b"tiers", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RewardRule: _TypeAlias = RewardRule  # noqa: Y015
+
+@_typing.final
 class Error(_message.Message):
     """Why one item of a batch or a stream was refused."""
 
@@ -373,6 +441,7 @@ class Board(_message.Message):
     BOUNDS_FIELD_NUMBER: _builtins.int
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     SCHEDULES_FIELD_NUMBER: _builtins.int
+    REWARDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: Global___Layout.ValueType
     shards: _builtins.int
@@ -411,6 +480,8 @@ class Board(_message.Message):
     def bounds(self) -> Global___Bounds: ...
     @_builtins.property
     def schedules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule]: ...
+    @_builtins.property
+    def rewards(self) -> _containers.RepeatedCompositeFieldContainer[Global___RewardRule]: ...
     def __init__(
         self,
         *,
@@ -436,10 +507,11 @@ class Board(_message.Message):
         bounds: Global___Bounds | None = ...,
         window_retention_s: _builtins.int | None = ...,
         schedules: _abc.Iterable[Global___Schedule] | None = ...,
+        rewards: _abc.Iterable[Global___RewardRule] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time", "rolling_days", b"rolling_days", "season", b"season", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_subscore: _TypeAlias = _typing.Literal["max_subscore"]  # noqa: Y015
     _WhichOneofArgType__max_subscore: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore"]  # noqa: Y015
@@ -809,7 +881,7 @@ class Progress(_message.Message):
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     job: _builtins.str
-    """"rebuild", "reshard", "rebalance", "refill" or "verify". More may be added."""
+    """"rebuild", "reshard", "rebalance", "refill", "verify" or "settle". More may be added."""
     done: _builtins.int
     total: _builtins.int
     def __init__(

@@ -64,7 +64,7 @@ class Cause(TypedDict):
     """`code` is the name of a gRPC status. `message` is for people.
 
     With `NOT_FOUND`, `missing` is what was not found: `route`, `board`, `window`, `player`, `profile`,
-    `rank`, `match`, `contest` or `team`. More kinds may be added.
+    `rank`, `settlement`, `tier`, `match`, `contest` or `team`. More kinds may be added.
     """
 
     code: str

@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from coordinator.ledger.migrations import boards, contests, events, views, webhooks
+from coordinator.ledger.migrations import boards, contests, events, settlements, views, webhooks
 from shardboard.errors import FailedPreconditionError
 
 # A step has one module for each feature that it adds tables for.
@@ -11,7 +11,10 @@ _STEPS: tuple[tuple[ModuleType, ...], ...] = (
     (contests,),
     (views,),
     (events,),
-    (webhooks,),
+    (
+        webhooks,
+        settlements,
+    ),
 )
 
 SQLITE_STEPS: tuple[str, ...] = tuple("".join(part.SQLITE for part in step) for step in _STEPS)

@@ -11,10 +11,12 @@ from time import perf_counter
 from typing import Any
 
 from psycopg import Connection
+from psycopg.errors import InvalidCursorName
 
-from coordinator.ledger.dialect import Columns, Dialect, Rows, matching
+from coordinator.ledger.dialect import Columns, Dialect, Rows, T, matching
 from coordinator.ledger.postgres.schema import check_version
 from coordinator.ledger.records import to_json
+from shardboard.errors import UnavailableError
 from sharding.changes import Changes
 
 # A newer coordinator may have migrated the ledger since this one started.
@@ -81,6 +83,19 @@ class PostgresDialect(Dialect):
     def delete_first(self, table: str, key: str, selection: str, *parameters: Any) -> int:
         found = f"SELECT ctid FROM {table} {selection} FOR UPDATE SKIP LOCKED"
         return self.execute(f"DELETE FROM {table} WHERE ctid = ANY (ARRAY({found}))", *parameters)
+
+    def hold(self, name: str, query: str, *, by_index: bool = False) -> None:
+        if by_index:
+            self.connection.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
+        # WITH HOLD copies the rows at the commit.
+        self.connection.execute(f"DECLARE {name} NO SCROLL CURSOR WITH HOLD FOR {query}".encode())
+
+    def next_held(self, name: str, columns: str, done: int, limit: int, kind: type[T]) -> list[T]:
+        try:
+            rows: Any = self.connection.execute(f"FETCH {limit:d} FROM {name}".encode(), prepare=False)
+        except InvalidCursorName:  # the pool has connected anew, and the rows went with the old session
+            raise UnavailableError("the ledger's connection was lost part-way: start again") from None
+        return list(rows.fetchall())
 
     def clock(self) -> float:
         return float(self.value("SELECT date_part('epoch', clock_timestamp())"))

@@ -10,10 +10,9 @@ from typing import Self
 import anyio
 import psycopg
 from psycopg import Connection
-from psycopg.errors import InvalidCursorName
 
 from coordinator.base import metrics
-from coordinator.ledger.base import DEFERRED, RENEWALS, Ledger, SortedCopy, T
+from coordinator.ledger.base import DEFERRED, RENEWALS, Ledger, Scan, T
 from coordinator.ledger.disk import Disk
 from coordinator.ledger.postgres.checks import old_snapshot, take_disk_space
 from coordinator.ledger.postgres.dialect import PostgresDialect
@@ -28,8 +27,7 @@ from coordinator.ledger.postgres.pool import (
 from coordinator.ledger.postgres.schema import migrate
 from coordinator.ledger.postgres.watchdog import Watchdog
 from coordinator.ledger.session import Session
-from shardboard.errors import FailedPreconditionError, UnavailableError
-from sharding.keys import Point
+from shardboard.errors import FailedPreconditionError
 
 _READERS = 4
 _COMMIT_LANES = 4
@@ -85,25 +83,12 @@ class PostgresLedger(Ledger):
     async def read(self, work: Callable[[Session], T]) -> T:
         return await self._readers.transact(READ, self._in_session(work))
 
-    async def scan(self, work: Callable[[Session], T]) -> T:
-        async with self._own_connection() as connection:
-            return await connection.transact(READ, self._in_session(work))
-
     @asynccontextmanager
-    async def sorted_copy(self, board_id: int) -> AsyncIterator[SortedCopy]:
-        # WITH HOLD copies the rows at the commit, so a slow reader does not hold up vacuum.
-        sql = f"""DECLARE standings NO SCROLL CURSOR WITH HOLD FOR
-                  SELECT sort_key, player FROM scores WHERE board = {board_id:d} ORDER BY sort_key, player"""
-        async with self._own_connection() as connection:
-            await connection.transact(READ, lambda c: c.execute(sql.encode()))
-            yield _SortedCopy(connection)
-
-    @asynccontextmanager
-    async def _own_connection(self) -> AsyncIterator[Pool]:
+    async def scans(self) -> AsyncIterator[Scan]:
         connection = Pool(self._url, "scan", self._watchdog)
         self._scans.add(connection)
         try:
-            yield connection
+            yield lambda work: connection.transact(READ, self._in_session(work))
         finally:
             self._scans.remove(connection)
             with anyio.CancelScope(shield=True):
@@ -124,15 +109,3 @@ class PostgresLedger(Ledger):
         await asyncio.gather(self._readers.aclose(interrupt=True), *(pool.aclose() for pool in self._writers))
         self._watchdog.stop()
         await self._pinger.aclose(interrupt=True)
-
-
-class _SortedCopy:
-    def __init__(self, connection: Pool) -> None:
-        self._connection = connection
-
-    async def next_points(self, limit: int) -> list[Point]:
-        sql = f"FETCH {limit:d} FROM standings".encode()
-        try:
-            return await self._connection.transact(READ, lambda c: c.execute(sql, prepare=False).fetchall())
-        except InvalidCursorName:  # the pool has connected anew, and the copy went with the old session
-            raise UnavailableError("the ledger's connection was lost part-way: start again") from None

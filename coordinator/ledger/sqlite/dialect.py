@@ -4,8 +4,9 @@ from time import time
 from typing import Any
 
 import apsw
+import msgspec
 
-from coordinator.ledger.dialect import Columns, Dialect, Rows
+from coordinator.ledger.dialect import Columns, Dialect, Rows, T
 from coordinator.ledger.records import to_json
 
 
@@ -65,6 +66,14 @@ class SqliteDialect(Dialect):
         self.execute("UPDATE boards SET state = ? WHERE id = ?", state, board_id)
         if name is None:  # setting an unchanged name would still rewrite its index
             self.execute("UPDATE boards SET name = NULL WHERE id = ?", board_id)
+
+    def hold(self, name: str, query: str, *, by_index: bool = False) -> None:
+        self.execute(f"CREATE TEMP TABLE {name} AS {query}")
+
+    def next_held(self, name: str, columns: str, done: int, limit: int, kind: type[T]) -> list[T]:
+        sql = f"""SELECT json_group_array(json_array({columns}) ORDER BY rowid)
+                  FROM temp.{name} WHERE rowid > ?1 AND rowid <= ?1 + ?2"""
+        return msgspec.json.decode(self.value(sql, done, limit), type=list[kind])  # type: ignore[valid-type]
 
     def clock(self) -> float:
         return time()

@@ -11,9 +11,8 @@ from typing import Self
 
 import anyio
 import apsw
-import msgspec
 
-from coordinator.ledger.base import Ledger, SortedCopy, T
+from coordinator.ledger.base import Ledger, Scan, T
 from coordinator.ledger.disk import PROBE_BYTES, Disk, DiskFullError
 from coordinator.ledger.migrations import check_format_is_known
 from coordinator.ledger.session import Session
@@ -22,7 +21,6 @@ from coordinator.ledger.sqlite.dialect import SqliteDialect
 from coordinator.ledger.sqlite.read_ahead import ReadAhead
 from coordinator.ledger.sqlite.schema import FORMAT, check_format, connect, migrate
 from shardboard.errors import FailedPreconditionError, UnavailableError
-from sharding.keys import Point
 
 _READERS = 4
 _BUSY_TIMEOUT_MS = 30_000
@@ -133,25 +131,12 @@ class SqliteLedger(Ledger):
     async def read(self, work: Callable[[Session], T]) -> T:
         return await self._readers.transact("BEGIN", _in_session(work))
 
-    async def scan(self, work: Callable[[Session], T]) -> T:
-        async with self._own_connection() as connection:
-            return await connection.transact("BEGIN", _in_session(work))
-
     @asynccontextmanager
-    async def sorted_copy(self, board_id: int) -> AsyncIterator[SortedCopy]:
-        # A copy, because a transaction left open for a slow reader would let the WAL grow for ever.
-        sql = """CREATE TEMP TABLE standings AS
-                 SELECT sort_key, player FROM scores WHERE board = ? ORDER BY sort_key, player"""
-        async with self._own_connection() as connection:
-            await connection.transact("BEGIN", lambda c: c.execute(sql, (board_id,)).get)
-            yield _SortedCopy(connection)
-
-    @asynccontextmanager
-    async def _own_connection(self) -> AsyncIterator[_Connections]:
+    async def scans(self) -> AsyncIterator[Scan]:
         connection = _Connections(self._path, 1, {})
         connection.stop_on_close()
         try:
-            yield connection
+            yield lambda work: connection.transact("BEGIN", _in_session(work))
         finally:
             with anyio.CancelScope(shield=True):
                 await connection.aclose()
@@ -165,19 +150,6 @@ class SqliteLedger(Ledger):
         await self._readers.aclose()
         await self._writer.aclose()
         await asyncio.to_thread(self._checkpoints.close)
-
-
-class _SortedCopy:
-    def __init__(self, connection: _Connections) -> None:
-        self._connection = connection
-        self._read = 0
-
-    async def next_points(self, limit: int) -> list[Point]:
-        sql = """SELECT json_group_array(json_array(sort_key, player) ORDER BY rowid)
-                 FROM standings WHERE rowid > ?1 AND rowid <= ?1 + ?2"""
-        found = await self._connection.transact("BEGIN", lambda c: c.execute(sql, (self._read, limit)).get)
-        self._read += limit
-        return msgspec.json.decode(found, type=list[Point])
 
 
 def _in_session(work: Callable[[Session], T]) -> Callable[[apsw.Connection], T]:

@@ -8,14 +8,18 @@ import pytest
 from coordinator.ledger import Session
 from coordinator.ledger.postgres import pool, schema
 from coordinator.ledger.postgres.dialect import PostgresDialect
+from coordinator.ledger.records import to_json
+from coordinator.ledger.settled_chunks import Place
 from coordinator.ledger.sqlite.dialect import SqliteDialect
 from coordinator.ledger.sqlite.schema import migrate
+from coordinator.model.settlements import Chunk, SettlementKey, SettlementRecord
 from coordinator.model.views import Member
 from sharding.changes import Changes
 from tests.support.events import remember, seen
 
 ROWS = 2_000
 PAYLOAD = 1, 5, None, None, None, None, False
+SETTLED = SettlementKey(3, "w7", 1)
 
 CALLS = {
     "keys": lambda s: s.keys(1, ["p7", "absent"]),
@@ -51,6 +55,17 @@ CALLS = {
     "add_action": lambda s: s.players.add_action("b", 0, "ban", None, "p7", "", ""),
     "actions of a player": lambda s: s.players.actions("b", "p7", ROWS, 5),
     "anonymise_actions": lambda s: s.players.anonymise_actions("b", "p7"),
+    "a settlement": lambda s: s.settlements.get(SETTLED),
+    "the latest settlement": lambda s: s.settlements.latest(1, "w7"),
+    "revisions of a settlement": lambda s: s.settlements.revisions(1, "w7", 9, 5),
+    "settlements made": lambda s: s.settlements.made(1, ROWS // 2, 5),
+    "settlements made since": lambda s: s.settlements.made_after(1, s.settlements.last_number(1) - 5),
+    "settlements unmade": lambda s: s.settlements.unmade(1),
+    "settlements due": lambda s: s.settlements.due(0, 5),
+    "purge settlements": lambda s: s.settlements.purge(3, 5),
+    "settled players after": lambda s: s.settled_chunks.after(Place(SETTLED, "player", (0, "p4")), 3),
+    "remove settled players": lambda s: s.settled_chunks.remove([Place(SETTLED, "player", (0, "p4"))]),
+    "drop settled chunks": lambda s: s.settled_chunks.drop(SETTLED, 5),
     "earliest webhooks": lambda s: s.outbox.earliest_times(),
     "claim webhooks": lambda s: s.outbox.claim(5, 5, lambda _: 1),
     "delete webhooks": lambda s: s.outbox.delete(["p7", "absent"]),
@@ -66,6 +81,9 @@ def fill(session):
     for at in range(ROWS):
         session.append_log(1, Changes(at, [f"p{at}"], [None], [at]))
         session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
+        record = to_json(SettlementRecord(key=SettlementKey(1, f"w{at}", 1), due_at=None))
+        session._sql.execute("INSERT INTO settlements VALUES (1, ?, 1, ?, NULL, ?)", f"w{at}", at, record)
+    session.settled_chunks.add([(SETTLED, Chunk("player", [f"p{at}"], [[at]])) for at in range(ROWS)])
     session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
     session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
     session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})

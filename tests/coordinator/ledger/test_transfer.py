@@ -6,6 +6,7 @@ from coordinator import Coordinator
 from shardboard import FailedPreconditionError, Profile
 from tests.coordinator.cli.stack import failure, shardboard
 from tests.support.model import assert_agrees, load, population
+from tests.support.rewards import TIERS
 from tests.support.views import crowd, until_archived
 
 
@@ -41,11 +42,13 @@ async def test_scores_event_ids_and_cursors_survive_and_the_file_is_served_no_mo
             pass
 
 
-async def test_views_bans_versions_profiles_and_actions_survive(settings, moved, move):
+async def test_views_bans_versions_profiles_settlements_and_actions_survive(settings, moved, move):
     async def everything(api):
         pages = [
             await api.top("b", window=w, segment="region=eu", profiles=True) for w in (None, "season:s1")
         ]
+        pages += await api.list_settlements("b"), await api.list_rewards("b", "season:s1")
+        pages.append(await api._context.ledger.read(lambda s: sorted(s._sql.rows("SELECT * FROM outbox"))))
         return pages, await api.history("b", "p1"), await api.list_actions("b"), await api.list_windows("b")
 
     async with Coordinator(settings) as api:
@@ -56,6 +59,7 @@ async def test_views_bans_versions_profiles_and_actions_survive(settings, moved,
         await api.ban("b", "p1")
         await api.start_season("b", "s2")
         await until_archived(api, "season:s1")
+        await api.settle("b", "season:s1", TIERS)
         before = await everything(api)
     assert move().stdout.startswith("Moved 1 board and ")
     async with Coordinator(moved) as api:

@@ -29,6 +29,7 @@ from shardboard.v1 import leaderboards_pb2
 from shardboard.wire.rpcs import METHODS
 from tests.support.http import bearer, server_events
 from tests.support.keys import add_key
+from tests.support.rewards import ONE, TIERS, closed_season
 
 B = "/v1/boards/b"
 EVENT = {"player_id": "ann", "value": 9}
@@ -36,6 +37,7 @@ ONCE = EVENT | {"event_id": "once"}
 VIEWS = {"player_id": "ann", "views": [{"board": "b"}]}
 IDS = {"player_ids": ["ann"]}
 BOB = f"{B}/players/bob"
+PAID, SETTLE = "/v1/boards/paid", {"window": ONE, "tiers": [{"name": "gold", "max_rank": 3}]}
 
 
 async def first(stream):
@@ -74,6 +76,11 @@ OPERATIONS = [
     ("admin", lambda c: c.start_season("b", "one"), "POST", f"{B}/seasons", {"name": "two"}),
     ("admin", lambda c: c.update_board("b", windows=["daily"]), "PATCH", B, {"windows": []}),
     ("admin", lambda c: c.end_window("b", "season"), "POST", f"{B}/windows/season/end", {}),
+    ("admin", lambda c: c.settle("paid", ONE, TIERS[:1]), "POST", f"{PAID}/settlements", SETTLE),
+    ("read", lambda c: c.list_settlements("paid"), "GET", f"{PAID}/settlements", None),
+    ("read", lambda c: c.reward("paid", "ann", ONE), "GET", f"{PAID}/players/ann/reward?window={ONE}", None),
+    ("read", lambda c: c.list_rewards("paid", ONE), "GET", f"{PAID}/rewards?window={ONE}", None),
+    ("read", lambda c: c.list_tier_changes("paid", ONE), "GET", f"{PAID}/tier-changes?window={ONE}", None),
     ("admin", lambda c: c.set_bounds("b", Bounds()), "PUT", f"{B}/bounds", {}),
     ("admin", lambda c: c.ban("b", "bob"), "POST", f"{BOB}/ban", {}),
     ("admin", lambda c: c.unban("b", "bob"), "POST", f"{BOB}/unban", {}),
@@ -120,6 +127,9 @@ async def is_allowed(call):
 
 @pytest.mark.parametrize("scope", ["read", "write", "admin"])
 async def test_a_scope_opens_its_own_operations_and_no_others(server, http, keys_file, coordinator, scope):
+    await closed_season(coordinator, {"ann": 1}, board="paid")
+    for supersedes in (None, 1):
+        await coordinator.settle("paid", ONE, TIERS[:1], supersedes=supersedes)
     secret = add_key(keys_file, "k", scope)
     async with connect(server, secret) as client:
         for needed, call, method, path, body in OPERATIONS:

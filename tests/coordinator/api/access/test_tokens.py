@@ -25,6 +25,7 @@ from tests.coordinator.api.access.test_guarded import METHODS, ReachedError, Ung
 from tests.support.http import JSON, bearer, body, refusal
 from tests.support.keys import add_key
 from tests.support.players import SECRET
+from tests.support.rewards import ONE, TIERS, closed_season
 
 B = "/v1/boards/b"
 OTHER_SECRET = "another-secret-of-more-than-32-bytes"
@@ -96,6 +97,15 @@ async def test_a_player_reads_the_top_and_their_standing_neighbours_and_friends(
     assert body(await http.get(f"{B}/players/bob"))["score"] == 30
 
 
+async def test_a_player_reads_their_own_reward_and_no_other(coordinator, http):
+    await closed_season(coordinator, {"bob": 1, "cy": 2})
+    await coordinator.settle("b", ONE, TIERS)
+    http.headers.update(bearer(signed()))
+    assert body(await http.get(f"{B}/players/bob/reward?window={ONE}"))["rank"] == 2
+    for path in ("players/cy/reward", "rewards"):
+        assert refusal(await http.get(f"{B}/{path}?window={ONE}")) == (403, "PERMISSION_DENIED")
+
+
 @pytest.mark.usefixtures("two_boards")
 async def test_a_player_cannot_send_the_large_bodies_that_a_key_can(http, keys_file):
     async def status(secret, size):
@@ -106,7 +116,7 @@ async def test_a_player_cannot_send_the_large_bodies_that_a_key_can(http, keys_f
     assert await status(add_key(keys_file, "k", "read"), 2**20) == 200
 
 
-ALLOWED = {"top", "rank", "ranks", "rank_columns", "friends", "rank_on_boards"}
+ALLOWED = {"top", "rank", "ranks", "rank_columns", "friends", "rank_on_boards", "reward"}
 
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.__qualname__)

@@ -36,6 +36,7 @@ BOARD = {"name": "b", "layout": "range", "shards": 2, "decimals": 2, "ties": "ea
 CALENDAR = {"epoch": "2020-01-01T00:00:00Z", "windows": ["monthly"], "season": "one", "rolling_days": 2}
 TEAMS = [{"team_id": n, "athletes": [0, n], "captain": 0, "vice_captain": n} for n in (1, 2)]
 ENTRIES = [{"contest_id": 1, "team_id": n} for n in (1, 2)]
+TIERS = [{"name": "gold", "max_rank": 1}, {"name": "silver", "max_percent": 0.5}]
 PRIZES = [{"first_rank": 1, "last_rank": 1, "amount": 100}]
 
 # In this order, each call succeeds.
@@ -85,6 +86,13 @@ TOUR = [
     ("POST", f"{P}/unban", {}),
     ("POST", f"{P}/correct", {"score": 1.25, "window": "season"}),
     ("POST", f"{B}/seasons", {"name": "two"}),
+    ("PATCH", B, {"rewards": [{"window": "monthly", "tiers": TIERS, "settle_after_s": 60}]}),
+    ("POST", f"{B}/settlements", {"window": "season:one", "tiers": TIERS}),
+    ("POST", f"{B}/settlements", {"window": "season:one", "tiers": TIERS[1:], "supersedes": 1}),
+    ("GET", f"{B}/settlements?limit=1", None),
+    ("GET", f"{P}/reward?window=season:one", None),
+    ("GET", f"{B}/rewards?window=season:one&revision=1&tier=gold", None),
+    ("GET", f"{B}/tier-changes?window=season:one", None),
     ("POST", f"{B}/verify", {}),
     ("POST", f"{B}/rebalance", {"dry_run": True}),
     ("POST", f"{B}/rebuild", {"in_place": False}),

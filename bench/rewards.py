@@ -1,0 +1,155 @@
+"""`shardboard-bench rewards`: settling a window against archiving it, while writes go on."""
+
+import asyncio
+from collections.abc import Awaitable
+from itertools import cycle
+from time import perf_counter
+from typing import Annotated
+
+import numpy as np
+import typer
+from msgspec import Struct
+
+from bench.checks import WrongAnswerError
+from bench.journal import Journal
+from bench.load import load, settle
+from bench.measure import Latency, open_loop, run_benchmark
+from bench.options import Directory, DistributionName, JsonFile, Players, Seconds, checked_players
+from bench.population import Population, indexes_of, player_ids
+from bench.ratios import Comparison, Target
+from bench.stack import Stack
+from bench.subject import DELTA, random_players
+from shardboard import SubmitResult, Tier, WindowSettlement
+from shardboard.limits import MAX_PAGE
+from shardboard.types import Layout
+
+_WINDOW = "season:first"
+_PERCENTS = {"gold": 1, "silver": 10, "bronze": 50}
+_CHECKED_PLAYERS = 300
+_POLL_S = 0.1
+_MIB = 2**20
+
+
+class Phase(Struct, frozen=True, kw_only=True):
+    seconds: float
+    writes: Latency
+    rss_before_bytes: int
+    rss_peak_bytes: int
+    ledger_growth_bytes: int
+
+    def line(self) -> str:
+        rss, peak, growth = (
+            size / _MIB for size in (self.rss_before_bytes, self.rss_peak_bytes, self.ledger_growth_bytes)
+        )
+        delays = f"write p99 {self.writes.p99_ms:.1f} ms, slowest {self.writes.max_ms:.0f} ms"
+        return f"{self.seconds:.1f} s; {delays}; RSS {rss:,.0f} to {peak:,.0f} MiB; ledger +{growth:,.0f} MiB"
+
+
+def rewards_command(
+    players: Players = "1M",
+    layout: Annotated[Layout, typer.Option(help="The board's layout.")] = "hash",
+    distribution: DistributionName = "points",
+    seconds: Seconds = 10.0,
+    rate: Annotated[int, typer.Option(min=10, help="Writes a second throughout.")] = 1_000,
+    directory: Directory = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Measure the time to settle a season against the time to archive it, with memory and write delays."""
+    population = Population(checked_players(players), distribution)
+    options = {"players": population.size, "layout": layout, "distribution": distribution, "rate": rate}
+    journal = Journal(json_file, "rewards", options | {"seconds": seconds})
+
+    async def measure() -> None:
+        async with Stack(directory) as stack:
+            journal.describe(stack.machine())
+            await measure_rewards(stack, population, layout, seconds, rate, journal)
+
+    run_benchmark(measure())
+    journal.finish()
+
+
+async def measure_rewards(
+    stack: Stack, population: Population, layout: Layout, seconds: float, rate: int, journal: Journal
+) -> None:
+    client, board = stack.client, await stack.create_board(layout, season="first")
+    await load(client, board, population)
+    await client.reshard(board, shards=16)  # returns when the season has finished growing into its shards
+    await settle(client, board)
+    players, written = cycle(random_players(population)), list[str]()
+
+    async def write(player: str) -> SubmitResult:
+        return await client.submit(board, player, delta=DELTA)
+
+    async def phase(name: str, work: Awaitable[object]) -> Phase:
+        rss, ledger_bytes, delays = [stack.coordinator_rss_bytes()], stack.ledger_bytes(), list[float]()
+
+        async def timed() -> float:
+            started, job = perf_counter(), asyncio.ensure_future(work)
+            while not (await asyncio.wait([job], timeout=_POLL_S))[0]:
+                rss.append(stack.coordinator_rss_bytes())
+            job.result()
+            return perf_counter() - started
+
+        running = asyncio.ensure_future(timed())
+        while not running.done():  # Short runs, so that few of the writes come after the work has ended.
+            run = await open_loop(write, players, per_s=rate, seconds=min(seconds, 0.5))
+            written.extend(run.items)
+            delays += run.delays_s + run.unsent_delays_s
+        result = Phase(
+            seconds=running.result(),
+            writes=Latency.of(delays),
+            rss_before_bytes=rss[0],
+            rss_peak_bytes=max(rss),
+            ledger_growth_bytes=stack.ledger_bytes() - ledger_bytes,
+        )
+        journal.add(name, result, result.line())
+        return result
+
+    async def archive() -> None:
+        while (await client.list_windows(board))[-1].state != "archived":  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_S)
+
+    await phase("warm-up", asyncio.sleep(seconds))
+    final = population.after(indexes_of(written), DELTA)
+    await client.start_season(board, "second")
+    archiving = await phase("archiving", archive())
+    await stack.await_freed()
+    before = await phase("before", asyncio.sleep(seconds))
+    tiers = [Tier(name=name, max_percent=percent) for name, percent in _PERCENTS.items()]
+    settling = await phase("settling", client.settle(board, _WINDOW, tiers))
+    await phase("revising", client.settle(board, _WINDOW, tiers[:2], supersedes=1))
+
+    time = Comparison.of(
+        "settling", [settling.seconds], "archiving", [archiving.seconds], "s", Target("at most", 1)
+    )
+    journal.add("time", time, *time.lines())
+    p99 = Comparison.of(
+        "settling", [settling.writes.p99_ms], "before", [before.writes.p99_ms], "ms", Target("at most", 2)
+    )
+    journal.add("write p99", p99, *p99.lines())
+    await _check_rewards(stack, board, final)
+    await _measure_payout(stack, board, (await client.list_settlements(board)).settlements[0], journal)
+
+
+async def _check_rewards(stack: Stack, board: str, final: Population) -> None:
+    """Compares the first revision with ranks that are counted from the generator."""
+    indexes = np.unique(final.sample(_CHECKED_PLAYERS))
+    scores, ranks = final.scores(indexes).tolist(), final.places(indexes).ranks.tolist()
+    for player, score, rank in zip(player_ids(indexes), scores, ranks, strict=True):
+        tier = next((name for name, percent in _PERCENTS.items() if 100 * rank <= percent * final.size), None)
+        found = await stack.client.reward(board, player, _WINDOW, revision=1)
+        if not found or (found.score, found.rank, found.tier) != (score, rank, tier):
+            raise WrongAnswerError(f"{player} should have {score}, rank {rank} and {tier}, but has {found}")
+
+
+async def _measure_payout(stack: Stack, board: str, made: WindowSettlement, journal: Journal) -> None:
+    started, cursor, paid = perf_counter(), None, 0
+    while True:
+        page = await stack.client.list_rewards(board, _WINDOW, cursor=cursor, limit=MAX_PAGE)
+        paid += len(page.rewards)
+        if not (cursor := page.next_cursor):
+            break
+    per_s = paid / (perf_counter() - started)
+    if paid != (winners := sum(tier.players for tier in made.tiers)):
+        raise WrongAnswerError(f"the pages have {paid:,} players, and the tiers {winners:,}")
+    journal.add("payout", {"players": paid, "per_s": per_s}, f"{paid:,} rewards in pages, {per_s:,.0f}/s")
