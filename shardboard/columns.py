@@ -64,57 +64,13 @@ class EventColumns(Struct, kw_only=True):
     segments: list[str] = []
     """Each is key=value pairs, one to a line."""
     versions: list[str] = []
+    metadata: list[str] = []
+    """Each is a JSON object."""
+    standing: list[bool] = []
+    """Whether each result is to have the previous score and the new standing."""
     backfill: bool = False
     if_absent: bool = False
     lagged: bool = False
-
-
-class ResultColumns(Struct, kw_only=True):
-    """What became of each event. The sparse fields hold positions in the batch."""
-
-    decimals: int
-    score_units: list[int]
-    visible: bool
-    duplicates: list[int] = []
-    scoreless: list[int] = []
-    banned: list[int] = []
-    stale: list[int] = []
-    skipped: list[int] = []
-    """The values that `if_absent` left out."""
-    missed: dict[int, tuple[str, ...]] = {}
-    errors: dict[int, ShardboardError] = {}
-
-    def extend(self, later: "ResultColumns") -> None:
-        shift = len(self.score_units)
-        self.score_units = self.score_units + later.score_units
-        self.visible &= later.visible
-        self.duplicates += (at + shift for at in later.duplicates)
-        self.scoreless += (at + shift for at in later.scoreless)
-        self.banned += (at + shift for at in later.banned)
-        self.stale += (at + shift for at in later.stale)
-        self.skipped += (at + shift for at in later.skipped)
-        self.missed |= {at + shift: windows for at, windows in later.missed.items()}
-        self.errors |= {at + shift: error for at, error in later.errors.items()}
-
-    def rows(self, player_ids: list[str]) -> list[SubmitResult | ShardboardError]:
-        scores = scores_from_units(self.score_units, self.decimals)
-        rows: list[SubmitResult | ShardboardError]
-        rows = list(map(SubmitResult, player_ids, scores, repeat(False), repeat(self.visible)))
-        for at in self.duplicates:
-            rows[at] = SubmitResult(player_ids[at], scores[at], True, self.visible)
-        for at in self.scoreless:
-            rows[at] = replace(cast(SubmitResult, rows[at]), score=None)
-        for at in self.banned:
-            rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, banned=True)
-        for at in self.stale:
-            rows[at] = replace(cast(SubmitResult, rows[at]), stale=True)
-        for at in self.skipped:
-            rows[at] = replace(cast(SubmitResult, rows[at]), skipped=True)
-        for at, windows in self.missed.items():
-            rows[at] = replace(cast(SubmitResult, rows[at]), missed=windows)
-        for at, error in self.errors.items():
-            rows[at] = error
-        return rows
 
 
 class StandingColumns(Struct, kw_only=True):
@@ -151,6 +107,67 @@ class StandingColumns(Struct, kw_only=True):
         )
         for at in self.absent:
             rows[at] = None
+        for at, error in self.errors.items():
+            rows[at] = error
+        return rows
+
+
+class ResultColumns(Struct, kw_only=True):
+    """What became of each event. The sparse fields hold positions in the batch."""
+
+    decimals: int
+    score_units: list[int]
+    visible: bool
+    duplicates: list[int] = []
+    scoreless: list[int] = []
+    banned: list[int] = []
+    stale: list[int] = []
+    skipped: list[int] = []
+    """The values that `if_absent` left out."""
+    missed: dict[int, tuple[str, ...]] = {}
+    errors: dict[int, ShardboardError] = {}
+    previous_units: dict[int, int] = {}
+    ranked: list[int] = []
+    """The events that `standings` has a row for. Both are added last, to the result of a whole batch."""
+    standings: StandingColumns | None = None
+
+    def extend(self, later: "ResultColumns") -> None:
+        shift = len(self.score_units)
+        self.score_units = self.score_units + later.score_units
+        self.visible &= later.visible
+        self.duplicates += (at + shift for at in later.duplicates)
+        self.scoreless += (at + shift for at in later.scoreless)
+        self.banned += (at + shift for at in later.banned)
+        self.stale += (at + shift for at in later.stale)
+        self.skipped += (at + shift for at in later.skipped)
+        self.missed |= {at + shift: windows for at, windows in later.missed.items()}
+        self.errors |= {at + shift: error for at, error in later.errors.items()}
+        self.previous_units |= {at + shift: units for at, units in later.previous_units.items()}
+
+    def rows(self, player_ids: list[str]) -> list[SubmitResult | ShardboardError]:
+        scores = scores_from_units(self.score_units, self.decimals)
+        rows: list[SubmitResult | ShardboardError]
+        rows = list(map(SubmitResult, player_ids, scores, repeat(False), repeat(self.visible)))
+        for at in self.duplicates:
+            rows[at] = SubmitResult(player_ids[at], scores[at], True, self.visible)
+        for at in self.scoreless:
+            rows[at] = replace(cast(SubmitResult, rows[at]), score=None)
+        for at in self.banned:
+            rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, banned=True)
+        for at in self.stale:
+            rows[at] = replace(cast(SubmitResult, rows[at]), stale=True)
+        for at in self.skipped:
+            rows[at] = replace(cast(SubmitResult, rows[at]), skipped=True)
+        for at, windows in self.missed.items():
+            rows[at] = replace(cast(SubmitResult, rows[at]), missed=windows)
+        if previous := self.previous_units:
+            for at, score in zip(previous, scores_from_units(previous.values(), self.decimals), strict=True):
+                rows[at] = replace(cast(SubmitResult, rows[at]), previous_score=score)
+        if self.standings:
+            standings = self.standings.rows([player_ids[at] for at in self.ranked])
+            for at, standing in zip(self.ranked, standings, strict=True):
+                if isinstance(standing, Standing):
+                    rows[at] = replace(cast(SubmitResult, rows[at]), standing=standing)
         for at, error in self.errors.items():
             rows[at] = error
         return rows

@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from time import time_ns
-from typing import TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 from shardboard.columns import LIVE, BatchFlags, EventColumns
 from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_ID_BYTES, MAX_NUMBER_CHARS
+from shardboard.metadata import metadata_text
 from shardboard.segments import segments_text
 from shardboard.types import Number, Period
 
-Row: TypeAlias = tuple[str, str, bool, str, str, str, str, str]
+Row: TypeAlias = tuple[str, str, bool, str, str, str, str, str, str, bool]
 """One event, in the order of the fields of `EventColumns`."""
 
 
@@ -107,6 +108,8 @@ def event_row(
     subscore: int | None,
     segments: Mapping[str, str] | None,
     version: int | None,
+    metadata: Mapping[str, Any] | None,
+    standing: bool = False,
 ) -> Row:
     check_id(player_id)
     if delta is not None and value is None:
@@ -130,13 +133,17 @@ def event_row(
         "" if subscore is None else number_text(subscore, "subscore"),
         "" if segments is None else segments_text(segments),
         "" if version is None else number_text(version, "version"),
+        "" if metadata is None else metadata_text(metadata),
+        standing,
     )
 
 
 def rows_to_columns(rows: list[Row], flags: BatchFlags = LIVE) -> EventColumns:
     if not rows:
         return EventColumns(player_ids=[], amounts=[], is_delta=[], **flags._asdict())
-    player_ids, amounts, is_delta, event_ids, times, subscores, segments, versions = zip(*rows, strict=True)
+    player_ids, amounts, is_delta, event_ids, times, subscores, segments, versions, metadata, standing = zip(
+        *rows, strict=True
+    )
     return EventColumns(
         player_ids=list(player_ids),
         amounts=list(amounts),
@@ -146,6 +153,8 @@ def rows_to_columns(rows: list[Row], flags: BatchFlags = LIVE) -> EventColumns:
         subscores=list(subscores) if any(subscores) else [],
         segments=list(segments) if any(segments) else [],
         versions=list(versions) if any(versions) else [],
+        metadata=list(metadata) if any(metadata) else [],
+        standing=list(map(bool, standing)) if any(standing) else [],
         backfill=flags.backfill,
         if_absent=flags.if_absent,
         lagged=flags.lagged,

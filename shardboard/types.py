@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -119,23 +119,8 @@ class Event(Struct, frozen=True, kw_only=True):
     """Such as {"region": "eu"}. The player stays there until an event names another value, or ""."""
     version: int | None = None
     """Orders a player's values. One whose version is not above the player's last is stale."""
-
-
-class SubmitResult(Struct, frozen=True, gc=False):
-    """An event is in the ledger. `score` is None if the event changed no score, and the player has none."""
-
-    player_id: str
-    score: Score | None
-    duplicate: bool
-    visible: bool
-    missed: tuple[str, ...] = ()
-    """The windows that the event does not count in: they had closed, or the player had no attempt left."""
-    banned: bool = False
-    """The event counts, but shows nowhere until the ban is lifted."""
-    stale: bool = False
-    """The value's version was not above the player's last, so the score stays as it was."""
-    skipped: bool = False
-    """The batch had `if_absent` and the player had a score, so nothing changed."""
+    metadata: Mapping[str, Any] | None = None
+    """A JSON object of up to 1 KiB, such as a replay's id. It stays with the score that the event sets."""
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -147,6 +132,7 @@ class Entry(Struct, frozen=True, gc=False):
     subscore: int | None = None
     time: datetime | None = None
     profile: Profile | None = None
+    metadata: dict[str, Any] | None = None
 
 
 class _Ranked(Struct, frozen=True, gc=False):
@@ -174,6 +160,28 @@ class Standing(_Ranked, frozen=True, gc=False):
     time: datetime | None = None
     neighbours: tuple[Entry, ...] | None = None
     profile: Profile | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class SubmitResult(Struct, frozen=True, gc=False):
+    """An event is in the ledger. `score` is None if the event changed no score, and the player has none."""
+
+    player_id: str
+    score: Score | None
+    duplicate: bool
+    visible: bool
+    missed: tuple[str, ...] = ()
+    """The windows that the event does not count in: they had closed, or the player had no attempt left."""
+    banned: bool = False
+    """The event counts, but shows nowhere until the ban is lifted."""
+    stale: bool = False
+    """The value's version was not above the player's last, so the score stays as it was."""
+    skipped: bool = False
+    """The batch had `if_absent` and the player had a score, so nothing changed."""
+    previous_score: Score | None = None
+    """With `standing=True`, the score before this event, if the player had one."""
+    standing: Standing | None = None
+    """With `standing=True`, where the player stands all-time, unless that cannot be read just now."""
 
 
 class ScoreStanding(_Ranked, frozen=True, gc=False):

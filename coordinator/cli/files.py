@@ -15,6 +15,7 @@ from coordinator.cli.common import (
     say,
 )
 from coordinator.cli.views import (
+    MetadataOption,
     ProfilesOption,
     SegmentOption,
     WindowOption,
@@ -46,6 +47,7 @@ def export_command(
     window: WindowOption = None,
     segment: SegmentOption = None,
     profiles: ProfilesOption = False,
+    metadata: MetadataOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -54,7 +56,14 @@ def export_command(
 
     async def work(client: Operations, view: View) -> int:
         return await export_file(
-            client, board, file, format=file_format, profiles=profiles, on_progress=show, **view._asdict()
+            client,
+            board,
+            file,
+            format=file_format,
+            profiles=profiles,
+            metadata=metadata,
+            on_progress=show,
+            **view._asdict(),
         )
 
     with phase_bars(file.name) as show:

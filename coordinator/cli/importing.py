@@ -60,6 +60,7 @@ def import_command(
         list[str] | None,
         _column("--segment", "A segment's values, as in `region=COL`. Repeatable.", "KEY=COL"),
     ] = None,
+    metadata: Annotated[str | None, _column("--metadata", "Metadata: a JSON object for each row.")] = None,
     name: Annotated[str | None, _column("--name", "Names, for profiles.")] = None,
     avatar: Annotated[str | None, _column("--avatar", "Avatars, for profiles.")] = None,
     country: Annotated[str | None, _column("--country", "Countries, for profiles.")] = None,
@@ -150,6 +151,7 @@ def import_command(
         no_header=no_header,
         sheet=sheet,
         if_absent=if_absent,
+        metadata=metadata,
     )
     for_redis = ImportOptions(round=round_scores, if_absent=if_absent, skip_bad=skip_bad, backfill=backfill)
     if not file and options != for_redis:

@@ -1,10 +1,11 @@
 """Commands that write scores."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import typer
 
+from coordinator.api.http.answers import result_answer
 from coordinator.cli import tables
 from coordinator.cli.common import (
     DEFAULT_ADDRESS,
@@ -21,7 +22,12 @@ from coordinator.cli.common import (
 )
 from coordinator.model.numbers import parse_time
 from shardboard.errors import ShardboardError
+from shardboard.metadata import compact_metadata, read_metadata
 from shardboard.types import Event, SubmitResult
+
+StandingOption: TypeAlias = Annotated[
+    bool, typer.Option("--standing", help="Also show the previous score and the new standing.")
+]
 
 
 def submit(
@@ -48,6 +54,11 @@ def submit(
     version: Annotated[
         int | None, typer.Option(help="Orders the player's values: one that is not above the last is stale.")
     ] = None,
+    metadata: Annotated[
+        str | None,
+        typer.Option(metavar="JSON", help="An object of up to 1 KiB, kept with the score that it sets."),
+    ] = None,
+    standing: StandingOption = False,
     backfill: Annotated[
         bool, typer.Option("--backfill", help="Count it in closed windows too. Needs an admin key.")
     ] = False,
@@ -68,12 +79,15 @@ def submit(
         subscore=subscore,
         segments=pairs("--segment", segment or [], "region=eu"),
         version=version,
+        metadata=None if metadata is None else read_metadata(compact_metadata(metadata)),
     )
-    (result,) = run(address, lambda client: client.submit_many(board, [event], backfill=backfill))
+    (result,) = run(
+        address, lambda client: client.submit_many(board, [event], backfill=backfill, standing=standing)
+    )
     if isinstance(result, ShardboardError):
         raise result
     if as_json:
-        return print_json(result)
+        return print_json(result_answer(result))
     if delta is None and value is None:
         say(_move(player, event.segments or {}))
     say(outcome_text(result, backfill))
@@ -97,6 +111,11 @@ def _move(player: str, segments: Mapping[str, str]) -> str:
 def outcome_text(result: SubmitResult, backfill: bool) -> str:
     state = "is not on the board" if result.score is None else f"has {tables.score_text(result.score)}"
     sentences = [f"{result.player_id} {state}."]
+    if result.previous_score is not None and result.previous_score != result.score:
+        sentences.append(f"They had {tables.score_text(result.previous_score)}.")
+    if place := result.standing:
+        rank = f"{'' if place.exact else 'about '}rank {place.rank:,}"
+        sentences.append(f"They are {rank} of {place.total:,} ({place.label}).")
     if result.duplicate:
         sentences.append("This event had been counted already.")
         if backfill and not result.missed:

@@ -18,7 +18,7 @@ from coordinator.cli.common import (
     run,
     say,
 )
-from coordinator.cli.scores import outcome_text
+from coordinator.cli.scores import StandingOption, outcome_text
 from coordinator.cli.standings import RankMode
 from shardboard.errors import ShardboardError
 from shardboard.limits import MAX_MESSAGE_BYTES
@@ -30,6 +30,7 @@ def submit_to_boards(
         typer.FileBinaryRead,
         typer.Argument(metavar="FILE", help='JSON such as `{"boards": {"kills": [EVENT]}}`. `-` is stdin.'),
     ],
+    standing: StandingOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -37,7 +38,7 @@ def submit_to_boards(
     from coordinator.api.http.board_events import board_results, read_boards  # numpy is slow to load.
 
     boards = read_boards(_as_utf8(file.read(MAX_MESSAGE_BYTES + 1)))
-    results = run(address, lambda client: client.submit_to_boards(boards))
+    results = run(address, lambda client: client.submit_to_boards(boards, standing=standing))
     if as_json:
         print_json(board_results(results))
     else:

@@ -24,6 +24,7 @@ from coordinator.cli.common import (
     run,
 )
 from coordinator.cli.views import (
+    MetadataOption,
     ProfilesOption,
     SegmentOption,
     WindowOption,
@@ -53,6 +54,7 @@ def top(
     window: WindowOption = None,
     segment: SegmentOption = None,
     profiles: ProfilesOption = False,
+    metadata: MetadataOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -61,7 +63,14 @@ def top(
     page = run(
         address,
         lambda client: client.top(
-            board, limit, cursor=cursor, from_rank=from_rank, fresh=fresh, profiles=profiles, **view._asdict()
+            board,
+            limit,
+            cursor=cursor,
+            from_rank=from_rank,
+            fresh=fresh,
+            profiles=profiles,
+            metadata=metadata,
+            **view._asdict(),
         ),
     )
     if as_json:
@@ -97,6 +106,7 @@ def rank(
     window: WindowOption = None,
     segment: SegmentOption = None,
     profiles: ProfilesOption = False,
+    metadata: MetadataOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -109,7 +119,10 @@ def rank(
         )
         return _show_score(placed, view, as_json)
     standings, view = read_view(
-        address, board, view, lambda c, v: c.ranks(board, ids, mode=mode, profiles=profiles, **v._asdict())
+        address,
+        board,
+        view,
+        lambda c, v: c.ranks(board, ids, mode=mode, profiles=profiles, metadata=metadata, **v._asdict()),
     )
     alone = len(ids) == 1 and not as_list
     if alone:
@@ -128,6 +141,7 @@ def around(
     window: WindowOption = None,
     segment: SegmentOption = None,
     profiles: ProfilesOption = False,
+    metadata: MetadataOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -136,7 +150,9 @@ def around(
         address,
         board,
         chosen_view(window, segment),
-        lambda c, v: c.rank(board, player, mode="exact", around=each_side, profiles=profiles, **v._asdict()),
+        lambda c, v: c.rank(
+            board, player, mode="exact", around=each_side, profiles=profiles, metadata=metadata, **v._asdict()
+        ),
     )
     standing = _present(found, board, player, view)
     if as_json:
@@ -186,6 +202,7 @@ def friends(
     window: WindowOption = None,
     segment: SegmentOption = None,
     profiles: ProfilesOption = False,
+    metadata: MetadataOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -197,7 +214,7 @@ def friends(
         address,
         board,
         chosen_view(window, segment),
-        lambda c, v: c.friends(board, ids, mode=mode, profiles=profiles, **v._asdict()),
+        lambda c, v: c.friends(board, ids, mode=mode, profiles=profiles, metadata=metadata, **v._asdict()),
     )
     if as_json:
         return print_view_json(json_object(found), view)

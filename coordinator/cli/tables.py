@@ -5,7 +5,9 @@ Columns are as wide as their contents, whatever the terminal's width: an id is n
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import msgspec
 
 from coordinator.cli.common import literal, say
 from shardboard.types import Entry, Profile, Score, ScoreStanding, Standing
@@ -18,7 +20,7 @@ Row: TypeAlias = Mapping[str, str | None]
 """Cells by column heading. A column that is None in every row is left out."""
 
 PROFILE_HEADINGS = ("Name", "Country", "Avatar")
-_TEXT_HEADINGS = ("Player", "Reached", "Standing", "True rank", *PROFILE_HEADINGS)
+_TEXT_HEADINGS = ("Player", "Reached", "Standing", "True rank", *PROFILE_HEADINGS, "Metadata")
 
 
 def print_styled(line: str, style: str) -> None:
@@ -80,7 +82,7 @@ def entries_table(entries: Sequence[Entry], marked_player: str | None = None) ->
     rows = [
         {"Rank": f"{entry.rank:,}", "Player": entry.player_id, "Score": score_text(entry.score)}
         | _tie_breakers(entry)
-        | profile_cells(entry.profile)
+        | _extras(entry)
         for entry in entries
     ]
     marked = next((at for at, entry in enumerate(entries) if entry.player_id == marked_player), None)
@@ -92,7 +94,7 @@ def print_friends(friends: Sequence[Friend]) -> None:
         {"Place": f"{friend.rank:,}", "Player": friend.player_id, "Score": score_text(friend.score)}
         | _tie_breakers(friend.standing)
         | _position(friend.standing)
-        | profile_cells(friend.standing.profile)
+        | _extras(friend.standing)
         for friend in friends
     ]
     print_table(rows, left=_TEXT_HEADINGS)
@@ -105,7 +107,7 @@ def print_standings(
         {heading: name, "Score": score_text(standing.score)}
         | _tie_breakers(standing)
         | _position(standing)
-        | profile_cells(standing.profile)
+        | _extras(standing)
         if standing
         else {heading: name, "Score": "absent"}
         for name, standing in zip(names, standings, strict=True)
@@ -130,6 +132,10 @@ def profile_cells(profile: Profile | None) -> dict[str, str | None]:
     return {heading: getattr(profile, heading.lower(), None) for heading in PROFILE_HEADINGS}
 
 
+def json_text(metadata: Mapping[str, Any] | None) -> str | None:
+    return None if metadata is None else msgspec.json.encode(metadata).decode()
+
+
 def time_text(time: datetime | None) -> str | None:
     return None if time is None else time.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
@@ -143,6 +149,10 @@ def _tie_breakers(entry: Entry | Standing) -> dict[str, str | None]:
         "Subscore": None if entry.subscore is None else str(entry.subscore),
         "Reached": time_text(entry.time),
     }
+
+
+def _extras(entry: Entry | Standing) -> dict[str, str | None]:
+    return profile_cells(entry.profile) | {"Metadata": json_text(entry.metadata)}
 
 
 def _position(standing: Standing | ScoreStanding) -> dict[str, str | None]:

@@ -31,6 +31,9 @@ SegmentOption: TypeAlias = Annotated[
 ProfilesOption: TypeAlias = Annotated[
     bool, typer.Option("--profiles", help="Add each player's name, avatar and country.")
 ]
+MetadataOption: TypeAlias = Annotated[
+    bool, typer.Option("--metadata", help="Add the metadata of the event that set each score.")
+]
 
 
 def chosen_view(window: str | None, segments: list[str] | None) -> View:

@@ -11,7 +11,7 @@ import typer
 from coordinator.cli import tables
 from coordinator.cli.common import DEFAULT_ADDRESS, Address, BoardName, literal, run
 from coordinator.cli.standings import page_footer, print_page_json
-from coordinator.cli.views import ProfilesOption, SegmentOption, WindowOption, chosen_view
+from coordinator.cli.views import MetadataOption, ProfilesOption, SegmentOption, WindowOption, chosen_view
 from shardboard.columns import View
 from shardboard.operations import Operations
 from shardboard.types import Page
@@ -26,6 +26,7 @@ def watch(
     window: WindowOption = None,
     segment: SegmentOption = None,
     profiles: ProfilesOption = False,
+    metadata: MetadataOption = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each update.")] = False,
 ) -> None:
@@ -33,7 +34,9 @@ def watch(
     view = chosen_view(window, segment)
 
     async def follow(client: Operations) -> None:
-        async with aclosing(client.watch(board, limit, profiles=profiles, **view._asdict())) as pages:
+        async with aclosing(
+            client.watch(board, limit, profiles=profiles, metadata=metadata, **view._asdict())
+        ) as pages:
             async for page in pages:
                 show(page)
 

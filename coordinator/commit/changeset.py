@@ -191,6 +191,7 @@ class Changeset:
         root = replace(
             self.root,
             has_members=self.root.has_members or bool(members),
+            has_metadata=self.root.has_metadata or any(m.metadata or m.day_metadata for m in members),
             most_segments=max([self.root.most_segments, *(len(member.segments) for member in members)]),
         )
         # A restore is detected from the root's cursors alone, so an edit that changes nothing moves one.

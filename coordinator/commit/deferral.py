@@ -37,4 +37,5 @@ def join(first: ResultColumns, later: ResultColumns, deferred: Deferred) -> Resu
         whole.skipped = sorted([*whole.skipped, *(places[at] for at in part.skipped)])
         whole.missed |= {places[at]: windows for at, windows in part.missed.items()}
         whole.errors |= {places[at]: error for at, error in part.errors.items()}
+        whole.previous_units |= {places[at]: units for at, units in part.previous_units.items()}
     return whole

@@ -54,7 +54,8 @@ def correct(changeset: Changeset, player: str, correction: Correction) -> str | 
         # If the player's days hold values, so must this one, or it would be added to a value that comes late.
         is_value = rules.keep == "best" or any(had_value for _, _, had_value in row.member.days)
         row.member = replace(row.member, days=((calendar.day_of(changeset.now), key, is_value),))
-    row.key = key
+    if key != old:
+        row.key, row.member = key, row.member.without_metadata()
     capped = 0
     if window == ALL_TIME and rules.keep == "best":
         capped = sum(_cap_at(rules, other, key) for other in rows.values())
@@ -69,7 +70,7 @@ def _cap_at(rules: Rules, row: Row, best: int) -> bool:
     limit = best - best % rules.codec.span if rules.ties == "earliest" else best
     if row.key is None or row.key >= limit:
         return False
-    row.key = best
+    row.key, row.member = best, row.member.without_metadata()
     if row.member.days:
         days = tuple(
             (day, best, True) if key < limit else (day, key, value) for day, key, value in row.member.days

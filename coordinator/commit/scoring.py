@@ -57,8 +57,21 @@ class Scoring(ABC):
         """Also the repeated events that now miss fewer windows."""
 
     def run(self) -> tuple[Commits, list[ResultColumns]]:
-        results = [self._score(submission) for submission in self._submissions]
+        results = [self._score_with_previous(s) if s.standing else self._score(s) for s in self._submissions]
         return self._commit(), results
+
+    def _score_with_previous(self, s: Submission) -> ResultColumns:
+        """Works out the previous scores afterwards, so that other batches do not pay for them."""
+        keys = {player: key for player in s.players if player and (key := self._key(player)) is not None}
+        latest = dict(zip(keys, self._rules.columns(list(keys.values()))[0], strict=True))
+        result = self._score(s)
+        without_score = {*result.errors, *result.scoreless}
+        for at, player in enumerate(s.players):
+            if at not in without_score:
+                if s.standing[at] and player in latest:
+                    result.previous_units[at] = latest[player]
+                latest[player] = result.score_units[at]
+        return result
 
     def _store(self, changes: Changes, ranked_key: Callable[[str], int | None]) -> None:
         """Stores the all-time keys and the new events. A key that has an event goes in the same statement."""

@@ -1,5 +1,6 @@
 """Checks a batch of events against a board's rules, before it is queued for the ledger."""
 
+from collections.abc import Sized
 from contextlib import suppress
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from shardboard.columns import EventColumns
 from shardboard.errors import InvalidArgumentError, ShardboardError
 from shardboard.events import check_id, id_errors
 from shardboard.limits import MAX_BATCH, MAX_NUMBER_CHARS, MAX_VERSION
+from shardboard.metadata import compact_metadata
 from shardboard.segments import parse_segments
 
 _NOT_INTEGER = str.maketrans("", "", "0123456789-")
@@ -40,6 +42,10 @@ class Submission(Struct):
     """Empty if no event has one."""
     if_absent: bool = False
     lagged: bool = False
+    metadata: list[str | None] = []
+    """Empty if no event has any."""
+    standing: list[bool] = []
+    """Empty if no event asks for its previous score and new standing."""
 
     def part(self, first: int, end: int) -> "Submission":
         columns = {name: value[first:end] for name, value in asdict(self).items() if isinstance(value, list)}
@@ -74,7 +80,14 @@ def check_batch_size(count: int) -> None:
 def parse_events(rules: Rules, events: EventColumns) -> Submission:
     count = len(events.player_ids)
     check_batch_size(count)
-    optional = (events.event_ids, events.times, events.subscores, events.segments, events.versions)
+    optional: tuple[Sized, ...] = (
+        events.event_ids,
+        events.times,
+        events.subscores,
+        events.segments,
+        events.versions,
+    )
+    optional += (events.metadata, events.standing)
     if {len(events.amounts), len(events.is_delta), *(len(c) for c in optional if c)} != {count}:
         raise InvalidArgumentError("the columns of a batch must be equally long")
 
@@ -107,6 +120,8 @@ def parse_events(rules: Rules, events: EventColumns) -> Submission:
         _parse_versions(events.versions, units, errors) if events.versions else [],
         events.if_absent,
         events.lagged and not events.backfill,
+        _parse_metadata(events.metadata, units, errors) if any(events.metadata) else [],
+        events.standing,
     )
     if events.times or events.subscores or rules.ties != "shared":
         _parse_ties(rules, events, submission)
@@ -169,6 +184,20 @@ def _parse_versions(
         else:
             versions[at] = version
     return versions
+
+
+def _parse_metadata(
+    texts: list[str], units: list[int | None], errors: dict[int, ShardboardError]
+) -> list[str | None]:
+    metadata: list[str | None] = [None] * len(texts)
+    for at, text in enumerate(texts):
+        try:
+            if text and units[at] is None:
+                raise InvalidArgumentError("a move sets no score, and takes no metadata")
+            metadata[at] = compact_metadata(text) if text else None
+        except ShardboardError as error:
+            errors.setdefault(at, error)
+    return metadata
 
 
 def _parse_ties(rules: Rules, events: EventColumns, submission: Submission) -> None:

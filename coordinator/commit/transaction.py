@@ -7,7 +7,8 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from coordinator.commit.deferral import Deferred, split
-from coordinator.commit.scoring import Group, PlainScoring
+from coordinator.commit.metadata_scoring import MetadataScoring
+from coordinator.commit.scoring import Group, PlainScoring, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.commit.view_scoring import ViewScoring
 from coordinator.ledger import Session
@@ -45,9 +46,17 @@ def commit_group(
     memory = session.event_memory(board_id, retention_s, claim) if has_ids else None
     members = session.views.members_of(board_id, players) if state.has_members else {}
     group = Group([now for now, _ in parts], claim.keys, members, memory)
-    scoring = PlainScoring if _is_plain(state, group) else ViewScoring
-    commits, results = scoring(session, state, group).run()
+    commits, results = _scoring_for(state, group)(session, state, group).run()
     return commits, [Outcome(result, later) for result, (_, later) in zip(results, parts, strict=True)]
+
+
+def _scoring_for(state: BoardState, group: Group) -> type[Scoring]:
+    """The cheapest that can do the job."""
+    if any(s.metadata for s in group.submissions):
+        return MetadataScoring
+    if _is_plain(state, group):
+        return PlainScoring
+    return MetadataScoring if state.has_metadata else ViewScoring
 
 
 def _is_plain(state: BoardState, group: Group) -> bool:

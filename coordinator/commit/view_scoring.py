@@ -98,7 +98,7 @@ class ViewScoring(Scoring):
             if s.lagged or not s.backfill:
                 member = self._rate_limited(member, moment if s.lagged else None)
         if s.versions and (version := s.versions[at]) is not None:
-            if _is_stale(member, version, s.is_delta[at]):
+            if is_stale(member, version, s.is_delta[at]):
                 missed = self._score_stale(s, at, units, version)
                 overall.member = member
                 return overall.key, missed, True
@@ -144,7 +144,7 @@ class ViewScoring(Scoring):
             row = self._rows[window][player]
             member = _in_segments(row.member, segments)
             if version is not None:
-                if _is_stale(member, version, is_delta):
+                if is_stale(member, version, is_delta):
                     continue
                 member = _with_version(member, version)
             if window in self._caps:
@@ -194,7 +194,10 @@ class ViewScoring(Scoring):
                     row.member = _in_segments(row.member, overall.member.segments)
         else:
             for row in overall, *rows:
-                row.key, row.member = None, replace(row.member, segments=(), left=(), days=())
+                row.key, row.member = (
+                    None,
+                    replace(row.member.without_metadata(), segments=(), left=(), days=()),
+                )
 
     def _commit(self) -> Commits:
         commits = self._changeset.commit(store_all_time=partial(self._store, ranked_key=self._ranked_key))
@@ -207,7 +210,7 @@ class ViewScoring(Scoring):
         return None if row.member.banned else row.key
 
 
-def _is_stale(member: Member, version: int, is_delta: bool) -> bool:
+def is_stale(member: Member, version: int, is_delta: bool) -> bool:
     """Deltas add up to the same in any order, so none is stale."""
     return not is_delta and member.version is not None and version <= member.version
 

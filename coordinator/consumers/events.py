@@ -11,11 +11,14 @@ from shardboard.columns import BatchFlags, EventColumns, time_from_unix
 from shardboard.errors import InvalidArgumentError
 from shardboard.events import Row, check_id, number_text, rows_to_columns
 from shardboard.limits import MAX_NUMBER_CHARS
+from shardboard.metadata import compact_metadata
 from shardboard.segments import segments_text
 
 LAGGED = BatchFlags(lagged=True)
 
-_FIELDS = frozenset(("player_id", "delta", "value", "event_id", "time", "subscore", "segments", "version"))
+_FIELDS = frozenset(
+    ("player_id", "delta", "value", "event_id", "time", "subscore", "segments", "version", "metadata")
+)
 _decode_segments = msgspec.json.Decoder(dict[str, str]).decode
 
 
@@ -41,7 +44,9 @@ def decode(source: Source[Message], messages: list[Message]) -> Batch[Message]:
 
 def _completed(source: Source[Message], message: Message) -> Row:
     """Every text is bounded here, or one huge message would make the coordinator refuse its whole batch."""
-    player_id, amount, is_delta, event_id, time, subscore, segments, version = source.event(message)
+    player_id, amount, is_delta, event_id, time, subscore, segments, version, metadata, _ = source.event(
+        message
+    )
     check_id(player_id)
     if len(time) > MAX_NUMBER_CHARS:
         raise InvalidArgumentError("time must be an RFC 3339 time such as 2026-10-10T18:30:00Z")
@@ -49,7 +54,7 @@ def _completed(source: Source[Message], message: Message) -> Row:
     if not (time or is_move) and (time_ms := source.time_ms(message)) is not None:
         time = _time_text(time_ms // 1000)
     event_id = event_id or source.position_id(message)
-    return player_id, amount, is_delta, event_id, time, subscore, segments, version
+    return player_id, amount, is_delta, event_id, time, subscore, segments, version, metadata, False
 
 
 @lru_cache(64)
@@ -85,6 +90,8 @@ def event_from_fields(names_and_values: list[bytes]) -> Row:
         _number(given("subscore"), "subscore"),
         segments,
         _number(given("version"), "version"),
+        compact_metadata(metadata) if (metadata := given("metadata")) else "",
+        False,
     )
 
 

@@ -58,6 +58,7 @@ def _batch(
         times=cells.get("time", []),
         subscores=cells.get("subscore", []),
         segments=cells.get("segment", []),
+        metadata=cells.get("metadata", []),
         backfill=backfill,
         if_absent=if_absent,
     )

@@ -7,7 +7,7 @@ from coordinator.files.number_cells import NumberCells
 from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Block, Problem, Role, Source, make_rows, of_member
 from coordinator.files.score_cells import ScoreCells
-from coordinator.files.text_cells import ProfileCells, SegmentCells
+from coordinator.files.text_cells import MetadataCells, ProfileCells, SegmentCells
 from coordinator.files.time_cells import TimeCells
 from shardboard.types import Board
 
@@ -20,13 +20,15 @@ class RowChecks:
         self._names_members = source.unit == "key"
         self.omitted = 0
         """How many rows `--map` has left out."""
-        self._columns: dict[Role, IdCells | NumberCells | TimeCells | ProfileCells] = {
+        self._columns: dict[Role, IdCells | NumberCells | TimeCells | ProfileCells | MetadataCells] = {
             "player": self._players,
             "score": self._scores,
             **{field: ProfileCells(field, source, options) for field in options.profile},
         }
         if "event" in source.columns:
             self._columns["event"] = IdCells("event", source, options)
+        if "metadata" in source.columns:
+            self._columns["metadata"] = MetadataCells()
         if "time" in source.columns:
             self._columns["time"] = TimeCells(board, options)
         if "subscore" in source.columns:

@@ -26,14 +26,15 @@ async def export_file(
     window: str | None = None,
     segment: str | None = None,
     profiles: bool = False,
+    metadata: bool = False,
     on_progress: OnProgress = None,
 ) -> int:
     """Returns how many players it wrote. If it fails, `path` is left as it was."""
     kind = format_of(path, format)
     settings = await api.get_board(board)
     done = 0
-    with replacing(path) as file, writer(kind, file, settings, profiles=profiles) as write:
-        async with aclosing(api.export(board, window=window, segment=segment)) as chunks:
+    with replacing(path) as file, writer(kind, file, settings, profiles=profiles, metadata=metadata) as write:
+        async with aclosing(api.export(board, window=window, segment=segment, metadata=metadata)) as chunks:
             async for entries in chunks:
                 if profiles:
                     found = await api.get_profiles(board, [entry.player_id for entry in entries])

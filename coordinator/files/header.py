@@ -53,6 +53,8 @@ def wanted_columns(board: Board, options: ImportOptions) -> list[Wanted]:
         wanted.append(Wanted("subscore", (options.subscore,)))
     elif board.ties == "subscore":
         wanted.append(Wanted("subscore", ("subscore",), required=not options.add))
+    if options.metadata is not None:
+        wanted.append(Wanted("metadata", (options.metadata,)))
     segments_text(dict.fromkeys(options.segments, ""))  # This raises for a bad key, or too many.
     wanted += [Wanted(segment_role(key), (name,), flag="segment") for key, name in options.segments.items()]
     return wanted + [Wanted(field, (name,)) for field, name in options.profile.items()]

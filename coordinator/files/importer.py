@@ -20,7 +20,7 @@ from shardboard.operations import OnProgress, Operations
 from shardboard.types import Board
 
 # Options that came after the first release count towards event ids only when they are used.
-_LATER_OPTIONS = {"round", "mapping", "duration", "no_header", "sheet", "if_absent"}
+_LATER_OPTIONS = {"round", "mapping", "duration", "no_header", "sheet", "if_absent", "metadata"}
 
 
 async def import_file(

@@ -21,6 +21,11 @@ class _Fraction(str):
     """A JSON number with a point or an exponent, as it was written."""
 
 
+_encode = msgspec.json.Encoder(
+    enc_hook=lambda number: msgspec.Raw(str(number)), decimal_format="number"
+).encode
+
+
 def open_json_lines(text: Text, wanted: list[Wanted]) -> Source:
     lines = list(islice(filter(str.strip, iter(text.read_line, "")), HEADER_SEARCH_LINES))
     if not lines:  # An empty board is exported as an empty file.
@@ -74,6 +79,8 @@ def json_block(
 
 
 def _as_text(values: list[Any], role: Role, numbers: Sequence[int], reasons: dict[int, str]) -> list[str]:
+    if role == "metadata":
+        values = [_metadata_text(value) for value in values]
     # An id cannot be a fraction: 1.0 and 1e0 may be one player or two, and long ones have lost digits.
     is_id = role in ("player", "event") or role.startswith("segment ")
     allowed = {str, int} if is_id else {str, int, _Fraction, Decimal}
@@ -84,3 +91,8 @@ def _as_text(values: list[Any], role: Role, numbers: Sequence[int], reasons: dic
             expected = "a string or an integer" if is_id else "a number or a string"
             reasons.setdefault(number, f"{role} must be {expected}, not {str(value)[:40]}")
     return [str(value) if type(value) in allowed else "" for value in values]
+
+
+def _metadata_text(value: object) -> object:
+    """A string is taken to hold the JSON already, as a cell of a table does."""
+    return value if value is None or isinstance(value, str) else _encode(value).decode()

@@ -55,6 +55,7 @@ class ImportOptions(Struct, frozen=True, kw_only=True):
     sheet: str | None = None
     """Which sheet of a workbook, or which array of a JSON document."""
     if_absent: bool = False
+    metadata: str | None = None
 
 
 def has_windows(board: Board) -> bool:

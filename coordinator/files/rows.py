@@ -8,7 +8,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 Role: TypeAlias = str
-"""What a column holds. For a board: player, score, time, event, subscore, a segment or a profile field."""
+"""What a column holds. On a board: player, score, time, event, subscore, metadata, segment or profile."""
 
 Rows: TypeAlias = pa.RecordBatch
 """A `line` column, and a text column for each role that the file fills. "" is an absent value."""

@@ -1,4 +1,4 @@
-"""Checks the columns that describe a player: segments and profile fields. An empty cell names nothing."""
+"""Checks the columns of segments, profile fields and metadata. An empty cell names nothing."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +13,7 @@ from coordinator.files.options import ImportOptions
 from coordinator.files.rows import Role, Rows, Source, positions, shown
 from shardboard.events import check_text
 from shardboard.limits import MAX_PROFILE_BYTES, MAX_SEGMENT_VALUE_BYTES
+from shardboard.metadata import compact_metadata
 from shardboard.segments import segments_text
 
 
@@ -28,6 +29,11 @@ class ProfileCells:
     def _read(self, cell: str) -> str:
         check_text(cell, f"{self._field} {shown(cell)}", 0, MAX_PROFILE_BYTES[self._field])
         return cell
+
+
+class MetadataCells:
+    def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
+        return rewrite(cells, pc.equal(cells, ""), compact_metadata, reasons)
 
 
 class SegmentCells:

@@ -24,14 +24,16 @@ Write: TypeAlias = Callable[[_Rows], object]
 _TIE_COLUMNS = {"shared": [], "earliest": ["time"], "subscore": ["subscore"]}
 _PROFILE_COLUMNS = list(Profile.__struct_fields__)
 _TEXT_COLUMNS = ["player_id", "tier", *_PROFILE_COLUMNS]
+_OPTIONAL_COLUMNS = [*_PROFILE_COLUMNS, "metadata"]
+_ROW_GROUP_BYTES = 2**26
 _ROW_GROUP_ROWS = 2**18
 
 
 def writer(
-    kind: Format, file: BinaryIO, board: Board, *, profiles: bool = False
+    kind: Format, file: BinaryIO, board: Board, *, profiles: bool = False, metadata: bool = False
 ) -> AbstractContextManager[Write]:
     names = EXPORT_COLUMNS + _TIE_COLUMNS[board.ties] + (_PROFILE_COLUMNS if profiles else [])
-    return columns_writer(kind, file, names, board.decimals)
+    return columns_writer(kind, file, names + ["metadata"] * metadata, board.decimals)
 
 
 def columns_writer(
@@ -54,10 +56,20 @@ def _columns(entries: _Rows, names: list[str]) -> dict[str, list[Any]]:
     }
 
 
+def _table_columns(entries: _Rows, names: list[str]) -> dict[str, list[Any]]:
+    """In a table, metadata is JSON text. It starts with a brace, so no spreadsheet runs it."""
+    columns = _columns(entries, names)
+    if "metadata" in columns:
+        columns["metadata"] = [
+            None if m is None else msgspec.json.encode(m).decode() for m in columns["metadata"]
+        ]
+    return columns
+
+
 @contextmanager
 def _delimited(file: BinaryIO, names: list[str], decimals: int, delimiter: str) -> Iterator[Write]:
     def write(entries: _Rows) -> None:
-        columns = _columns(entries, names)
+        columns = _table_columns(entries, names)
         for name in columns.keys() & _TEXT_COLUMNS:
             columns[name] = texts(escape(pa.array(columns[name], pa.string())))
         if decimals:  # `str` would write a tiny score with an exponent.
@@ -86,9 +98,9 @@ def _parquet(file: BinaryIO, names: list[str], decimals: int) -> Iterator[Write]
     types = {
         "score": pa.decimal128(18, decimals) if decimals else pa.int64(),
         "time": pa.timestamp("ms", "UTC"),
-    } | dict.fromkeys(_TEXT_COLUMNS, pa.string())
+    } | dict.fromkeys([*_TEXT_COLUMNS, "metadata"], pa.string())
     schema = pa.schema(
-        [pa.field(name, types.get(name, pa.int64()), nullable=name in _PROFILE_COLUMNS) for name in names]
+        [pa.field(name, types.get(name, pa.int64()), nullable=name in _OPTIONAL_COLUMNS) for name in names]
     )
     group: list[pa.RecordBatch] = []
 
@@ -97,9 +109,12 @@ def _parquet(file: BinaryIO, names: list[str], decimals: int) -> Iterator[Write]
         group.clear()
 
     def write(entries: _Rows) -> None:
-        if sum(map(len, group)) >= _ROW_GROUP_ROWS:
+        if (
+            sum(map(len, group)) >= _ROW_GROUP_ROWS
+            or sum(batch.nbytes for batch in group) >= _ROW_GROUP_BYTES
+        ):
             flush()
-        group.append(pa.record_batch(_columns(entries, names), schema))
+        group.append(pa.record_batch(_table_columns(entries, names), schema))
 
     with pq.ParquetWriter(file, schema) as parquet:
         yield write

@@ -26,6 +26,21 @@ def key_over(rules: Rules, days: Sequence[Day]) -> int | None:
     return key
 
 
+def setting_day(rules: Rules, days: Sequence[Day]) -> int | None:
+    """The day whose event sets the score that `key_over` gives."""
+    key: int | None = None
+    codec, found = rules.codec, None
+    for day, day_key, had_value in days:
+        old, key = key, rules.next_key(codec, key, not had_value, *codec.unpack(day_key))
+        if rules.sets_score(old, key, not had_value):
+            found = day
+    return found
+
+
+def key_of_day(days: Sequence[Day], day: int) -> int | None:
+    return next((key for at, key, _ in days if at == day), None)
+
+
 def without_values_after(days: Sequence[Day], day: int) -> tuple[Day, ...]:
     return tuple(other for other in days if other[0] <= day or not other[2])
 

@@ -82,6 +82,10 @@ class Rules(Struct, frozen=True, kw_only=True):
             return min(old, new)
         return new
 
+    def sets_score(self, old: int | None, new: int | None, is_delta: bool) -> bool:
+        """Whether an event that took the key from `old` to `new` is now the one that the score came from."""
+        return old != new or (not is_delta and self.keep == "latest" and self.ties != "earliest")
+
     def columns(self, keys: list[int]) -> tuple[list[int], list[int], list[int]]:
         """Scaled scores, subscores and Unix times. The last two are empty unless they break ties."""
         sign, span = self.codec.sign, self.codec.span

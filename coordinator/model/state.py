@@ -68,6 +68,8 @@ class BoardState(Struct, frozen=True, kw_only=True):
     rewards: tuple[SettlingRule, ...] = ()
     has_members: bool = False
     """Whether any player has ever had a `Member` record, in any window."""
+    has_metadata: bool = False
+    """Whether any of those records has ever held an event's metadata."""
     most_segments: int = 0
     """The largest number of segments that any one player has been in."""
     view: ViewRecord | None = None

@@ -6,6 +6,7 @@ A view ranks one window and one segment of a board. That board is called the vie
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Storage: TypeAlias = Literal["small", "logged", "archived"]
 """A small view has one shard and no log. A logged one works like a board. An archived one has left Redis."""
@@ -51,10 +52,17 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The highest version among the player's events in this window."""
     attempts: int = 0
     """How many of the player's events have counted, in a window that has `max_attempts`."""
+    metadata: str | None = None
+    """That of the event which set the player's score in this window, as JSON."""
+    day_metadata: tuple[tuple[int, str], ...] = ()
+    """In the rolling window it is kept by day instead, from the day that sets the score onwards."""
     banned: bool = False
     """This field and the next two, which count events for the rate limit, are set only for all-time."""
     minute: int = 0
     events: int = 0
+
+    def without_metadata(self) -> "Member":
+        return replace(self, metadata=None, day_metadata=())
 
 
 NOBODY = Member()

@@ -249,7 +249,10 @@ class Coordinator(
         return await self._boards.use(board, lambda b: admin.board_status(self._context, b))
 
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns:
-        return await self._boards.use(board, lambda b: b.writer.submit(parse_events(b.rules, events)))
+        result = await self._boards.use(board, lambda b: b.writer.submit(parse_events(b.rules, events)))
+        if events.standing:
+            await self._add_standings(board, events, result)
+        return result
 
     async def _rank_rows(self, board: str, ids: list[str], mode: Mode, view: View) -> list[Standing | None]:
         if len(ids) == 1 and can_join(board, mode, view):

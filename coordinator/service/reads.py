@@ -1,18 +1,20 @@
 """`Coordinator`'s pages, ranks and exports, of any view."""
 
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from coordinator.commit.submissions import check_batch_size
 from coordinator.model.rules import check_choice, check_count
 from coordinator.reads import scores
+from coordinator.reads.metadata import standing_with_metadata, with_metadata
 from coordinator.reads.pager import BeyondHorizonError
 from coordinator.service.registry import OpenBoard
 from coordinator.service.running import Running
 from shardboard import limits
-from shardboard.columns import ALL_TIME, StandingColumns, View
-from shardboard.errors import InvalidArgumentError, ResourceExhaustedError
+from shardboard.columns import ALL_TIME, EventColumns, ResultColumns, StandingColumns, View
+from shardboard.errors import InvalidArgumentError, ResourceExhaustedError, ShardboardError
 from shardboard.events import check_id, checked_ids
 from shardboard.profiles import entries_with, standing_with
 from shardboard.types import Entry, Mode, Number, Page, ScoreStanding, Standing
@@ -36,6 +38,7 @@ class Reads(Running):
         window: str | None = None,
         segment: str | None = None,
         profiles: bool = False,
+        metadata: bool = False,
     ) -> Page:
         check_count("limit", limit, 1, limits.MAX_PAGE)
         if cursor is not None and from_rank is not None:
@@ -45,10 +48,15 @@ class Reads(Running):
 
         async def read(b: OpenBoard) -> Page:
             if cursor is not None:
-                return await b.pager.from_cursor(cursor, limit)
-            return await (
-                b.pager.from_rank(from_rank, limit) if from_rank else b.pager.top(limit, fresh=fresh)
-            )
+                page = await b.pager.from_cursor(cursor, limit)
+            else:
+                page = await (
+                    b.pager.from_rank(from_rank, limit) if from_rank else b.pager.top(limit, fresh=fresh)
+                )
+            if not metadata:
+                return page
+            entries = await with_metadata(self._context.ledger, b.projection.state, page.entries)
+            return replace(page, entries=tuple(entries))
 
         page = await self._boards.read(board, View(window, segment), read)
         if not profiles:
@@ -66,6 +74,7 @@ class Reads(Running):
         window: str | None = None,
         segment: str | None = None,
         profiles: bool = False,
+        metadata: bool = False,
     ) -> Standing | None:
         check_id(player_id)
         check_choice("mode", mode, Mode)
@@ -79,6 +88,11 @@ class Reads(Running):
             except BeyondHorizonError:
                 (standing,) = await self._rank_rows(board, [player_id], "exact", view)
                 standing = standing and replace(standing, exact=False, neighbours=())
+        if standing and metadata:
+            found, ledger = standing, self._context.ledger
+            standing = await self._boards.read(
+                board, view, lambda b: standing_with_metadata(ledger, b.projection.state, found)
+            )
         if not (standing and profiles):
             return standing
         players = [entry.player_id for entry in standing.neighbours or ()] or [player_id]
@@ -91,6 +105,14 @@ class Reads(Running):
         check_batch_size(len(player_ids))
         players = checked_ids(player_ids)
         return await self._boards.read(board, view, lambda b: b.ranker.rank_players(players, mode))
+
+    async def _add_standings(self, board: str, events: EventColumns, result: ResultColumns) -> None:
+        """The events are committed, so a failed read must not fail the call. It leaves the standings out."""
+        wanted = [at for at, asks in enumerate(events.standing) if asks and at not in result.errors]
+        if wanted and result.visible:
+            with suppress(ShardboardError):
+                players = [events.player_ids[at] for at in wanted]
+                result.ranked, result.standings = wanted, await self.rank_columns(board, players, "auto")
 
     async def rank_for_score(
         self,
@@ -128,7 +150,7 @@ class Reads(Running):
         return await self._boards.read(board, View(window, segment), ask)
 
     async def export(
-        self, board: str, *, window: str | None = None, segment: str | None = None
+        self, board: str, *, window: str | None = None, segment: str | None = None, metadata: bool = False
     ) -> AsyncGenerator[list[Entry], None]:
         state = await self._boards.read(board, View(window, segment), lambda b: b.projection.refresh())
         if self._exports >= _MAX_EXPORTS:
@@ -144,6 +166,7 @@ class Reads(Running):
                         if key != last_key:
                             rank, last_key = row, key
                         ranks.append(rank)
-                    yield state.rules.entries(points, ranks)
+                    entries = state.rules.entries(points, ranks)
+                    yield await with_metadata(self._context.ledger, state, entries) if metadata else entries
         finally:
             self._exports -= 1

@@ -18,10 +18,12 @@ from shardboard.types import Event
 
 
 class SeveralBoardsService(Running):
-    async def submit_to_boards(self, boards: Mapping[str, Sequence[Event]]) -> ResultsByBoard:
+    async def submit_to_boards(
+        self, boards: Mapping[str, Sequence[Event]], *, standing: bool = False
+    ) -> ResultsByBoard:
         # A protobuf map has no order, and the same call should always get the same error.
         names = sorted(checked_boards(boards))
-        batches = {board: rows_to_columns(checked_rows(board, boards[board])) for board in names}
+        batches = {board: rows_to_columns(checked_rows(board, boards[board], standing)) for board in names}
         for board, events in batches.items():
             await self._boards.use(board, partial(_check, events))
 

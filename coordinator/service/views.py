@@ -12,6 +12,7 @@ from coordinator.model.rules import check_choice, check_count
 from coordinator.model.state import existing
 from coordinator.model.views import segments_prefix
 from coordinator.reads.distribution import distribution
+from coordinator.reads.metadata import with_metadata
 from coordinator.service.registry import OpenBoard
 from coordinator.service.running import Running
 from shardboard import limits
@@ -33,6 +34,7 @@ class ViewService(Running):
         window: str | None = None,
         segment: str | None = None,
         profiles: bool = False,
+        metadata: bool = False,
     ) -> Friends:
         check_choice("mode", mode, Mode)
         ids = list(dict.fromkeys(checked_ids(player_ids)))
@@ -46,9 +48,11 @@ class ViewService(Running):
             for error in columns.errors.values():
                 raise error
             keys = b.rules.keys(columns.score_units, columns.subscores, columns.unix_times)
-            return [
-                (k, row) for k, row in zip(keys, columns.rows(ids), strict=True) if isinstance(row, Standing)
-            ]
+            by_id = dict(zip(ids, keys, strict=True))
+            rows = [row for row in columns.rows(ids) if isinstance(row, Standing)]
+            if metadata:
+                rows = await with_metadata(self._context.ledger, b.projection.state, rows)
+            return [(by_id[row.player_id], row) for row in rows]
 
         found = await self._boards.read(board, View(window, segment), look_up)
         found.sort(key=lambda pair: (pair[0], pair[1].player_id))
@@ -72,11 +76,21 @@ class ViewService(Running):
         window: str | None = None,
         segment: str | None = None,
         profiles: bool = False,
+        metadata: bool = False,
     ) -> AsyncGenerator[Page, None]:
         check_count("limit", limit, 1, limits.MAX_WATCHED)
-        read = partial(self.top, board, limit, fresh=True, window=window, segment=segment, profiles=profiles)
+        read = partial(
+            self.top,
+            board,
+            limit,
+            fresh=True,
+            window=window,
+            segment=segment,
+            profiles=profiles,
+            metadata=metadata,
+        )
         async with aclosing(
-            self._started.feeds.watch(repr((board, limit, window, segment, profiles)), read)
+            self._started.feeds.watch(repr((board, limit, window, segment, profiles, metadata)), read)
         ) as pages:
             async for page in pages:
                 yield page

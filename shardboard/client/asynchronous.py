@@ -67,10 +67,18 @@ class AsyncClient(RemoteOperations):
         window: str | None = None,
         segment: str | None = None,
         profiles: bool = False,
+        metadata: bool = False,
     ) -> Standing | None:
-        if around is not None or profiles:
+        if around is not None or profiles or metadata:
             return await super().rank(
-                board, player_id, mode=mode, around=around, window=window, segment=segment, profiles=profiles
+                board,
+                player_id,
+                mode=mode,
+                around=around,
+                window=window,
+                segment=segment,
+                profiles=profiles,
+                metadata=metadata,
             )
         check_id(player_id)
         view = ALL_TIME if window is None and segment is None else View(window, segment)

@@ -48,10 +48,12 @@ class RemoteOperations(RemoteCalls, Operations):
         return RemoteContests(self._transport, self._timeout_s)
 
     async def export(
-        self, board: str, *, window: str | None = None, segment: str | None = None
+        self, board: str, *, window: str | None = None, segment: str | None = None, metadata: bool = False
     ) -> AsyncGenerator[list[Entry], None]:
         rpc = rpc_of(Operations.export)
-        request = rpc.write_request({"board": board, "window": window, "segment": segment})
+        request = rpc.write_request(
+            {"board": board, "window": window, "segment": segment, "metadata": metadata}
+        )
         async with aclosing(self._transport.stream(rpc.name, request, self._timeout_s)) as responses:
             async for response in responses:
                 yield rpc.result.read(response)
@@ -64,10 +66,11 @@ class RemoteOperations(RemoteCalls, Operations):
         window: str | None = None,
         segment: str | None = None,
         profiles: bool = False,
+        metadata: bool = False,
     ) -> AsyncGenerator[Page, None]:
         rpc = rpc_of(Operations.watch)
-        view = {"window": window, "segment": segment}
-        request = rpc.write_request({"board": board, "limit": limit, "profiles": profiles, **view})
+        options = {"window": window, "segment": segment, "profiles": profiles, "metadata": metadata}
+        request = rpc.write_request({"board": board, "limit": limit, **options})
         shown, failing_since = None, None
         while True:
             try:

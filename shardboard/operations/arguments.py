@@ -37,6 +37,8 @@ WindowName: TypeAlias = Annotated[
 ]
 SegmentName: TypeAlias = Annotated[str | None, about("Such as `region=eu`. Everyone if left out.")]
 WithProfiles: TypeAlias = Annotated[bool, about("Adds `profile` to each player who has one.")]
+WithMetadata: TypeAlias = Annotated[bool, about("Adds the `metadata` of the event that set each score.")]
+WithStanding: TypeAlias = Annotated[bool, about("Adds `previous_score` and `standing` to each result.")]
 RankMode: TypeAlias = Annotated[
     Mode, about("`auto` is exact within the board's `exact_top`, and an estimate below it.")
 ]

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from shardboard.columns import ALL_TIME, LIVE, BatchFlags, EventColumns, ResultColumns, StandingColumns, View
 from shardboard.errors import ShardboardError
 from shardboard.events import Row, checked_ids, event_row, rows_to_columns
-from shardboard.limits import MAX_AROUND, MAX_BATCH, MAX_BUCKETS, MAX_WATCHED
+from shardboard.limits import MAX_AROUND, MAX_BATCH, MAX_BUCKETS, MAX_FRIENDS, MAX_WATCHED
 from shardboard.operations.arguments import (
     BOARD,
     PLAYER,
@@ -17,6 +17,7 @@ from shardboard.operations.arguments import (
     RankMode,
     SegmentName,
     WindowName,
+    WithMetadata,
     WithProfiles,
     about,
     between,
@@ -33,7 +34,7 @@ _TOO_FEW = "rank", "board {board!r} has too few players for that rank"
 
 
 def _lookup_route(path: str, envelope: Envelope | None = None) -> Route:
-    options = "window", "segment", "profiles"
+    options = "window", "segment", "profiles", "metadata"
     return Route("POST", path, "LookupBody", envelope, also_in_query=options, null_is_default=True)
 
 
@@ -52,9 +53,16 @@ class ScoreOperations(ProfileOperations):
         subscore: int | None = None,
         segments: Mapping[str, str] | None = None,
         version: int | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        standing: bool = False,
     ) -> SubmitResult:
-        """Records one event, and returns once the ledger has it. Makes an `event_id` if given none."""
-        row = event_row(player_id, delta, value, event_id, time, subscore, segments, version)
+        """Records one event, and returns once the ledger has it. Makes an `event_id` if given none.
+
+        `standing` adds the player's previous score and new standing to the result.
+        """
+        row = event_row(
+            player_id, delta, value, event_id, time, subscore, segments, version, metadata, standing
+        )
         return await self._submit_row(board, row)
 
     async def submit_many(
@@ -65,6 +73,7 @@ class ScoreOperations(ProfileOperations):
         backfill: bool = False,
         if_absent: bool = False,
         lagged: bool = False,
+        standing: bool = False,
     ) -> list[SubmitResult | ShardboardError]:
         """Records events in order. A refused one gives its error in place and spares the rest.
 
@@ -77,7 +86,16 @@ class ScoreOperations(ProfileOperations):
             try:
                 outcomes.append(
                     event_row(
-                        e.player_id, e.delta, e.value, e.event_id, e.time, e.subscore, e.segments, e.version
+                        e.player_id,
+                        e.delta,
+                        e.value,
+                        e.event_id,
+                        e.time,
+                        e.subscore,
+                        e.segments,
+                        e.version,
+                        e.metadata,
+                        standing,
                     )
                 )
             except ShardboardError as error:
@@ -102,6 +120,7 @@ class ScoreOperations(ProfileOperations):
         window: WindowName = None,
         segment: SegmentName = None,
         profiles: WithProfiles = False,
+        metadata: WithMetadata = False,
     ) -> Page:
         """A page from the top, from a cursor, or from row `from_rank` of the standings.
 
@@ -124,6 +143,7 @@ class ScoreOperations(ProfileOperations):
         window: WindowName = None,
         segment: SegmentName = None,
         profiles: WithProfiles = False,
+        metadata: WithMetadata = False,
     ) -> Standing | None:
         """A player's standing. It is None if they are absent. `around=k` adds 2k + 1 neighbours."""
 
@@ -137,9 +157,24 @@ class ScoreOperations(ProfileOperations):
         window: WindowName = None,
         segment: SegmentName = None,
         profiles: WithProfiles = False,
+        metadata: WithMetadata = False,
     ) -> list[Standing | None]:
         """Many players' standings, in the order asked. An absent player's is None."""
         ids = checked_ids(player_ids)
+        if metadata:  # Packed ranks carry none.
+            present: dict[str, Standing] = {}
+            for at in range(0, len(ids) or 1, MAX_FRIENDS):
+                some = await self.friends(
+                    board,
+                    ids[at : at + MAX_FRIENDS],
+                    mode=mode,
+                    window=window,
+                    segment=segment,
+                    profiles=profiles,
+                    metadata=True,
+                )
+                present.update((friend.player_id, friend.standing) for friend in some.entries)
+            return list(map(present.get, ids))
         standings = await self._rank_rows(board, ids, mode, View(window, segment))
         if not profiles:
             return standings
@@ -164,6 +199,7 @@ class ScoreOperations(ProfileOperations):
         window: WindowName = None,
         segment: SegmentName = None,
         profiles: WithProfiles = False,
+        metadata: WithMetadata = False,
     ) -> Friends:
         """Ranks up to 5,000 players among themselves. `mode` is for their standings among everyone."""
 
@@ -201,12 +237,18 @@ class ScoreOperations(ProfileOperations):
         window: WindowName = None,
         segment: SegmentName = None,
         profiles: WithProfiles = False,
+        metadata: WithMetadata = False,
     ) -> AsyncGenerator[Page, None]:
         """The top now, and again whenever its entries change. A slow reader skips to the latest."""
 
     @operation("admin", "Export", Route("GET", f"{BOARD}/export"))
     def export(
-        self, board: str, *, window: WindowName = None, segment: SegmentName = None
+        self,
+        board: str,
+        *,
+        window: WindowName = None,
+        segment: SegmentName = None,
+        metadata: WithMetadata = False,
     ) -> AsyncGenerator[list[Entry], None]:
         """The whole standings as of one instant, in order and in chunks, on any layout."""
 
@@ -247,7 +289,11 @@ class ScoreOperations(ProfileOperations):
 
     # Not public API: the batch forms that the calls above and the servers are built on.
 
-    @operation("write", cost=lambda events, **_: len(events.player_ids))
+    @operation(
+        "write",
+        cost=lambda events, **_: len(events.player_ids) + sum(events.standing),
+        max_cost=2 * MAX_BATCH,
+    )
     async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns: ...
 
     @operation("read", cost=lambda player_ids, **_: len(player_ids))

@@ -36,7 +36,7 @@ def checked_boards(boards: Mapping[str, Sequence[T]]) -> Mapping[str, Sequence[T
     return boards
 
 
-def checked_rows(board: str, events: Sequence[Event]) -> list[Row]:
+def checked_rows(board: str, events: Sequence[Event], standing: bool = False) -> list[Row]:
     rows: list[Row] = []
     seen = set()
     for at, event in enumerate(events):
@@ -45,7 +45,7 @@ def checked_rows(board: str, events: Sequence[Event]) -> list[Row]:
                 raise InvalidArgumentError(f"expected an Event, not {type(event).__name__}")
             if not event.event_id:
                 raise InvalidArgumentError("it needs an event_id, so that the call is safe to repeat")
-            rows.append(event_row(**asdict(event)))
+            rows.append(event_row(**asdict(event), standing=standing))
             if (key := (event.player_id, event.event_id)) in seen:
                 raise InvalidArgumentError("an earlier event on this board has the same player and event_id")
             seen.add(key)
@@ -94,12 +94,13 @@ class SeveralBoardsOperations(ScoreOperations):
     @operation(
         "write",
         "SubmitToBoards",
-        cost=lambda boards: sum(map(len, boards.values())),
+        cost=lambda boards, standing: sum(map(len, boards.values())) * (2 if standing else 1),
+        max_cost=2 * MAX_BATCH,
         board_argument="boards",
         repeatable=True,
         writes=True,
     )
-    async def submit_to_boards(self, boards: EventsByBoard) -> ResultsByBoard:
+    async def submit_to_boards(self, boards: EventsByBoard, *, standing: bool = False) -> ResultsByBoard:
         """Records events on several boards, such as the results of one match. Each needs an `event_id`.
 
         A missing board, or an event that breaks its board's rules, fails the call before anything is written.

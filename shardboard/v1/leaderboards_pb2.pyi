@@ -417,7 +417,10 @@ class SubmitRequest(_message.Message):
 
     BOARD_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     board: _builtins.str
+    standing: _builtins.bool
+    """Adds `previous_score` and `standing` to the result."""
     @_builtins.property
     def event(self) -> _types_pb2.Event: ...
     def __init__(
@@ -425,10 +428,11 @@ class SubmitRequest(_message.Message):
         *,
         board: _builtins.str = ...,
         event: _types_pb2.Event | None = ...,
+        standing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "event", b"event"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "event", b"event", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -443,6 +447,7 @@ class SubmitBatchRequest(_message.Message):
     BACKFILL_FIELD_NUMBER: _builtins.int
     IF_ABSENT_FIELD_NUMBER: _builtins.int
     LAGGED_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     backfill: _builtins.bool
     """For history: the events count in closed windows too, and not against `events_per_minute`.
@@ -454,6 +459,8 @@ class SubmitBatchRequest(_message.Message):
     """For events that waited in a queue: each counts in the windows of its own time, even closed ones, and
     against `events_per_minute` in the minute of its own time. Needs the scope consume or admin.
     """
+    standing: _builtins.bool
+    """As in SubmitRequest. With it, the reply to 4,000 events always fits in 4 MiB."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Event]:
         """Up to 10,000. The reply to 8,000 always fits in 4 MiB, and to 10,000 if they miss no window."""
@@ -466,10 +473,11 @@ class SubmitBatchRequest(_message.Message):
         backfill: _builtins.bool = ...,
         if_absent: _builtins.bool = ...,
         lagged: _builtins.bool = ...,
+        standing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "board", b"board", "events", b"events", "if_absent", b"if_absent", "lagged", b"lagged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "board", b"board", "events", b"events", "if_absent", b"if_absent", "lagged", b"lagged", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -551,6 +559,9 @@ class SubmitToBoardsRequest(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     BOARDS_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
+    standing: _builtins.bool
+    """As in SubmitBatchRequest."""
     @_builtins.property
     def boards(self) -> _containers.MessageMap[_builtins.str, Global___EventList]:
         """By the board's name: up to 100 boards, and up to 10,000 events in all. Each event needs an `event_id`."""
@@ -559,10 +570,11 @@ class SubmitToBoardsRequest(_message.Message):
         self,
         *,
         boards: _abc.Mapping[_builtins.str, Global___EventList] | None = ...,
+        standing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boards", b"boards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boards", b"boards", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -689,6 +701,7 @@ class TopRequest(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     PROFILES_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     limit: _builtins.int
     """1 to 10,000. Default 10."""
@@ -707,6 +720,8 @@ class TopRequest(_message.Message):
     """Such as "region=eu". Empty is everyone."""
     profiles: _builtins.bool
     """Adds each player's profile. With it 3,000 entries always fit in 4 MiB, and without it any page does."""
+    metadata: _builtins.bool
+    """Adds the metadata of the event that set each score. With it 1,500 entries always fit in 4 MiB."""
     def __init__(
         self,
         *,
@@ -718,10 +733,11 @@ class TopRequest(_message.Message):
         window: _builtins.str = ...,
         segment: _builtins.str = ...,
         profiles: _builtins.bool = ...,
+        metadata: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank", "_limit", b"_limit", "from_rank", b"from_rank", "limit", b"limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank", "_limit", b"_limit", "board", b"board", "cursor", b"cursor", "fresh", b"fresh", "from_rank", b"from_rank", "limit", b"limit", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank", "_limit", b"_limit", "board", b"board", "cursor", b"cursor", "fresh", b"fresh", "from_rank", b"from_rank", "limit", b"limit", "metadata", b"metadata", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__from_rank: _TypeAlias = _typing.Literal["from_rank"]  # noqa: Y015
     _WhichOneofArgType__from_rank: _TypeAlias = _typing.Literal["_from_rank", b"_from_rank"]  # noqa: Y015
@@ -745,6 +761,7 @@ class RankRequest(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     PROFILES_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     player_id: _builtins.str
     mode: _types_pb2.Mode.ValueType
@@ -754,6 +771,7 @@ class RankRequest(_message.Message):
     """As in TopRequest."""
     segment: _builtins.str
     profiles: _builtins.bool
+    metadata: _builtins.bool
     def __init__(
         self,
         *,
@@ -764,10 +782,11 @@ class RankRequest(_message.Message):
         window: _builtins.str = ...,
         segment: _builtins.str = ...,
         profiles: _builtins.bool = ...,
+        metadata: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around", "board", b"board", "mode", b"mode", "player_id", b"player_id", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_around", b"_around", "around", b"around", "board", b"board", "metadata", b"metadata", "mode", b"mode", "player_id", b"player_id", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__around: _TypeAlias = _typing.Literal["around"]  # noqa: Y015
     _WhichOneofArgType__around: _TypeAlias = _typing.Literal["_around", b"_around"]  # noqa: Y015
@@ -807,12 +826,14 @@ class RanksRequest(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     PROFILES_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     mode: _types_pb2.Mode.ValueType
     window: _builtins.str
     """As in TopRequest."""
     segment: _builtins.str
     profiles: _builtins.bool
+    metadata: _builtins.bool
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Up to 10,000. With `profiles`, the reply for 3,000 always fits in 4 MiB."""
@@ -826,10 +847,11 @@ class RanksRequest(_message.Message):
         window: _builtins.str = ...,
         segment: _builtins.str = ...,
         profiles: _builtins.bool = ...,
+        metadata: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "mode", b"mode", "player_ids", b"player_ids", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "metadata", b"metadata", "mode", b"mode", "player_ids", b"player_ids", "profiles", b"profiles", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1069,20 +1091,23 @@ class ExportRequest(_message.Message):
     BOARD_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     window: _builtins.str
     """As in TopRequest."""
     segment: _builtins.str
+    metadata: _builtins.bool
     def __init__(
         self,
         *,
         board: _builtins.str = ...,
         window: _builtins.str = ...,
         segment: _builtins.str = ...,
+        metadata: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "segment", b"segment", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "metadata", b"metadata", "segment", b"segment", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

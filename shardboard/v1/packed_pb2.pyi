@@ -42,6 +42,8 @@ class SubmitPackedRequest(_message.Message):
     IF_ABSENT_FIELD_NUMBER: _builtins.int
     LAGGED_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     is_delta: _builtins.bytes
     """Flag column: 1 if the amount is a delta, 0 if it is a value."""
@@ -49,6 +51,8 @@ class SubmitPackedRequest(_message.Message):
     """As in SubmitBatchRequest."""
     if_absent: _builtins.bool
     lagged: _builtins.bool
+    standing: _builtins.bytes
+    """Empty, or a flag column: 1 asks for the event's previous score and new standing."""
     @_builtins.property
     def player_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -75,6 +79,10 @@ class SubmitPackedRequest(_message.Message):
     def versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty, or an item per event: a whole number as a decimal string, or "" for none."""
 
+    @_builtins.property
+    def metadata(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Likewise. Each item is a JSON object."""
+
     def __init__(
         self,
         *,
@@ -90,10 +98,12 @@ class SubmitPackedRequest(_message.Message):
         if_absent: _builtins.bool = ...,
         lagged: _builtins.bool = ...,
         versions: _abc.Iterable[_builtins.str] | None = ...,
+        metadata: _abc.Iterable[_builtins.str] | None = ...,
+        standing: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "backfill", b"backfill", "board", b"board", "event_ids", b"event_ids", "if_absent", b"if_absent", "is_delta", b"is_delta", "lagged", b"lagged", "player_ids", b"player_ids", "segments", b"segments", "subscores", b"subscores", "times", b"times", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "backfill", b"backfill", "board", b"board", "event_ids", b"event_ids", "if_absent", b"if_absent", "is_delta", b"is_delta", "lagged", b"lagged", "metadata", b"metadata", "player_ids", b"player_ids", "segments", b"segments", "standing", b"standing", "subscores", b"subscores", "times", b"times", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -144,6 +154,26 @@ class SubmitPackedResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class PreviousUnitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     DECIMALS_FIELD_NUMBER: _builtins.int
     SCORE_UNITS_FIELD_NUMBER: _builtins.int
     VISIBLE_FIELD_NUMBER: _builtins.int
@@ -154,6 +184,9 @@ class SubmitPackedResponse(_message.Message):
     MISSED_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    PREVIOUS_UNITS_FIELD_NUMBER: _builtins.int
+    RANKED_FIELD_NUMBER: _builtins.int
+    STANDINGS_FIELD_NUMBER: _builtins.int
     decimals: _builtins.int
     score_units: _builtins.bytes
     """Int64 column: each player's score times 10^decimals."""
@@ -187,6 +220,16 @@ class SubmitPackedResponse(_message.Message):
     def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Positions of the values that `if_absent` left out."""
 
+    @_builtins.property
+    def previous_units(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """For the events that asked for a standing: the player's score before, times 10^decimals, by position."""
+
+    @_builtins.property
+    def ranked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Positions of the events that `standings` has an item for, in the same order."""
+
+    @_builtins.property
+    def standings(self) -> Global___RankPackedResponse: ...
     def __init__(
         self,
         *,
@@ -200,10 +243,13 @@ class SubmitPackedResponse(_message.Message):
         missed: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
         stale: _abc.Iterable[_builtins.int] | None = ...,
         skipped: _abc.Iterable[_builtins.int] | None = ...,
+        previous_units: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        ranked: _abc.Iterable[_builtins.int] | None = ...,
+        standings: Global___RankPackedResponse | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["standings", b"standings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "missed", b"missed", "score_units", b"score_units", "scoreless", b"scoreless", "skipped", b"skipped", "stale", b"stale", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "missed", b"missed", "previous_units", b"previous_units", "ranked", b"ranked", "score_units", b"score_units", "scoreless", b"scoreless", "skipped", b"skipped", "stale", b"stale", "standings", b"standings", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

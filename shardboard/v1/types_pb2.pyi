@@ -566,6 +566,7 @@ class Event(_message.Message):
     SUBSCORE_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     """1 to 256 bytes, with no NUL."""
     delta: _builtins.str
@@ -578,6 +579,8 @@ class Event(_message.Message):
     """The tie-breaker, on a board with TIES_SUBSCORE."""
     version: _builtins.int
     """Orders a player's values. One whose version is not above the player's last is stale. Not negative."""
+    metadata: _builtins.str
+    """A JSON object of up to 1 KiB, such as {"replay": "r1"}. It stays with the score that the event sets."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened. Unset means now. An empty timestamp, which would mean 1970, is refused."""
@@ -597,10 +600,11 @@ class Event(_message.Message):
         subscore: _builtins.int | None = ...,
         segments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         version: _builtins.int | None = ...,
+        metadata: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "_version", b"_version", "amount", b"amount", "delta", b"delta", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "_version", b"_version", "amount", b"amount", "delta", b"delta", "event_id", b"event_id", "player_id", b"player_id", "segments", b"segments", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "_version", b"_version", "amount", b"amount", "delta", b"delta", "event_id", b"event_id", "metadata", b"metadata", "player_id", b"player_id", "segments", b"segments", "subscore", b"subscore", "time", b"time", "value", b"value", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
@@ -631,6 +635,8 @@ class SubmitResult(_message.Message):
     BANNED_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    PREVIOUS_SCORE_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     """The player's score. Unset if the event changed no score, and the player has none."""
@@ -644,9 +650,15 @@ class SubmitResult(_message.Message):
     """The value's version was not above the player's last, so the score stays as it was."""
     skipped: _builtins.bool
     """The batch had `if_absent` and the player had a score, so nothing changed."""
+    previous_score: _builtins.str
+    """If `standing` was asked for: the score before this event, unless the player had none."""
     @_builtins.property
     def missed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The windows that the event does not count in: they had closed, or the player had no attempt left."""
+
+    @_builtins.property
+    def standing(self) -> Global___Standing:
+        """If it was asked for: where the player stands all-time, in MODE_AUTO. Unset if that cannot be read just now."""
 
     def __init__(
         self,
@@ -659,13 +671,20 @@ class SubmitResult(_message.Message):
         banned: _builtins.bool = ...,
         stale: _builtins.bool = ...,
         skipped: _builtins.bool = ...,
+        previous_score: _builtins.str | None = ...,
+        standing: Global___Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score", "_score", b"_score", "previous_score", b"previous_score", "score", b"score", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "missed", b"missed", "player_id", b"player_id", "score", b"score", "skipped", b"skipped", "stale", b"stale", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score", "_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "missed", b"missed", "player_id", b"player_id", "previous_score", b"previous_score", "score", b"score", "skipped", b"skipped", "stale", b"stale", "standing", b"standing", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__previous_score: _TypeAlias = _typing.Literal["previous_score"]  # noqa: Y015
+    _WhichOneofArgType__previous_score: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score"]  # noqa: Y015
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__previous_score) -> _WhichOneofReturnType__previous_score | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
 
 Global___SubmitResult: _TypeAlias = SubmitResult  # noqa: Y015
@@ -682,12 +701,15 @@ class Entry(_message.Message):
     SUBSCORE_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     rank: _builtins.int
     """1 + the number of players who are strictly better."""
     subscore: _builtins.int
     """Set with TIES_SUBSCORE."""
+    metadata: _builtins.str
+    """A JSON object. Set if `metadata` was asked for and the event that set the score had any."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """Set with TIES_EARLIEST: when the player reached the score."""
@@ -705,13 +727,19 @@ class Entry(_message.Message):
         subscore: _builtins.int | None = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         profile: Global___Profile | None = ...,
+        metadata: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "profile", b"profile", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_subscore", b"_subscore", "metadata", b"metadata", "profile", b"profile", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "player_id", b"player_id", "profile", b"profile", "rank", b"rank", "score", b"score", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_subscore", b"_subscore", "metadata", b"metadata", "player_id", b"player_id", "profile", b"profile", "rank", b"rank", "score", b"score", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__metadata: _TypeAlias = _typing.Literal["metadata"]  # noqa: Y015
+    _WhichOneofArgType__metadata: _TypeAlias = _typing.Literal["_metadata", b"_metadata"]  # noqa: Y015
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metadata) -> _WhichOneofReturnType__metadata | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subscore) -> _WhichOneofReturnType__subscore | None: ...
 
 Global___Entry: _TypeAlias = Entry  # noqa: Y015
@@ -735,6 +763,7 @@ class Standing(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     rank: _builtins.int
@@ -751,6 +780,7 @@ class Standing(_message.Message):
     """`top_percent` rounded up: "Top 23%", or under 1% "Top 0.3%"."""
     subscore: _builtins.int
     """As in Entry."""
+    metadata: _builtins.str
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -777,13 +807,19 @@ class Standing(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         neighbours: _abc.Iterable[Global___Entry] | None = ...,
         profile: Global___Profile | None = ...,
+        metadata: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "profile", b"profile", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_subscore", b"_subscore", "metadata", b"metadata", "profile", b"profile", "subscore", b"subscore", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_subscore", b"_subscore", "exact", b"exact", "label", b"label", "neighbours", b"neighbours", "player_id", b"player_id", "profile", b"profile", "rank", b"rank", "rank_high", b"rank_high", "rank_low", b"rank_low", "score", b"score", "subscore", b"subscore", "time", b"time", "top_percent", b"top_percent", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_metadata", b"_metadata", "_subscore", b"_subscore", "exact", b"exact", "label", b"label", "metadata", b"metadata", "neighbours", b"neighbours", "player_id", b"player_id", "profile", b"profile", "rank", b"rank", "rank_high", b"rank_high", "rank_low", b"rank_low", "score", b"score", "subscore", b"subscore", "time", b"time", "top_percent", b"top_percent", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__metadata: _TypeAlias = _typing.Literal["metadata"]  # noqa: Y015
+    _WhichOneofArgType__metadata: _TypeAlias = _typing.Literal["_metadata", b"_metadata"]  # noqa: Y015
     _WhichOneofReturnType__subscore: _TypeAlias = _typing.Literal["subscore"]  # noqa: Y015
     _WhichOneofArgType__subscore: _TypeAlias = _typing.Literal["_subscore", b"_subscore"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__metadata) -> _WhichOneofReturnType__metadata | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__subscore) -> _WhichOneofReturnType__subscore | None: ...
 
 Global___Standing: _TypeAlias = Standing  # noqa: Y015

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shardboard/v1/views.proto\x12\rshardboard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shardboard/v1/types.proto\"\x8d\x01\n\x12RankFriendsRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x04 \x01(\t\x12\x0f\n\x07segment\x18\x05 \x01(\t\x12\x10\n\x08profiles\x18\x06 \x01(\x08\"A\n\x07\x46riends\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.shardboard.v1.Friend\x12\x0e\n\x06\x61\x62sent\x18\x02 \x03(\t\"A\n\x06\x46riend\x12\x0c\n\x04rank\x18\x01 \x01(\x03\x12)\n\x08standing\x18\x02 \x01(\x0b\x32\x17.shardboard.v1.Standing\"q\n\x0fWatchTopRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\x05limit\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06window\x18\x03 \x01(\t\x12\x0f\n\x07segment\x18\x04 \x01(\t\x12\x10\n\x08profiles\x18\x05 \x01(\x08\x42\x08\n\x06_limit\"j\n\x16GetDistributionRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x14\n\x07\x62uckets\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06window\x18\x03 \x01(\t\x12\x0f\n\x07segment\x18\x04 \x01(\tB\n\n\x08_buckets\"T\n\x0c\x44istribution\x12&\n\x07\x62uckets\x18\x01 \x03(\x0b\x32\x15.shardboard.v1.Bucket\x12\r\n\x05total\x18\x02 \x01(\x03\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\"O\n\x06\x42ucket\x12\x10\n\x03low\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x11\n\x04high\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x0f\n\x07players\x18\x03 \x01(\x03\x42\x06\n\x04_lowB\x07\n\x05_high\"#\n\x12ListWindowsRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"=\n\x13ListWindowsResponse\x12&\n\x07windows\x18\x01 \x03(\x0b\x32\x15.shardboard.v1.Window\"\xae\x01\n\x06Window\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.shardboard.v1.WindowState\x12\x0f\n\x07players\x18\x03 \x01(\x03\x12-\n\tstarts_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07\x65nds_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"a\n\x13ListSegmentsRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x12\n\x05limit\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x08\n\x06_limit\"@\n\x14ListSegmentsResponse\x12(\n\x08segments\x18\x01 \x03(\x0b\x32\x16.shardboard.v1.Segment\"(\n\x07Segment\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07players\x18\x02 \x01(\x03\"q\n\x12StartSeasonRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12-\n\tstarts_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07grace_s\x18\x04 \x01(\x05\"B\n\x10\x45ndWindowRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\t\x12\x0f\n\x07grace_s\x18\x03 \x01(\x05*\x91\x01\n\x0bWindowState\x12\x1c\n\x18WINDOW_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11WINDOW_STATE_OPEN\x10\x01\x12\x17\n\x13WINDOW_STATE_CLOSED\x10\x02\x12\x19\n\x15WINDOW_STATE_ARCHIVED\x10\x03\x12\x19\n\x15WINDOW_STATE_UPCOMING\x10\x04\x42.\n\rshardboard.v1Z\rshardboard/v1\xaa\x02\rShardboard.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shardboard/v1/views.proto\x12\rshardboard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shardboard/v1/types.proto\"\x9f\x01\n\x12RankFriendsRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x04 \x01(\t\x12\x0f\n\x07segment\x18\x05 \x01(\t\x12\x10\n\x08profiles\x18\x06 \x01(\x08\x12\x10\n\x08metadata\x18\x07 \x01(\x08\"A\n\x07\x46riends\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.shardboard.v1.Friend\x12\x0e\n\x06\x61\x62sent\x18\x02 \x03(\t\"A\n\x06\x46riend\x12\x0c\n\x04rank\x18\x01 \x01(\x03\x12)\n\x08standing\x18\x02 \x01(\x0b\x32\x17.shardboard.v1.Standing\"\x83\x01\n\x0fWatchTopRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\x05limit\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06window\x18\x03 \x01(\t\x12\x0f\n\x07segment\x18\x04 \x01(\t\x12\x10\n\x08profiles\x18\x05 \x01(\x08\x12\x10\n\x08metadata\x18\x06 \x01(\x08\x42\x08\n\x06_limit\"j\n\x16GetDistributionRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x14\n\x07\x62uckets\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06window\x18\x03 \x01(\t\x12\x0f\n\x07segment\x18\x04 \x01(\tB\n\n\x08_buckets\"T\n\x0c\x44istribution\x12&\n\x07\x62uckets\x18\x01 \x03(\x0b\x32\x15.shardboard.v1.Bucket\x12\r\n\x05total\x18\x02 \x01(\x03\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\"O\n\x06\x42ucket\x12\x10\n\x03low\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x11\n\x04high\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x0f\n\x07players\x18\x03 \x01(\x03\x42\x06\n\x04_lowB\x07\n\x05_high\"#\n\x12ListWindowsRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\"=\n\x13ListWindowsResponse\x12&\n\x07windows\x18\x01 \x03(\x0b\x32\x15.shardboard.v1.Window\"\xae\x01\n\x06Window\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.shardboard.v1.WindowState\x12\x0f\n\x07players\x18\x03 \x01(\x03\x12-\n\tstarts_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07\x65nds_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"a\n\x13ListSegmentsRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x12\n\x05limit\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x08\n\x06_limit\"@\n\x14ListSegmentsResponse\x12(\n\x08segments\x18\x01 \x03(\x0b\x32\x16.shardboard.v1.Segment\"(\n\x07Segment\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07players\x18\x02 \x01(\x03\"q\n\x12StartSeasonRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12-\n\tstarts_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07grace_s\x18\x04 \x01(\x05\"B\n\x10\x45ndWindowRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x0e\n\x06window\x18\x02 \x01(\t\x12\x0f\n\x07grace_s\x18\x03 \x01(\x05*\x91\x01\n\x0bWindowState\x12\x1c\n\x18WINDOW_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11WINDOW_STATE_OPEN\x10\x01\x12\x17\n\x13WINDOW_STATE_CLOSED\x10\x02\x12\x19\n\x15WINDOW_STATE_ARCHIVED\x10\x03\x12\x19\n\x15WINDOW_STATE_UPCOMING\x10\x04\x42.\n\rshardboard.v1Z\rshardboard/v1\xaa\x02\rShardboard.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,36 +34,36 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shardboard.v1.views_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rshardboard.v1Z\rshardboard/v1\252\002\rShardboard.V1'
-  _globals['_WINDOWSTATE']._serialized_start=1440
-  _globals['_WINDOWSTATE']._serialized_end=1585
+  _globals['_WINDOWSTATE']._serialized_start=1477
+  _globals['_WINDOWSTATE']._serialized_end=1622
   _globals['_RANKFRIENDSREQUEST']._serialized_start=105
-  _globals['_RANKFRIENDSREQUEST']._serialized_end=246
-  _globals['_FRIENDS']._serialized_start=248
-  _globals['_FRIENDS']._serialized_end=313
-  _globals['_FRIEND']._serialized_start=315
-  _globals['_FRIEND']._serialized_end=380
-  _globals['_WATCHTOPREQUEST']._serialized_start=382
-  _globals['_WATCHTOPREQUEST']._serialized_end=495
-  _globals['_GETDISTRIBUTIONREQUEST']._serialized_start=497
-  _globals['_GETDISTRIBUTIONREQUEST']._serialized_end=603
-  _globals['_DISTRIBUTION']._serialized_start=605
-  _globals['_DISTRIBUTION']._serialized_end=689
-  _globals['_BUCKET']._serialized_start=691
-  _globals['_BUCKET']._serialized_end=770
-  _globals['_LISTWINDOWSREQUEST']._serialized_start=772
-  _globals['_LISTWINDOWSREQUEST']._serialized_end=807
-  _globals['_LISTWINDOWSRESPONSE']._serialized_start=809
-  _globals['_LISTWINDOWSRESPONSE']._serialized_end=870
-  _globals['_WINDOW']._serialized_start=873
-  _globals['_WINDOW']._serialized_end=1047
-  _globals['_LISTSEGMENTSREQUEST']._serialized_start=1049
-  _globals['_LISTSEGMENTSREQUEST']._serialized_end=1146
-  _globals['_LISTSEGMENTSRESPONSE']._serialized_start=1148
-  _globals['_LISTSEGMENTSRESPONSE']._serialized_end=1212
-  _globals['_SEGMENT']._serialized_start=1214
-  _globals['_SEGMENT']._serialized_end=1254
-  _globals['_STARTSEASONREQUEST']._serialized_start=1256
-  _globals['_STARTSEASONREQUEST']._serialized_end=1369
-  _globals['_ENDWINDOWREQUEST']._serialized_start=1371
-  _globals['_ENDWINDOWREQUEST']._serialized_end=1437
+  _globals['_RANKFRIENDSREQUEST']._serialized_end=264
+  _globals['_FRIENDS']._serialized_start=266
+  _globals['_FRIENDS']._serialized_end=331
+  _globals['_FRIEND']._serialized_start=333
+  _globals['_FRIEND']._serialized_end=398
+  _globals['_WATCHTOPREQUEST']._serialized_start=401
+  _globals['_WATCHTOPREQUEST']._serialized_end=532
+  _globals['_GETDISTRIBUTIONREQUEST']._serialized_start=534
+  _globals['_GETDISTRIBUTIONREQUEST']._serialized_end=640
+  _globals['_DISTRIBUTION']._serialized_start=642
+  _globals['_DISTRIBUTION']._serialized_end=726
+  _globals['_BUCKET']._serialized_start=728
+  _globals['_BUCKET']._serialized_end=807
+  _globals['_LISTWINDOWSREQUEST']._serialized_start=809
+  _globals['_LISTWINDOWSREQUEST']._serialized_end=844
+  _globals['_LISTWINDOWSRESPONSE']._serialized_start=846
+  _globals['_LISTWINDOWSRESPONSE']._serialized_end=907
+  _globals['_WINDOW']._serialized_start=910
+  _globals['_WINDOW']._serialized_end=1084
+  _globals['_LISTSEGMENTSREQUEST']._serialized_start=1086
+  _globals['_LISTSEGMENTSREQUEST']._serialized_end=1183
+  _globals['_LISTSEGMENTSRESPONSE']._serialized_start=1185
+  _globals['_LISTSEGMENTSRESPONSE']._serialized_end=1249
+  _globals['_SEGMENT']._serialized_start=1251
+  _globals['_SEGMENT']._serialized_end=1291
+  _globals['_STARTSEASONREQUEST']._serialized_start=1293
+  _globals['_STARTSEASONREQUEST']._serialized_end=1406
+  _globals['_ENDWINDOWREQUEST']._serialized_start=1408
+  _globals['_ENDWINDOWREQUEST']._serialized_end=1474
 # @@protoc_insertion_point(module_scope)

@@ -12,10 +12,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.timestamp_pb2 import Timestamp
+from msgspec.json import encode as encode_json
 from msgspec.structs import asdict
 
 from shardboard.errors import InvalidArgumentError, ShardboardError, error_from_code
 from shardboard.events import number_text
+from shardboard.metadata import compact_metadata, metadata_text, read_metadata
 from shardboard.operations.declaration import Checked, snake_case
 from shardboard.types import Number, Score, Standing, SubmitResult
 from shardboard.view_types import Friend
@@ -235,6 +237,10 @@ def _value_converter(kind: Any, field: Any, in_request: bool) -> Converter:
     elif field.type in _PLAIN_FIELDS.get(kind, ()):
         return Converter()
     elif field.type == Field.TYPE_STRING:
+        if shape_of(kind).is_metadata:
+            if in_request:
+                return Converter(metadata_text, lambda text: read_metadata(compact_metadata(text)))
+            return Converter(lambda metadata: encode_json(metadata).decode(), read_metadata)
         if kind == Number and in_request:  # The coordinator parses the text, by the rules of the board.
             return Converter(lambda number: number_text(number, field.name))
         if kind in (Number, Score, Decimal):

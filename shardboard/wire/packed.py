@@ -26,6 +26,8 @@ def write_events(board: str, events: EventColumns) -> pb.SubmitPackedRequest:
         subscores=events.subscores,
         segments=events.segments,
         versions=events.versions,
+        metadata=events.metadata,
+        standing=bytes(events.standing),
         backfill=events.backfill,
         if_absent=events.if_absent,
         lagged=events.lagged,
@@ -34,8 +36,8 @@ def write_events(board: str, events: EventColumns) -> pb.SubmitPackedRequest:
 
 def read_events(m: pb.SubmitPackedRequest) -> EventColumns:
     count = len(m.player_ids)
-    sparse_sizes = {len(m.event_ids), len(m.times), len(m.subscores), len(m.segments), len(m.versions)}
-    if len(m.amounts) != count or len(m.is_delta) != count or not sparse_sizes <= {0, count}:
+    sparse = m.event_ids, m.times, m.subscores, m.segments, m.versions, m.metadata, m.standing
+    if len(m.amounts) != count or len(m.is_delta) != count or not set(map(len, sparse)) <= {0, count}:
         raise InvalidArgumentError(f"every column must have {count} items, as player_ids does")
     return EventColumns(
         player_ids=m.player_ids[:],
@@ -46,6 +48,8 @@ def read_events(m: pb.SubmitPackedRequest) -> EventColumns:
         subscores=m.subscores[:],
         segments=m.segments[:],
         versions=m.versions[:],
+        metadata=m.metadata[:],
+        standing=_read_flags(m.standing),
         backfill=m.backfill,
         if_absent=m.if_absent,
         lagged=m.lagged,
@@ -64,6 +68,9 @@ def write_results(results: ResultColumns) -> pb.SubmitPackedResponse:
         skipped=results.skipped,
         missed={at: " ".join(windows) for at, windows in results.missed.items()},
         errors=_write_errors(results.errors),
+        previous_units=results.previous_units,
+        ranked=results.ranked,
+        standings=write_standings(results.standings) if results.standings else None,
     )
 
 
@@ -79,6 +86,9 @@ def read_results(m: pb.SubmitPackedResponse) -> ResultColumns:
         skipped=m.skipped[:],
         missed={at: tuple(windows.split()) for at, windows in m.missed.items()},
         errors=_read_errors(m.errors),
+        previous_units=dict(m.previous_units),
+        ranked=m.ranked[:],
+        standings=read_standings(m.standings) if m.ranked else None,
     )
 
 

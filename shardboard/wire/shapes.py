@@ -26,7 +26,12 @@ class Shape(NamedTuple):
 
     @property
     def is_map(self) -> bool:
-        return get_origin(self.type) in (dict, Mapping)
+        return get_origin(self.type) in (dict, Mapping) and not self.is_metadata
+
+    @property
+    def is_metadata(self) -> bool:
+        """A JSON object of any content, which travels as one text and not as a map."""
+        return self.type in (dict[str, Any], Mapping[str, Any])
 
     @property
     def item(self) -> Any:

@@ -11,6 +11,7 @@ from shardboard.operations import Operations
 from shardboard.operations.contests import ContestOperations
 from shardboard.operations.declaration import operations_of
 from shardboard.types import Event, Number, Score, SubmitResult
+from shardboard.view_types import Friend
 from shardboard.wire.shapes import field_types, shape_of
 
 DECLARED = [*operations_of(Operations), *operations_of(ContestOperations)]
@@ -43,13 +44,16 @@ class Examples:
         kind, number = shape.type, next(self._numbers)
         if shape.is_struct:
             fields = self.of_each(field_types(kind))
-            if standing := fields.get("standing"):  # A friend repeats these from their standing.
+            if kind is Friend:  # A friend repeats these from their standing.
+                standing = fields["standing"]
                 fields |= {"player_id": standing.player_id, "score": standing.score}
             if kind is Event:  # It has a delta or a value, never both.
                 fields |= {"delta": None, "value": f"{number}.50", "event_id": f"id{number}"}
             return kind(**fields)
         if kind == SubmitResult | ShardboardError:
             return self.of(SubmitResult)
+        if shape.is_metadata:
+            return {"replay": f"text{number}", "laps": [number, 1.5, None]}
         if shape.is_map:
             return {} if self._sparse else {f"key{number}": self.of(shape.item)}
         if shape.is_list:

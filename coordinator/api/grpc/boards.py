@@ -29,6 +29,7 @@ from shardboard.wire.scalars import read_event_time
 
 # Keeps a chunk of the longest ids under the 4 MiB that gRPC clients accept by default.
 _EXPORT_ENTRIES = 5_000
+_EXPORT_ENTRIES_WITH_METADATA = 2_500
 
 _RANK, _TOP, _WATCH, _EXPORT = map(
     rpc_of, (Operations.rank, Operations.top, Operations.watch, Operations.export)
@@ -38,19 +39,22 @@ _write_result: Any = message_converter(SubmitResult, types_pb2.SubmitResult.DESC
 
 
 async def submit(call: Call, request: pb.SubmitRequest) -> types_pb2.SubmitResult:
-    result = await submit_one(call.operations, request.board, _row(request.event))
+    result = await submit_one(call.operations, request.board, _row(request.event, request.standing))
     return types_pb2.SubmitResult(**_write_result(result))
 
 
 async def submit_batch(call: Call, request: pb.SubmitBatchRequest) -> pb.SubmitBatchResponse:
     flags = BatchFlags(request.backfill, request.if_absent, request.lagged)
-    results = await submit_each(call.operations, request.board, request.events, _row, flags)
+    read = partial(_row, standing=True) if request.standing else _row
+    results = await submit_each(call.operations, request.board, request.events, read, flags)
     return pb.SubmitBatchResponse(results=map(_submit_outcome, results))
 
 
 async def submit_stream(call: Call, requests: AsyncIterator[pb.SubmitRequest]) -> None:
     async def submit_group(group: list[pb.SubmitRequest]) -> list[pb.SubmitOutcome]:
-        results = await submit_each(call.operations, group[0].board, [each.event for each in group], _row)
+        results = await submit_each(
+            call.operations, group[0].board, group, lambda r: _row(r.event, r.standing)
+        )
         return list(map(_submit_outcome, results))
 
     answer = partial(
@@ -103,16 +107,18 @@ async def rank_packed(call: Call, request: packed_pb2.RankPackedRequest) -> pack
 
 async def top(call: Call, request: pb.TopRequest) -> Message | bytes:
     page = await call.operations.top(**_TOP.arguments.read(request))
-    if request.cursor or request.HasField("from_rank") or request.profiles:  # made for this call alone
+    if request.cursor or request.HasField("from_rank") or request.profiles or request.metadata:
+        # The page was made for this call alone.
         return _TOP.write_response(page)  # type: ignore[no-any-return]
     return _PAGES.encode(page)
 
 
 async def export(call: Call, request: pb.ExportRequest) -> None:
+    step = _EXPORT_ENTRIES_WITH_METADATA if request.metadata else _EXPORT_ENTRIES
     async with aclosing(call.operations.export(**_EXPORT.arguments.read(request))) as chunks:
         async for chunk in chunks:
-            for at in range(0, len(chunk), _EXPORT_ENTRIES):
-                await call.write(_EXPORT.write_response(chunk[at : at + _EXPORT_ENTRIES]))
+            for at in range(0, len(chunk), step):
+                await call.write(_EXPORT.write_response(chunk[at : at + step]))
 
 
 async def watch_top(call: Call, request: views_pb2.WatchTopRequest) -> None:
@@ -137,7 +143,7 @@ HANDLERS: dict[str, Handler] = {
 }
 
 
-def _row(event: types_pb2.Event) -> Row:
+def _row(event: types_pb2.Event, standing: bool = False) -> Row:
     kind = event.WhichOneof("amount")
     if kind is None and not event.segments:
         raise InvalidArgumentError("an event needs either a delta or a value")
@@ -152,12 +158,14 @@ def _row(event: types_pb2.Event) -> Row:
         str(event.subscore) if event.HasField("subscore") else "",
         segments_text(event.segments) if event.segments else "",
         str(event.version) if event.HasField("version") else "",
+        event.metadata,
+        standing,
     )
 
 
 def _is_alone(request: pb.RankRequest) -> bool:
-    """Neighbours and profiles are read for one request at a time."""
-    return request.HasField("around") or request.profiles
+    """Neighbours, profiles and metadata are read for one request at a time."""
+    return request.HasField("around") or request.profiles or request.metadata
 
 
 def _rank_group_key(request: pb.RankRequest) -> tuple[object, ...]:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Struct, defstruct
 
-from shardboard.types import Entry, Standing
+from shardboard.types import Entry, Standing, SubmitResult
 from shardboard.wire.shapes import field_types, property_types, shape_of
 
 _WITHOUT_NULLS = (Entry, Standing)
@@ -53,6 +53,11 @@ def answer_struct(
 
 def to_answer(value: object, kind: Any) -> Any:
     return msgspec.convert(value, kind, from_attributes=True)
+
+
+def result_answer(result: SubmitResult) -> Any:
+    """Only a standing needs a twin, and most results have none."""
+    return to_answer(result, answer_type(SubmitResult)) if result.standing else result
 
 
 def json_object(value: Struct) -> dict[str, Any]:

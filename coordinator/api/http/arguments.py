@@ -8,9 +8,10 @@ from typing import Annotated, Any, NamedTuple, get_origin
 from msgspec import NODEFAULT, Meta, Raw, defstruct, structs
 
 from coordinator.api.calls import check_batch_size
-from coordinator.api.http.input import NULL, Strict, number
+from coordinator.api.http.input import NULL, Strict, metadata_json, number
 from coordinator.model.numbers import parse_time
 from shardboard.errors import InvalidArgumentError
+from shardboard.metadata import read_metadata
 from shardboard.types import Number
 from shardboard.wire.shapes import Shape, field_defaults, field_types, shape_of
 
@@ -75,6 +76,8 @@ def sent_as(shape: Shape, what: str, *, in_query: bool = False) -> Sent:
     """`what` names the value in errors."""
     if shape.type == Number and not in_query:  # Its digits are kept as text, since a float would round them.
         return Sent(Raw, partial(number if shape.is_optional else _required_number, what=what))
+    if shape.is_metadata:  # Its size is checked before it is decoded.
+        return Sent(Raw, lambda raw: read_metadata(text) if (text := metadata_json(raw)) else None)
     if shape.type == Number:
         sent = Sent(str)
     elif shape.type is datetime:

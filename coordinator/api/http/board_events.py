@@ -4,7 +4,7 @@ from typing import Annotated, TypedDict
 
 from msgspec import Raw
 
-from coordinator.api.http.answers import Described
+from coordinator.api.http.answers import Described, result_answer
 from coordinator.api.http.arguments import sent_as
 from coordinator.api.http.events import EventBody
 from coordinator.api.http.input import Strict, decode
@@ -46,7 +46,10 @@ def _read_event(board: str, at: int, data: Raw) -> Event:
 def board_results(results: ResultsByBoard) -> BoardResults:
     return {
         "boards": {
-            board: [error_body(each) if isinstance(each, ShardboardError) else each for each in outcomes]
+            board: [
+                error_body(each) if isinstance(each, ShardboardError) else result_answer(each)
+                for each in outcomes
+            ]
             for board, outcomes in results.items()
         }
     }

@@ -62,7 +62,7 @@ class TopPages:
         cache_control = _PUBLIC if is_public_top(self._public_boards, arguments) else PRIVATE
         size = len(body) + sum(map(len, url)) + _OVERHEAD_BYTES
         kept = _Kept(page, Tagged(body, JSON_TYPE, cache_control), size)
-        if is_cached_top(arguments) and not arguments["profiles"]:
+        if is_cached_top(arguments) and not (arguments["profiles"] or arguments["metadata"]):
             self._keep(url, kept)
         return kept
 

@@ -1,11 +1,11 @@
 """Events as JSON. They go straight into rows of text, since this is the busiest route."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Raw, Struct
 
 from coordinator.api.http.answers import Described
-from coordinator.api.http.input import NULL, Strict, decode, number
+from coordinator.api.http.input import NULL, Strict, decode, metadata_json, number
 from coordinator.api.http.output import Error
 from shardboard.errors import InvalidArgumentError
 from shardboard.events import Row, check_id
@@ -24,6 +24,7 @@ class EventBody(Strict):
     subscore: Raw = NULL
     segments: dict[str, str] | None = None
     version: Raw = NULL
+    metadata: Annotated[Raw, Described(dict[str, Any])] = NULL
 
 
 class _MaybeBatch(Struct):
@@ -56,7 +57,7 @@ def is_batch(body: bytes) -> bool:
     return decode(body, _MaybeBatch).events != NULL
 
 
-def read_event(data: bytes | Raw) -> Row:
+def read_event(data: bytes | Raw, standing: bool = False) -> Row:
     event = decode(data, EventBody)
     delta, value = number(event.delta, "delta"), number(event.value, "value")
     amount = delta or value or ""
@@ -76,4 +77,6 @@ def read_event(data: bytes | Raw) -> Row:
         number(event.subscore, "subscore") or "",
         segments_text(event.segments) if event.segments else "",
         number(event.version, "version") or "",
+        "" if event.metadata is NULL else metadata_json(event.metadata),
+        standing,
     )

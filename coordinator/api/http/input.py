@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from coordinator.api.http.items import check_item_count
 from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_NUMBER_CHARS
+from shardboard.metadata import compact_metadata
 
 Shape = TypeVar("Shape")
 
@@ -69,3 +70,8 @@ def number(raw: Raw, what: str) -> str | None:
     if token[0] not in b"-0123456789" or len(token) > MAX_NUMBER_CHARS:
         raise InvalidArgumentError(f"{what} must be a JSON number of at most {MAX_NUMBER_CHARS} characters")
     return token.decode()
+
+
+def metadata_json(raw: Raw) -> str:
+    """The compact text of an event's metadata, or "" for null."""
+    return "" if raw == NULL else compact_metadata(raw)

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from coordinator.api.calls import declared_calls
 from coordinator.api.events import submit_each, submit_one
-from coordinator.api.http.answers import Described
+from coordinator.api.http.answers import Described, result_answer
 from coordinator.api.http.binding import Binding
 from coordinator.api.http.board_events import BoardResults, SubmitToBoardsBody, board_results, read_boards
 from coordinator.api.http.events import BatchBody, EventBody, SubmitResults, is_batch, read_event
@@ -20,7 +20,7 @@ from shardboard.contests.types import Placing, Prize, Team
 from shardboard.errors import ShardboardError
 from shardboard.limits import MAX_BATCH
 from shardboard.operations import Operations
-from shardboard.operations.arguments import BOARD, PLAYER
+from shardboard.operations.arguments import BOARD, PLAYER, WithStanding
 from shardboard.operations.contests import MATCH
 from shardboard.operations.declaration import Envelope, Route, Scope, Signature, snake_case
 from shardboard.operations.players import DONE
@@ -62,27 +62,35 @@ def _route(tag: str, scope: Scope, route: Route) -> Callable[[Function], Functio
     return add
 
 
-@_route("Score", "write", Route("POST", f"{BOARD}/scores", whole_body="body"))
+@_route("Score", "write", Route("POST", f"{BOARD}/scores", whole_body="body", also_in_query=("standing",)))
 async def submit(
-    operations: Operations, board: str, body: Annotated[bytes, Described(EventBody | BatchBody)]
+    operations: Operations,
+    board: str,
+    body: Annotated[bytes, Described(EventBody | BatchBody)],
+    standing: WithStanding = False,
 ) -> Annotated[object, Described(SubmitResult | SubmitResults)]:
     """Records an event, or a batch of them."""
     if not is_batch(body):
-        return await submit_one(operations, board, read_event(body))
+        return result_answer(await submit_one(operations, board, read_event(body, standing)))
     batch = decode(body, BatchBody)
     flags = BatchFlags(batch.backfill, batch.if_absent, batch.lagged)
-    results = await submit_each(operations, board, batch.events, read_event, flags)
+    read = partial(read_event, standing=True) if standing else read_event
+    results = await submit_each(operations, board, batch.events, read, flags)
+    if standing:
+        results = [r if isinstance(r, ShardboardError) else result_answer(r) for r in results]
     return SubmitResults(
         results=[error_object(r.code, str(r)) if isinstance(r, ShardboardError) else r for r in results]
     )
 
 
-@_route("SeveralBoards", "write", Route("POST", "/v1/scores", whole_body="body"))
+@_route("SeveralBoards", "write", Route("POST", "/v1/scores", whole_body="body", also_in_query=("standing",)))
 async def submit_to_boards(
-    operations: Operations, body: Annotated[bytes, Described(SubmitToBoardsBody)]
+    operations: Operations,
+    body: Annotated[bytes, Described(SubmitToBoardsBody)],
+    standing: WithStanding = False,
 ) -> Annotated[object, Described(BoardResults)]:
     """Records events on several boards, such as the results of one match."""
-    return board_results(await operations.submit_to_boards(read_boards(body)))
+    return board_results(await operations.submit_to_boards(read_boards(body), standing=standing))
 
 
 @_route("Profile", "read", Route("GET", _PROFILE, not_found=_NO_PROFILE))

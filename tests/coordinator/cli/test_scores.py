@@ -26,7 +26,19 @@ def test_a_repeated_event_counts_once_and_numbers_stay_exact(dev, make_board):
         "banned": False,
         "stale": False,
         "skipped": False,
+        "previous_score": None,
+        "standing": None,
     }
+
+
+def test_a_submission_can_show_the_standing_and_carry_metadata(cli, make_board):
+    board = make_board("told", {"ada": 1, "bob": 5})
+    told = cli.text("submit", board, "ada", "--value", 9, "--standing", "--metadata", '{"replay": "r1"}')
+    assert told == "ada has 9. They had 1. They are rank 1 of 2 (Top 50%).\n"
+    assert cli.json("submit", board, "bob", "--delta", 1, "--standing")["standing"]["label"] == "Top 100%"
+    for command, *players in ["top"], ["rank", "ada"], ["around", "ada"], ["friends", "ada"]:
+        assert '{"replay":"r1"}' in cli.rows(command, board, *players, "--metadata")[1]
+    assert "JSON object" in failure(cli.run("submit", board, "ada", "--value", 9, "--metadata", "r1"))
 
 
 def test_top_offers_the_cursor_of_the_next_page(dev, hundred):

@@ -14,12 +14,13 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 import msgspec
 from msgspec import NODEFAULT, Meta, Raw, Struct
 
-from coordinator.api.http.answers import Described
+from coordinator.api.http.answers import Described, answer_type
 from coordinator.api.http.input import NULL
 
 Schema: TypeAlias = dict[str, Any]
 
 _SCALARS: dict[object, Schema] = {
+    Any: {},
     NoneType: {"type": "null"},
     bool: {"type": "boolean"},
     int: {"type": "integer", "format": "int64"},
@@ -63,7 +64,7 @@ class Schemas:
             elif not is_sent:
                 schema = _without_null(schema)
             elif default == NULL:
-                schema["type"] = ["number", "null"]
+                schema["type"] = [schema["type"], "null"]
             elif default is not None:
                 schema["default"] = msgspec.json.decode(default) if isinstance(default, Raw) else default
             properties[field.name] = schema
@@ -76,6 +77,8 @@ class Schemas:
         return {"type": "object", "properties": properties, "required": required}
 
     def _reference(self, shape: type) -> Schema:
+        if issubclass(shape, Struct) and not shape.__struct_config__.forbid_unknown_fields:
+            shape = answer_type(shape)  # It may be part of an answer that its route builds by hand.
         name = shape.__name__
         schema = self.of_struct(shape) if issubclass(shape, Struct) else self._of_typed_dict(shape)
         about = {"description": inspect.cleandoc(shape.__doc__)} if shape.__doc__ else {}
