@@ -1,8 +1,9 @@
 """A settlement's lists of players. Each chunk is stored under the point of its first player."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 
@@ -11,12 +12,14 @@ from coordinator.ledger.settlements import BY_SETTLEMENT, OF_SETTLEMENT
 from coordinator.model.settlements import Chunk, Order, SettlementKey, empty_chunk
 from sharding.keys import Point, just_after
 
+Row: TypeAlias = tuple[object, ...]
+
 _BY_LIST = BY_SETTLEMENT | {"ordered_by": "text"}
 _BY_BOUND = _BY_LIST | {"first_key": "bigint", "first_player": "text"}
 _CHUNKS_AT_ONCE = 200
 _TYPICAL_PLAYERS = 400
 
-_decode = msgspec.msgpack.Decoder(Chunk).decode
+_decode_chunk = msgspec.msgpack.Decoder(Chunk).decode
 _decode_part = msgspec.json.Decoder(tuple[list[int], list[str]]).decode
 
 
@@ -28,8 +31,17 @@ class Place(NamedTuple):
     point: Point
 
     @property
-    def row(self) -> tuple[object, ...]:
+    def row(self) -> Row:
         return *self.key, self.order, *self.point
+
+
+def packed(key: SettlementKey, chunk: Chunk) -> Row:
+    """Its row, for `add`. A smaller row shortens the transaction that live writes wait for."""
+    return *Place(key, chunk.order, chunk.point(0)).row, zlib.compress(msgspec.msgpack.encode(chunk), 1)
+
+
+def unpacked(data: bytes) -> Chunk:
+    return _decode_chunk(zlib.decompress(data))
 
 
 class SettledChunks:
@@ -64,14 +76,11 @@ class SettledChunks:
         rows = self._sql.next_held(f"by_{order}", "part", done, limit, tuple[str])
         return [Chunk(order, players, [keys]) for keys, players in (_decode_part(part) for (part,) in rows)]
 
-    def add(self, chunks: Sequence[tuple[SettlementKey, Chunk]]) -> None:
-        for at in range(0, len(chunks), _CHUNKS_AT_ONCE):
-            rows = [
-                (*Place(key, chunk.order, chunk.point(0)).row, msgspec.msgpack.encode(chunk))
-                for key, chunk in chunks[at : at + _CHUNKS_AT_ONCE]
-            ]
-            marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * len(rows))
-            self._sql.execute(f"INSERT INTO settled_chunks VALUES {marks}", *chain.from_iterable(rows))
+    def add(self, rows: Sequence[Row]) -> None:
+        for at in range(0, len(rows), _CHUNKS_AT_ONCE):
+            some = rows[at : at + _CHUNKS_AT_ONCE]
+            marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * len(some))
+            self._sql.execute(f"INSERT INTO settled_chunks VALUES {marks}", *chain.from_iterable(some))
 
     def drop(self, key: SettlementKey, limit: int) -> int:
         selection = f"WHERE {OF_SETTLEMENT} ORDER BY ordered_by, first_key, first_player LIMIT ?"
@@ -86,7 +95,7 @@ class SettledChunks:
             some = places[at : at + _CHUNKS_AT_ONCE]
             found = self._sql.query_each(query, _BY_BOUND, [place.row for place in some], str)
             for place, data in zip(some, found, strict=True):
-                yield _decode(bytes.fromhex(data)) if data else empty_chunk(place.order)
+                yield unpacked(bytes.fromhex(data)) if data else empty_chunk(place.order)
 
     def after(self, place: Place, limit: int) -> Chunk:
         """The next `limit` players of a list, or all that are left."""
@@ -99,21 +108,20 @@ class SettledChunks:
             count = wanted // _TYPICAL_PLAYERS + 1
             text = self._sql.value(f"SELECT {chunks} FROM ({found}) AS found", *place.row, count)
             for data in (following := msgspec.json.decode(text, type=list[str])):
-                listed.extend(_decode(bytes.fromhex(data)))
+                listed.extend(unpacked(bytes.fromhex(data)))
             if len(following) < count:
                 break
             place = place._replace(point=listed.point(-1))
         return listed[:limit]
 
-    def remove(self, places: Iterable[Place]) -> None:
+    def remove(self, places: Sequence[Place]) -> None:
         """Takes players out of lists. Ranks are stored, so nobody else's changes."""
-        left = list(places)
-        for at in range(0, len(left), _CHUNKS_AT_ONCE):
-            some, edited = left[at : at + _CHUNKS_AT_ONCE], dict[Place, Chunk]()
+        for at in range(0, len(places), _CHUNKS_AT_ONCE):
+            some, edited = places[at : at + _CHUNKS_AT_ONCE], dict[Place, Chunk]()
             for place, stored in zip(some, self.covering(some), strict=True):
                 if stored:
                     chunk = edited.setdefault(place._replace(point=stored.point(0)), stored)
                     if (row := chunk.find(place.point)) is not None:
                         del chunk[row]
             self._sql.delete("settled_chunks", _BY_BOUND, [bound.row for bound in edited])
-            self.add([(bound.key, chunk) for bound, chunk in edited.items() if chunk])
+            self.add([packed(bound.key, chunk) for bound, chunk in edited.items() if chunk])

@@ -3,6 +3,7 @@
 No read sees the copy before the last transaction. An attempt that was interrupted starts again.
 """
 
+import asyncio
 import logging
 from bisect import bisect_right
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from coordinator.commit import audit, chunks, settlements
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.base import Scan
-from coordinator.ledger.settled_chunks import Place
+from coordinator.ledger.settled_chunks import Place, Row, packed
 from coordinator.model.settlements import (
     Chunk,
     Cut,
@@ -32,12 +33,11 @@ from coordinator.model.state import BoardGoneError, BoardState, existing
 from coordinator.model.tiers import TierLimit
 from coordinator.model.views import view_name
 from coordinator.projection.leases import Lease
-from coordinator.upkeep.closing import yield_to_writes
 from shardboard.errors import UnavailableError
 from sharding.keys import KEY_LIMIT
 
 # Each step blocks the writes to a SQLite ledger, so it is kept to a few milliseconds.
-_STEP_CHUNKS = 16
+_STEP_CHUNKS = 20
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,8 @@ class _Job:
     def __init__(self, context: Context, record: SettlementRecord, lease: Lease) -> None:
         self._ledger, self._lease = context.ledger, lease
         self._key, self._tiers = record.key, record.tiers
-        self._rows_done = 0
+        self._players_copied = 0
+        self._rested_at = 0.0
 
     async def run(self) -> None:
         while await self._write(self._clear):
@@ -103,13 +104,15 @@ class _Job:
         return record
 
     async def _write(self, work: Callable[[Session, SettlementRecord], int | None]) -> int | None:
+        """Live events get half of the ledger's time or more. Preparing the next step counts as a rest."""
+        await asyncio.sleep(max(0, self._rested_at - monotonic()))
         started = monotonic()
         result = await self._ledger.write(lambda session: work(session, self._pending(session)))
-        await yield_to_writes(started)
+        self._rested_at = monotonic() + (monotonic() - started)
         return result
 
-    async def _store(self, some: list[Chunk]) -> None:
-        await self._write(lambda session, _: session.settled_chunks.add([(self._key, c) for c in some]))
+    async def _store(self, rows: list[Row]) -> None:
+        await self._write(lambda session, _: session.settled_chunks.add(rows))
 
     def _clear(self, session: Session, record: SettlementRecord) -> int:
         """Drops some of the chunks that an earlier attempt left, and returns how many."""
@@ -125,19 +128,20 @@ class _Job:
         return view
 
     async def _copy(self, scan: Scan, order: Order, view: BoardState, cutter: _Cutter | None) -> None:
-        def read(session: Session, done: int) -> list[Chunk]:
-            some = session.settled_chunks.next_held(order, done, _STEP_CHUNKS)
-            if cutter:
-                for chunk in some:
+        def read(session: Session, done: int) -> list[Row]:
+            rows = []
+            for chunk in session.settled_chunks.next_held(order, done, _STEP_CHUNKS):
+                if cutter:
                     chunk.columns.append(cutter.rank(chunk.columns[0]))
-            return some
+                rows.append(packed(self._key, chunk))
+                self._players_copied += len(chunk)
+            return rows
 
         done = 0
-        while some := await scan(partial(read, done=done)):
-            await self._store(some)
-            done += len(some)
-            self._rows_done += sum(map(len, some))
-            self._lease.report(self._rows_done // 2, view.players)
+        while rows := await scan(partial(read, done=done)):
+            await self._store(rows)
+            done += len(rows)
+            self._lease.report(self._players_copied // 2, view.players)  # Each is copied twice.
 
     async def _list_changes(self, cuts: tuple[Cut, ...]) -> int:
         """Walks this revision and the one before side by side, in the order of the players' ids."""
@@ -163,7 +167,7 @@ class _Job:
         while after is not None:
             changes, after = await self._ledger.read(partial(compare, after=after))
             if changes:
-                await self._store(list(changes.split(chunks.CHUNK_PLAYERS)))
+                await self._store([packed(self._key, chunk) for chunk in changes.split(chunks.CHUNK_PLAYERS)])
             changed += len(changes)
         return changed
 
@@ -188,8 +192,7 @@ class _Job:
 
 
 def _record(session: Session, key: SettlementKey) -> SettlementRecord:
-    if not (
-        record := session.settlements.get(key)
-    ):  # Only the purge of its board deletes one that has begun.
+    """Only the purge of its board deletes a settlement that has begun."""
+    if not (record := session.settlements.get(key)):
         raise BoardGoneError("the board has been deleted", missing="board")
     return record

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+from coordinator.ledger.settled_chunks import unpacked
 from shardboard import Tier
 from tests.support.model import load, standings
 
@@ -48,3 +49,13 @@ async def closed_season(api, scores, board="b", **settings):
     await api.create_board(board, **{"shards": 2, "season": "one"} | settings)
     await load(api, board, scores)
     await api.start_season(board, "two")
+
+
+async def stored_text(api):
+    """All that the ledger has about settlements, uncompressed."""
+
+    def read(session):
+        chunks = [(*key, unpacked(data)) for *key, data in session._sql.rows("SELECT * FROM settled_chunks")]
+        return repr((chunks, session._sql.rows("SELECT * FROM settlements")))
+
+    return await api._context.ledger.read(read)

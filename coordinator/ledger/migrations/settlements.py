@@ -21,11 +21,11 @@ _STEP = """
         ordered_by {id} NOT NULL,
         first_key bigint NOT NULL,
         first_player {id} NOT NULL,
-        chunk {bytes} NOT NULL,  -- Chunk as MessagePack
+        chunk {bytes} NOT NULL,  -- Chunk as MessagePack, compressed with zlib
         PRIMARY KEY (board, window_name, revision, ordered_by, first_key, first_player)
     );
 """
-# Compressing the chunks would take longer than the rest of a settlement.
+# PostgreSQL would try to compress the chunks again.
 _UNCOMPRESSED = "ALTER TABLE settled_chunks ALTER chunk SET STORAGE EXTERNAL;"
 
 SQLITE = _STEP.format(id="text", bytes="blob")

@@ -9,7 +9,7 @@ from coordinator.ledger import Session
 from coordinator.ledger.postgres import pool, schema
 from coordinator.ledger.postgres.dialect import PostgresDialect
 from coordinator.ledger.records import to_json
-from coordinator.ledger.settled_chunks import Place
+from coordinator.ledger.settled_chunks import Place, packed
 from coordinator.ledger.sqlite.dialect import SqliteDialect
 from coordinator.ledger.sqlite.schema import migrate
 from coordinator.model.settlements import Chunk, SettlementKey, SettlementRecord
@@ -83,7 +83,7 @@ def fill(session):
         session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
         record = to_json(SettlementRecord(key=SettlementKey(1, f"w{at}", 1), due_at=None))
         session._sql.execute("INSERT INTO settlements VALUES (1, ?, 1, ?, NULL, ?)", f"w{at}", at, record)
-    session.settled_chunks.add([(SETTLED, Chunk("player", [f"p{at}"], [[at]])) for at in range(ROWS)])
+    session.settled_chunks.add([packed(SETTLED, Chunk("player", [f"p{at}"], [[at]])) for at in range(ROWS)])
     session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
     session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
     session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})

@@ -6,7 +6,17 @@ import pytest
 
 from shardboard import AlreadyExistsError, Event, FailedPreconditionError, Tier
 from tests.support.model import population
-from tests.support.rewards import EVERYONE, ONE, TIERS, closed_season, listed, pages, rewards_of, row
+from tests.support.rewards import (
+    EVERYONE,
+    ONE,
+    TIERS,
+    closed_season,
+    listed,
+    pages,
+    rewards_of,
+    row,
+    stored_text,
+)
 
 pytestmark = pytest.mark.usefixtures("tiny_views")
 
@@ -107,7 +117,5 @@ async def test_an_erased_player_leaves_every_revision_and_nobody_else_moves(coor
     found = [await coordinator.reward("b", player, ONE, revision=1) for player in scores]
     assert sorted(map(row, filter(None, found))) == sorted(want)
     assert (await coordinator.list_settlements("b")).settlements[0] == made
-    stored = await coordinator._context.ledger.read(
-        lambda s: repr(s._sql.rows("SELECT * FROM settled_chunks"))
-    )
+    stored = await stored_text(coordinator)
     assert [player for player in ("p15", *erased) if player in stored] == ["p15"]

@@ -13,7 +13,7 @@ from coordinator.model.tiers import tier_limits
 from coordinator.upkeep import settling
 from shardboard import Event, FailedPreconditionError, NotFoundError, RewardRule, Schedule, Tier
 from tests.support.model import eventually
-from tests.support.rewards import EVERYONE, ONE, TIERS, closed_season, listed, rewards_of
+from tests.support.rewards import EVERYONE, ONE, TIERS, closed_season, listed, rewards_of, stored_text
 from tests.support.views import crowd, until_archived
 
 SCORES = {f"p{n}": n for n in range(100)}
@@ -111,7 +111,7 @@ async def test_it_is_of_one_instant_and_leaves_out_who_is_erased_meanwhile(coord
         r for r in rewards_of(SCORES, EVERYONE) if r[0] not in ("p98", "p22")
     ]
     assert (await coordinator.reward("b", "p1", ONE)).rank == 99
-    stored = repr([await rows_in(coordinator, table) for table in ("settlements", "settled_chunks")])
+    stored = await stored_text(coordinator)
     assert [player for player in ("p21", "p22", "p98") if player in stored] == ["p21"]
 
 
