@@ -81,6 +81,12 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "A rebuild, reshard, rebalance or refill makes no progress." }
 
+      - alert: ShardboardWebhooksLate
+        expr: max(shardboard_webhook_backlog_seconds) > 1800
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "A webhook has been undelivered for over half an hour." }
+
       - alert: ShardboardConsumerLag
         expr: shardboard_consumer_lag_seconds > 60
         for: 5m

@@ -23,6 +23,7 @@ tests:
       - { series: 'shardboard_jobs_total{kind="rebuild", outcome="failed"}', values: 0+1x60 }
       - { series: 'shardboard_migration_players{kind="rebuild"}', values: 100x60 }
       - { series: 'shardboard_migration_done_players{kind="rebuild"}', values: 40x60 }
+      - { series: 'shardboard_webhook_backlog_seconds', values: 0+60x60 }
       - { series: 'shardboard_consumer_lag_seconds', values: 0+60x60 }
       - { series: 'shardboard_consumer_faults_total{peer="queue"}', values: 0+1x60 }
       - { series: 'shardboard_consumer_messages_total{outcome="dead_letter"}', values: 0+1x60 }
@@ -42,6 +43,7 @@ tests:
           - { labels: '{alertname="ShardboardOldHistograms"}', value: 1 }
           - { labels: '{alertname="ShardboardJobsFailing"}', value: 1 }
           - { labels: '{alertname="ShardboardMigrationStuck"}', value: 1 }
+          - { labels: '{alertname="ShardboardWebhooksLate"}', value: 1 }
           - { labels: '{alertname="ShardboardConsumerLag"}', value: 1 }
           - { labels: '{alertname="ShardboardConsumerFailing"}', value: 1 }
           - { labels: '{alertname="ShardboardDeadLetters"}', value: 1 }
