@@ -14,7 +14,7 @@ from shardboard.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from shardboard.player_types import Action, History, RetainedEvent
+from shardboard.player_types import Action, Flag, FlagPage, History, RetainedEvent
 from shardboard.reward_types import (
     Reward,
     RewardPage,
@@ -32,11 +32,13 @@ from shardboard.types import (
     Entry,
     Event,
     Finding,
+    Leagues,
     Node,
     Page,
     Profile,
     Progress,
     Rebalance,
+    Review,
     RewardRule,
     Schedule,
     ScoreStanding,
@@ -47,7 +49,7 @@ from shardboard.types import (
     Tier,
     Verification,
 )
-from shardboard.view_types import BoardView, Bucket, Distribution, Friend, Friends, Segment, Window
+from shardboard.view_types import BoardView, Bucket, Distribution, Friend, Friends, League, Segment, Window
 
 __all__ = [
     "Action",
@@ -65,10 +67,14 @@ __all__ = [
     "Event",
     "FailedPreconditionError",
     "Finding",
+    "Flag",
+    "FlagPage",
     "Friend",
     "Friends",
     "History",
     "InvalidArgumentError",
+    "League",
+    "Leagues",
     "Node",
     "NotFoundError",
     "OutOfRangeError",
@@ -79,6 +85,7 @@ __all__ = [
     "Rebalance",
     "ResourceExhaustedError",
     "RetainedEvent",
+    "Review",
     "Reward",
     "RewardPage",
     "RewardRule",

@@ -121,6 +121,7 @@ class ResultColumns(Struct, kw_only=True):
     duplicates: list[int] = []
     scoreless: list[int] = []
     banned: list[int] = []
+    held: list[int] = []
     stale: list[int] = []
     skipped: list[int] = []
     """The values that `if_absent` left out."""
@@ -138,6 +139,7 @@ class ResultColumns(Struct, kw_only=True):
         self.duplicates += (at + shift for at in later.duplicates)
         self.scoreless += (at + shift for at in later.scoreless)
         self.banned += (at + shift for at in later.banned)
+        self.held += (at + shift for at in later.held)
         self.stale += (at + shift for at in later.stale)
         self.skipped += (at + shift for at in later.skipped)
         self.missed |= {at + shift: windows for at, windows in later.missed.items()}
@@ -154,6 +156,8 @@ class ResultColumns(Struct, kw_only=True):
             rows[at] = replace(cast(SubmitResult, rows[at]), score=None)
         for at in self.banned:
             rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, banned=True)
+        for at in self.held:
+            rows[at] = replace(cast(SubmitResult, rows[at]), visible=False, held=True)
         for at in self.stale:
             rows[at] = replace(cast(SubmitResult, rows[at]), stale=True)
         for at in self.skipped:

@@ -21,7 +21,7 @@ Keep: TypeAlias = Literal["latest", "best"]
 Ties: TypeAlias = Literal["shared", "earliest", "subscore"]
 Mode: TypeAlias = Literal["auto", "exact", "approx"]
 Period: TypeAlias = Literal["daily", "weekly", "monthly"]
-Clearable: TypeAlias = Literal["window_retention_s"]
+Clearable: TypeAlias = Literal["window_retention_s", "leagues", "review"]
 """The fields of a board that can be set back to None."""
 
 
@@ -75,6 +75,26 @@ class RewardRule(Struct, frozen=True, kw_only=True):
     settle_after_s: int = 0
 
 
+class Leagues(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Puts the players of each window of one kind, such as `weekly`, in groups of `size` by division."""
+
+    window: str
+    divisions: tuple[str, ...]
+    """From the lowest to the highest."""
+    size: int = 30
+    promote: int = 0
+    """How many of each group move up when the window closes."""
+    demote: int = 0
+
+
+class Review(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Flags an event that is `factor` times beyond what the board usually sees."""
+
+    factor: float = 10.0
+    hold: bool = False
+    """Whether a flag also hides the player, until an admin clears or bans them."""
+
+
 class Board(Struct, frozen=True, kw_only=True):
     """A board's settings, with every default filled in, and how many players it has."""
 
@@ -101,6 +121,8 @@ class Board(Struct, frozen=True, kw_only=True):
     window_retention_s: int | None = None
     schedules: tuple[Schedule, ...] = ()
     rewards: tuple[RewardRule, ...] = ()
+    leagues: Leagues | None = None
+    review: Review | None = None
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -182,6 +204,8 @@ class SubmitResult(Struct, frozen=True, gc=False):
     """With `standing=True`, the score before this event, if the player had one."""
     standing: Standing | None = None
     """With `standing=True`, where the player stands all-time, unless that cannot be read just now."""
+    held: bool = False
+    """The event counts, but the player is hidden until an admin has reviewed their flags."""
 
 
 class ScoreStanding(_Ranked, frozen=True, gc=False):

@@ -1,11 +1,11 @@
-"""What callers learn about a board's windows, segments and circles of friends."""
+"""What callers learn about a board's windows, segments, leagues and circles of friends."""
 
 from datetime import datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from shardboard.types import Score, Standing
+from shardboard.types import Entry, Score, Standing
 
 WindowState: TypeAlias = Literal["open", "closed", "archived", "upcoming"]
 
@@ -48,6 +48,20 @@ class Friends(Struct, frozen=True, kw_only=True):
     entries: tuple[Friend, ...]
     """Best first."""
     absent: tuple[str, ...]
+
+
+class League(Struct, frozen=True, kw_only=True):
+    """A player's group in one window. `group` is None until their first event in the current window."""
+
+    window: str
+    division: str
+    group: int | None
+    entries: tuple[Entry, ...]
+    """Best first. Each `rank` is within the group."""
+    promoted: tuple[str, ...] = ()
+    demoted: tuple[str, ...] = ()
+    final: bool = False
+    """Whether those moves have been made. Until then they are as if the window closed now."""
 
 
 class Bucket(Struct, frozen=True, kw_only=True):

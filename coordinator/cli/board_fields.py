@@ -3,7 +3,7 @@
 from coordinator.cli import bounds, tables, tiers
 from coordinator.cli.common import counted
 from coordinator.files.options import has_windows
-from shardboard.types import Board, Schedule
+from shardboard.types import Board, Leagues, Review, Schedule
 
 
 def print_settings(board: Board) -> None:
@@ -32,6 +32,8 @@ def print_settings(board: Board) -> None:
         }
         | {f"Schedule {schedule.name}": _schedule_text(schedule) for schedule in board.schedules}
         | {f"Reward {rule.window}": tiers.rule_text(rule) for rule in board.rewards}
+        | {"Leagues": _leagues_text(board.leagues) if board.leagues else None}
+        | {"Review": _review_text(board.review) if board.review else None}
         | bounds.bound_fields(board.bounds)
     )
 
@@ -40,6 +42,15 @@ def window_kinds(board: Board) -> str | None:
     kinds = [*board.windows, board.rolling_days and "rolling", board.season and "season"]
     kinds += (schedule.name for schedule in board.schedules)
     return ", ".join(str(kind) for kind in kinds if kind) or None
+
+
+def _leagues_text(leagues: Leagues) -> str:
+    groups = f"groups of {leagues.size}, {leagues.promote} up and {leagues.demote} down"
+    return f"{leagues.window}: {groups}, in {' < '.join(leagues.divisions)}"
+
+
+def _review_text(review: Review) -> str:
+    return f"{'holds' if review.hold else 'flags'} at {review.factor:,.7g} times the usual"
 
 
 def _schedule_text(schedule: Schedule) -> str:

@@ -62,6 +62,8 @@ def create(
     ] = None,
     season: Annotated[str | None, changes.window_option("NAME", "The name of the first season.")] = None,
     reward: tiers.Rewards = None,
+    leagues: changes.LeaguesOption = None,
+    review: changes.ReviewOption = None,
     bound_min_score: bounds.MinScore = None,
     bound_max_score: bounds.MaxScore = None,
     bound_min_delta: bounds.MinDelta = None,
@@ -76,6 +78,7 @@ def create(
         bound_min_score, bound_max_score, bound_min_delta, bound_max_delta, events_per_minute
     )
     rewards = list(map(tiers.parse_reward, reward or []))
+    league_rules, review_rules = changes.given_leagues(leagues), changes.given_review(review)
     origin = None if epoch is None else parse_time(epoch, "--epoch")
     created = run(
         address,
@@ -100,6 +103,8 @@ def create(
             window_retention_s=window_retention_s,
             schedules=plans,
             rewards=rewards,
+            leagues=league_rules,
+            review=review_rules,
         ),
     )
     if as_json:

@@ -1,6 +1,6 @@
 """`shardboard board update`, and the options that it shares with `board create`."""
 
-from typing import Annotated, TypeAlias, cast, get_args
+from typing import Annotated, TypeAlias, TypeVar, cast, get_args
 
 import msgspec
 import typer
@@ -8,7 +8,9 @@ import typer
 from coordinator.cli import tiers
 from coordinator.cli.board_fields import print_settings
 from coordinator.cli.common import DEFAULT_ADDRESS, Address, BoardName, Json, UsageError, print_json, run
-from shardboard.types import Clearable, Period, Schedule
+from shardboard.types import Clearable, Leagues, Period, Review, Schedule
+
+T = TypeVar("T")
 
 _NONE = ["none"]
 
@@ -30,6 +32,20 @@ Schedules: TypeAlias = Annotated[
 Retention: TypeAlias = Annotated[
     int | None, window_option("SECONDS", "Drop a window so long after it closes.")
 ]
+LeaguesOption: TypeAlias = Annotated[
+    str | None,
+    window_option(
+        "JSON",
+        'Such as `{"window": "weekly", "divisions": ["bronze", "gold"], "promote": 5, "demote": 5}`.',
+        "--leagues",
+    ),
+]
+ReviewOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--review", metavar="JSON", help='Flag events far beyond the usual: `{"factor": 10, "hold": false}`.'
+    ),
+]
 GRACE = window_option("SECONDS", "How long after its end a window still takes live events.")
 
 
@@ -40,6 +56,8 @@ def update(
     grace_s: Annotated[int | None, GRACE] = None,
     window_retention_s: Retention = None,
     reward: tiers.Rewards = None,
+    leagues: LeaguesOption = None,
+    review: ReviewOption = None,
     clear: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD", help=f"Turn a field off: {', '.join(get_args(Clearable))}."),
@@ -51,6 +69,7 @@ def update(
     periods = None if windows is None else given_periods([] if windows == _NONE else windows)
     plans = None if schedules is None else given_schedules([] if schedules == _NONE else schedules)
     rewards = None if reward is None else list(map(tiers.parse_reward, [] if reward == _NONE else reward))
+    league_rules, review_rules = given_leagues(leagues), given_review(review)
     changed = run(
         address,
         lambda client: client.update_board(
@@ -60,6 +79,8 @@ def update(
             grace_s=grace_s,
             window_retention_s=window_retention_s,
             rewards=rewards,
+            leagues=league_rules,
+            review=review_rules,
             clear=[cast(Clearable, name.replace("-", "_")) for name in clear or ()],
         ),
     )
@@ -80,7 +101,19 @@ def given_periods(options: list[str]) -> list[Period]:
 
 
 def given_schedules(options: list[str]) -> list[Schedule]:
+    return [_from_json(option, Schedule, "--schedule takes a schedule") for option in options]
+
+
+def given_leagues(option: str | None) -> Leagues | None:
+    return None if option is None else _from_json(option, Leagues, "--leagues takes the rules")
+
+
+def given_review(option: str | None) -> Review | None:
+    return None if option is None else _from_json(option, Review, "--review takes the rules")
+
+
+def _from_json(option: str, kind: type[T], takes: str) -> T:
     try:
-        return [msgspec.json.decode(option.encode(errors="replace"), type=Schedule) for option in options]
+        return msgspec.json.decode(option.encode(errors="replace"), type=kind)
     except msgspec.DecodeError as fault:
-        raise UsageError(f"--schedule takes a schedule as a JSON object. {fault}.") from None
+        raise UsageError(f"{takes} as a JSON object. {fault}.") from None

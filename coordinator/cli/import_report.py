@@ -62,6 +62,8 @@ def _print_remarks(summary: "ImportSummary", board: Board, options: ImportOption
         say("The rows had no times (--time names a column), so they counted in the current windows.")
     if summary.banned:
         say(f"Bans hide {counted(summary.banned, noun)}.")
+    if summary.held:
+        say(f"Holds for review hide {counted(summary.held, noun)}.")
     if summary.unescaped_ids:
         say(
             f"Removed export's leading apostrophe from {counted(summary.unescaped_ids, 'id')} "

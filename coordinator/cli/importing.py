@@ -73,8 +73,8 @@ def import_command(
         bool | None,
         typer.Option(
             "--backfill/--no-backfill",
-            help="Count rows in closed windows too, and not against the limit on events a minute. "
-            "Needs an admin key. Default: on, if the board has windows or that limit.",
+            help="Count rows in closed windows too, with no review and no limit on events a minute. "
+            "Needs an admin key. Default: on, if the board has windows, review or that limit.",
         ),
     ] = None,
     skip_bad: Annotated[

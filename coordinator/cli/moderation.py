@@ -130,6 +130,7 @@ def history(
             "Player": found.player_id,
             "Score": tables.optional_score_text(found.score) or "none",
             "Banned": "yes" if found.banned else "no",
+            "Held": "yes, until they are cleared or banned" if found.held else None,
             "Segments": shlex.join(map("=".join, sorted(found.segments.items()))) or None,
         }
     )

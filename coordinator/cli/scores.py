@@ -126,6 +126,8 @@ def outcome_text(result: SubmitResult, backfill: bool) -> str:
         sentences.append(f"It came too late for {', '.join(result.missed)}.")
     if result.banned:
         sentences.append("The player is banned, so it shows nowhere until they are unbanned.")
+    elif result.held:
+        sentences.append("The player is held for review, so it shows nowhere until they are cleared.")
     elif not result.visible:
         sentences.append("It is saved, and will show once Redis has caught up.")
     return " ".join(sentences)

@@ -20,7 +20,7 @@ Row: TypeAlias = Mapping[str, str | None]
 """Cells by column heading. A column that is None in every row is left out."""
 
 PROFILE_HEADINGS = ("Name", "Country", "Avatar")
-_TEXT_HEADINGS = ("Player", "Reached", "Standing", "True rank", *PROFILE_HEADINGS, "Metadata")
+_TEXT_HEADINGS = ("Player", "Reached", "Standing", "True rank", "Moves", *PROFILE_HEADINGS, "Metadata")
 
 
 def print_styled(line: str, style: str) -> None:
@@ -74,14 +74,19 @@ def print_fields(fields: Row) -> None:
             print(f"{name:{width}}  {literal(value)}", flush=True)
 
 
-def print_entries(entries: Sequence[Entry], *, marked_player: str | None = None) -> None:
-    _print(entries_table(entries, marked_player))
+def print_entries(
+    entries: Sequence[Entry], *, marked_player: str | None = None, moves: Mapping[str, str] = {}
+) -> None:
+    _print(entries_table(entries, marked_player, moves))
 
 
-def entries_table(entries: Sequence[Entry], marked_player: str | None = None) -> "Text":
+def entries_table(
+    entries: Sequence[Entry], marked_player: str | None = None, moves: Mapping[str, str] = {}
+) -> "Text":
     rows = [
         {"Rank": f"{entry.rank:,}", "Player": entry.player_id, "Score": score_text(entry.score)}
         | _tie_breakers(entry)
+        | {"Moves": moves.get(entry.player_id)}
         | _extras(entry)
         for entry in entries
     ]

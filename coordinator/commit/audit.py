@@ -15,9 +15,9 @@ class Entry(NamedTuple):
     player: str | None = None
     reason: str = ""
 
-    def record(self, session: Session, board: str, detail: str = "") -> None:
-        """Call it in the action's own transaction, with the board locked."""
-        session.players.add_action(
+    def record(self, session: Session, board: str, detail: str = "") -> int:
+        """Call it in the action's own transaction, with the board locked. Returns the action's number."""
+        return session.players.add_action(
             board, clock.now(), self.action, self.actor, self.player, detail, self.reason
         )
 

@@ -81,7 +81,7 @@ class Changeset:
         """
         self._load_states([(window, "") for window in players])
         for window, its_players in players.items():
-            rows = self.rows[window] = {}
+            rows = self.rows.setdefault(window, {})
             keys, members = all_time if all_time and window == ALL_TIME else self._read(window, its_players)
             for player in its_players:
                 key, member = keys.get(player), members.get(player, NOBODY)
@@ -95,12 +95,21 @@ class Changeset:
 
     def load_everywhere(self, player: str) -> dict[str, Row]:
         """The player's row in every window that the board has ever had."""
+        self.load_all_windows([player])
+        return {window: rows[player] for window, rows in self.rows.items()}
+
+    def load_all_windows(self, players: Collection[str]) -> None:
+        """Rows that are loaded already keep their changes."""
         for state in self._session.views.under(windows_prefix(self.root.id)):
             assert state.view
             if not state.is_dropped:
                 self._states[state.view.window, ""] = existing(state)
-        self.load({window: [player] for window, _ in self._states})
-        return {window: rows[player] for window, rows in self.rows.items()}
+        self.load({w: [p for p in players if p not in self.rows.get(w, ())] for w, _ in self._states})
+
+    def view_id(self, window: str) -> int:
+        """Of a window that has been loaded. A new one gets its id in the commit."""
+        state = self._states[window, ""]
+        return state.id if state else UNWRITTEN
 
     def is_closed(self, window: str) -> bool:
         """Checks the window's record too, because whoever closed it may have a clock ahead of this one."""

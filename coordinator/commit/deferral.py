@@ -33,6 +33,7 @@ def join(first: ResultColumns, later: ResultColumns, deferred: Deferred) -> Resu
         whole.duplicates = sorted([*whole.duplicates, *(places[at] for at in part.duplicates)])
         whole.scoreless = sorted([*whole.scoreless, *(places[at] for at in part.scoreless)])
         whole.banned = sorted([*whole.banned, *(places[at] for at in part.banned)])
+        whole.held = sorted([*whole.held, *(places[at] for at in part.held)])
         whole.stale = sorted([*whole.stale, *(places[at] for at in part.stale)])
         whole.skipped = sorted([*whole.skipped, *(places[at] for at in part.skipped)])
         whole.missed |= {places[at]: windows for at, windows in part.missed.items()}

@@ -1,4 +1,4 @@
-"""Bans, corrections and erasure. Each returns the detail for the audit log, or None if nothing changed."""
+"""What admins do to a player. Each returns the detail for the audit log, or None if nothing changed."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -23,11 +23,34 @@ class Correction(NamedTuple):
     tie: int | None
 
 
-def set_banned(changeset: Changeset, player: str, *, banned: bool) -> str | None:
+def set_banned(session: Session, changeset: Changeset, player: str, *, banned: bool) -> str | None:
     row = changeset.load_everywhere(player)[ALL_TIME]
-    if row.member.banned == banned:
+    if row.member.is_banned_by_admin == banned:
         return None
-    row.member = replace(row.member, banned=banned)
+    if row.member.flags:
+        session.review.close_flags(changeset.root.id, player)
+    row.member = replace(row.member, banned=banned, on_hold=False, flags=0)
+    return f"score {_score_text(changeset.root.rules, row.key)}"
+
+
+def clear_flags(session: Session, changeset: Changeset, player: str) -> str | None:
+    """It remembers the sizes, so that an honest outlier is not flagged again for doing as well."""
+    row = changeset.load_everywhere(player)[ALL_TIME]
+    if not (flags := session.review.close_flags(changeset.root.id, player)):
+        return None
+
+    def largest(of_deltas: bool, before: float | None) -> float | None:
+        sizes = [flag.size for flag in flags if flag.is_delta == of_deltas]
+        return max(sizes if before is None else [before, *sizes], default=None)
+
+    row.member = replace(
+        row.member,
+        banned=False,
+        on_hold=False,
+        flags=0,
+        cleared_delta=largest(True, row.member.cleared_delta),
+        cleared_value=largest(False, row.member.cleared_value),
+    )
     return f"score {_score_text(changeset.root.rules, row.key)}"
 
 
@@ -104,6 +127,8 @@ def erase(session: Session, changeset: Changeset, player: str, sightings: Sighti
     found += session.events(board.id).erase(player)
     found += session.old_events.delete(board.id, player, sightings.old_event_seconds)
     found += settlements.erase(session, board.id, player, sightings.in_settlements)
+    found += session.leagues.erase(board.id, list(map(changeset.view_id, changeset.rows)), player)
+    found += len(session.review.close_flags(board.id, player))
     found += session.outbox.erase(board.id, player)
     found += session.players.anonymise_actions(board.name, player)
     return "" if found else None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from coordinator.commit.deferral import Deferred, split
 from coordinator.commit.metadata_scoring import MetadataScoring
+from coordinator.commit.review import ReviewScoring
 from coordinator.commit.scoring import Group, PlainScoring, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.commit.view_scoring import ViewScoring
@@ -52,6 +53,8 @@ def commit_group(
 
 def _scoring_for(state: BoardState, group: Group) -> type[Scoring]:
     """The cheapest that can do the job."""
+    if state.review:
+        return ReviewScoring
     if any(s.metadata for s in group.submissions):
         return MetadataScoring
     if _is_plain(state, group):

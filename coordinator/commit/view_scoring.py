@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from coordinator.base import clock
 from coordinator.commit import audit
 from coordinator.commit.changeset import ALL_TIME, Changeset, Row, Stored
+from coordinator.commit.leagues import Seating
 from coordinator.commit.scoring import Group, Scored, Scoring
 from coordinator.commit.submissions import Submission
 from coordinator.ledger import Session
@@ -77,6 +78,9 @@ class ViewScoring(Scoring):
         result, rows = super()._score(s), self._rows[ALL_TIME]
         accepted = ((at, player) for at, player in enumerate(s.players) if at not in result.errors)
         result.banned = [at for at, player in accepted if rows[player].member.banned]
+        if hidden := result.banned:
+            result.held = [at for at in hidden if rows[s.players[at]].member.on_hold]
+            result.banned = [at for at in hidden if rows[s.players[at]].member.is_banned_by_admin]
         if self._backfilled:
             first, last = min(self._backfilled), max(self._backfilled)
             detail = first if first == last else f"{len(self._backfilled)} closed windows, {first} to {last}"
@@ -200,7 +204,9 @@ class ViewScoring(Scoring):
                 )
 
     def _commit(self) -> Commits:
+        seating = Seating(self._session, self._changeset, (p for s in self._submissions for p in s.players))
         commits = self._changeset.commit(store_all_time=partial(self._store, ranked_key=self._ranked_key))
+        seating.finish()
         for entry, detail in self._backfills:
             entry.record(self._session, self._state.name, detail)
         return commits

@@ -138,6 +138,7 @@ class Load:
         summary.applied += len(players) - repeats - len(result.errors) - len(result.skipped)
         summary.missed += len(result.missed)
         summary.banned += len(result.banned)
+        summary.held += len(result.held)
         if has_windows(self._board) and not batch.events.times:
             summary.untimed = summary.applied
 

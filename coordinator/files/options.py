@@ -65,7 +65,7 @@ def has_windows(board: Board) -> bool:
 def backfills(board: Board, options: ImportOptions) -> bool:
     """By default an import backfills only where that makes a difference, since it needs an admin key."""
     if options.backfill is None:
-        return has_windows(board) or board.bounds.events_per_minute is not None
+        return has_windows(board) or board.bounds.events_per_minute is not None or board.review is not None
     return options.backfill
 
 

@@ -47,6 +47,8 @@ class ImportSummary(Struct, kw_only=True):
     """Rows that count for all-time, but not in some window that had closed."""
     banned: int = 0
     """Rows that count, but whose players show nowhere."""
+    held: int = 0
+    """Rows that count, but whose players are hidden for review."""
     untimed: int = 0
     """Rows that count in the current windows, because the file has no times."""
     profiles: int = 0

@@ -35,11 +35,13 @@ class PlayerRows:
         player: str | None,
         detail: str,
         reason: str,
-    ) -> None:
-        """Call it with the board locked."""
+    ) -> int:
+        """Call it with the board locked. Returns the action's number."""
         last = self._sql.value("SELECT max(number) FROM actions WHERE board_name = ?", board)
-        row = board, (last or 0) + 1, time, action, actor, player, detail, reason
+        number: int = (last or 0) + 1
+        row = board, number, time, action, actor, player, detail, reason
         self._sql.execute("INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        return number
 
     def actions(self, board: str, player: str | None, before: int, limit: int) -> list[Action]:
         about, given = ("", []) if player is None else ("AND player = ?", [player])

@@ -8,10 +8,12 @@ from coordinator.ledger import claims, event_sweep, records
 from coordinator.ledger.contests import ContestRows
 from coordinator.ledger.dialect import BY_PLAYER, Dialect
 from coordinator.ledger.events import EventMemory, PlayerEvents
+from coordinator.ledger.leagues import LeagueRows
 from coordinator.ledger.old_events import OldEvents
 from coordinator.ledger.outbox import Outbox
 from coordinator.ledger.players import PlayerRows
 from coordinator.ledger.records import Checkpoint, LeaseRecord, decode_state, to_json
+from coordinator.ledger.review import ReviewRows
 from coordinator.ledger.settled_chunks import SettledChunks
 from coordinator.ledger.settlements import SettlementRows
 from coordinator.ledger.views import ViewRows
@@ -50,6 +52,14 @@ class Session:
     @property
     def settled_chunks(self) -> SettledChunks:
         return SettledChunks(self._sql)
+
+    @property
+    def leagues(self) -> LeagueRows:
+        return LeagueRows(self._sql)
+
+    @property
+    def review(self) -> ReviewRows:
+        return ReviewRows(self._sql)
 
     @property
     def outbox(self) -> Outbox:
@@ -130,6 +140,10 @@ class Session:
             ("profiles", "player", limit),
             ("events", "event_id, player", limit),
             ("event_chunks", "player, from_id", limit // 10 + 1),
+            ("league_seats", "player", limit),
+            ("league_careers", "player", limit),
+            ("league_groups", "division, number", limit // 10 + 1),
+            ("flags", "number", limit),
             ("log", "last", large_rows),
         ):
             selection = f"WHERE board = ? ORDER BY {key} LIMIT ?"
@@ -139,6 +153,7 @@ class Session:
             return False
         if self.settlements.purge(board_id, large_rows):
             return False
+        self.review.forget_samples(board_id)
         for table, column in (("histograms", "board"), ("leases", "board"), ("boards", "id")):
             self._sql.execute(f"DELETE FROM {table} WHERE {column} = ?", board_id)
         return True

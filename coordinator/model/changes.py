@@ -7,12 +7,14 @@ from msgspec.structs import asdict, replace
 
 from coordinator.model.calendar import Calendar
 from coordinator.model.calendar_changes import with_periods, with_schedules
+from coordinator.model.leagues import check_league_window, checked_leagues
+from coordinator.model.review import checked_review
 from coordinator.model.rules import check_choice, check_count
 from coordinator.model.state import BoardState
 from coordinator.model.tiers import check_windows_close, settling_rules
 from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_GRACE_S, MAX_RETENTION_S
-from shardboard.types import Clearable, Period, RewardRule, Schedule
+from shardboard.types import Clearable, Leagues, Period, Review, RewardRule, Schedule
 
 
 class BoardChange(Struct, frozen=True, kw_only=True):
@@ -23,6 +25,8 @@ class BoardChange(Struct, frozen=True, kw_only=True):
     grace_s: int | None = None
     window_retention_s: int | None = None
     rewards: Iterable[RewardRule] | None = None
+    leagues: Leagues | None = None
+    review: Review | None = None
     clear: tuple[Clearable, ...] = ()
 
     def __post_init__(self) -> None:
@@ -37,6 +41,14 @@ class BoardChange(Struct, frozen=True, kw_only=True):
         if self.rewards is not None:
             state = replace(state, rewards=settling_rules(self.rewards))
         check_windows_close(state.rewards, state.calendar)
+        if self.leagues is not None:
+            state = replace(state, leagues=checked_leagues(self.leagues, state.leagues))
+        elif "leagues" in self.clear:
+            state = replace(state, leagues=None)
+        if state.leagues:
+            check_league_window(state.leagues, state.calendar)
+        if self.review is not None or "review" in self.clear:
+            state = replace(state, review=None if self.review is None else checked_review(self.review))
         return state
 
     def _calendar(self, calendar: Calendar, now: int) -> Calendar:

@@ -13,7 +13,7 @@ from coordinator.model.tiers import SettlingRule
 from coordinator.model.views import Storage, ViewRecord
 from shardboard.columns import time_from_unix
 from shardboard.errors import NotFoundError
-from shardboard.types import Board
+from shardboard.types import Board, Leagues, Review
 from sharding.generation import Generation
 
 UNWRITTEN = 0
@@ -66,6 +66,8 @@ class BoardState(Struct, frozen=True, kw_only=True):
     calendar: Calendar = Calendar()
     bounds: UnitBounds = NO_BOUNDS
     rewards: tuple[SettlingRule, ...] = ()
+    leagues: Leagues | None = None
+    review: Review | None = None
     has_members: bool = False
     """Whether any player has ever had a `Member` record, in any window."""
     has_metadata: bool = False
@@ -153,6 +155,8 @@ class BoardState(Struct, frozen=True, kw_only=True):
             window_retention_s=calendar.retention_s,
             schedules=tuple(plan.describe() for plan in calendar.schedules),
             rewards=tuple(rule.describe() for rule in self.rewards),
+            leagues=self.leagues,
+            review=self.review,
         )
 
 

@@ -25,6 +25,8 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     closed: bool = False
     announced: bool = False
     """Whether the webhook and the scheduled settlement that follow from its closing have been recorded."""
+    moves_made: bool = False
+    """Whether every league group of the window has been decided."""
     due_at: int | None = None
     """The Unix time at which to archive the window, to drop its archive, or to drop a rolling day."""
     first_day: int | None = None
@@ -57,9 +59,20 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     day_metadata: tuple[tuple[int, str], ...] = ()
     """In the rolling window it is kept by day instead, from the day that sets the score onwards."""
     banned: bool = False
-    """This field and the next two, which count events for the rate limit, are set only for all-time."""
+    """Whether a ban or a hold hides the player. The fields from this one on are set only for all-time."""
+    on_hold: bool = False
+    flags: int = 0
+    """How many of their flags await review."""
+    cleared_delta: float | None = None
+    cleared_value: float | None = None
+    """The largest sizes among the flags that an admin has cleared."""
     minute: int = 0
     events: int = 0
+    """How many they have had in that minute, for the rate limit."""
+
+    @property
+    def is_banned_by_admin(self) -> bool:
+        return self.banned and not self.on_hold
 
     def without_metadata(self) -> "Member":
         return replace(self, metadata=None, day_metadata=())

@@ -5,6 +5,7 @@ from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
 from coordinator.reads.count_table import CountTable, KeyBudget
 from coordinator.reads.estimator import Estimator
+from coordinator.reads.groups import GroupReader
 from coordinator.reads.pager import Pager
 from coordinator.reads.ranker import Ranker
 from coordinator.reads.source import Source
@@ -19,7 +20,8 @@ class ReadableBoard:
         self.counts = CountTable(context, self.projection, budget)
         self.ranker = Ranker(context, self.source, self.estimator, self.counts)
         self.pager = Pager(context, self.source, self.estimator)
+        self.groups = GroupReader(context, self.source)
 
     async def aclose(self) -> None:
-        for part in (self.ranker, self.pager, self.counts, self.estimator, self.projection):
+        for part in (self.ranker, self.pager, self.groups, self.counts, self.estimator, self.projection):
             await part.aclose()

@@ -9,7 +9,7 @@ from coordinator.ledger import Session
 from coordinator.model.changes import BoardChange, changed_fields
 from coordinator.model.state import BoardState
 from coordinator.service.running import Running
-from shardboard.types import Board, Clearable, Period, RewardRule, Schedule
+from shardboard.types import Board, Clearable, Leagues, Period, Review, RewardRule, Schedule
 
 
 class ChangeService(Running):
@@ -22,6 +22,8 @@ class ChangeService(Running):
         grace_s: int | None = None,
         window_retention_s: int | None = None,
         rewards: Iterable[RewardRule] | None = None,
+        leagues: Leagues | None = None,
+        review: Review | None = None,
         clear: Iterable[Clearable] = (),
     ) -> Board:
         change = BoardChange(
@@ -30,6 +32,8 @@ class ChangeService(Running):
             grace_s=grace_s,
             window_retention_s=window_retention_s,
             rewards=rewards,
+            leagues=leagues,
+            review=review,
             clear=tuple(clear),
         )
         entry = audit.entry("update")
@@ -40,6 +44,8 @@ class ChangeService(Running):
                 return before
             if after.rewards != before.rewards:
                 settlements.follow_changed_rules(session, after, clock.now())
+            if before.review and not after.review:
+                session.review.forget_samples(before.id)
             entry.record(session, before.name, ", ".join(changed_fields(before, after)))
             follow_calendar(session, before, after.calendar, clock.now())
             return after.revised()

@@ -29,6 +29,7 @@ from coordinator.reads.feeds import Feeds
 from coordinator.service import admin, jobs
 from coordinator.service.changes import ChangeService
 from coordinator.service.contests import Contests
+from coordinator.service.leagues import LeagueService
 from coordinator.service.players import PlayerService
 from coordinator.service.reads import Reads
 from coordinator.service.registry import OpenBoard, Registry
@@ -57,11 +58,13 @@ from shardboard.types import (
     Finding,
     Keep,
     Layout,
+    Leagues,
     Mode,
     Number,
     Order,
     Period,
     Rebalance,
+    Review,
     RewardRule,
     Schedule,
     Standing,
@@ -79,7 +82,14 @@ _READY_TIMEOUT_S = 10.0
 
 
 class Coordinator(
-    Reads, ViewService, WindowService, PlayerService, SeveralBoardsService, ChangeService, RewardService
+    Reads,
+    ViewService,
+    WindowService,
+    PlayerService,
+    SeveralBoardsService,
+    ChangeService,
+    RewardService,
+    LeagueService,
 ):
     """Use it as `async with Coordinator(Settings(...)) as coordinator`. Any number can share a ledger."""
 
@@ -183,6 +193,8 @@ class Coordinator(
         window_retention_s: int | None = None,
         schedules: Iterable[Schedule] = (),
         rewards: Iterable[RewardRule] = (),
+        leagues: Leagues | None = None,
+        review: Review | None = None,
     ) -> Board:
         check_name(name)
         _check_shape(layout, shards)
@@ -204,6 +216,8 @@ class Coordinator(
             grace_s=grace_s,
             window_retention_s=window_retention_s,
             rewards=rewards,
+            leagues=leagues,
+            review=review,
         )
         plausible, entry = unit_bounds(rules, Bounds() if bounds is None else bounds), audit.entry("create")
         active = new_generation(layout, shards, exact_top, await self._context.link.slots_by_primary())

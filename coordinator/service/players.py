@@ -1,5 +1,6 @@
 """`Coordinator`'s operations on players: profiles and moderation."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 
@@ -8,6 +9,8 @@ from msgspec.structs import asdict
 from coordinator.base import clock
 from coordinator.commit import audit, moderation
 from coordinator.commit.changeset import ALL_TIME, Changeset
+from coordinator.commit.leagues import Seating
+from coordinator.commit.review import describe_flag
 from coordinator.commit.submissions import check_batch_size
 from coordinator.ledger import Session
 from coordinator.ledger.event_records import DELTA, VALUE, EventRow
@@ -19,9 +22,10 @@ from coordinator.model.state import BoardState, existing
 from coordinator.service.registry import OpenBoard
 from coordinator.service.running import Running
 from shardboard.columns import time_from_unix
+from shardboard.errors import InvalidArgumentError
 from shardboard.events import check_id, checked_ids, number_text, time_text
 from shardboard.limits import MAX_PAGE
-from shardboard.player_types import Action, History, RetainedEvent
+from shardboard.player_types import Action, FlagPage, History, RetainedEvent
 from shardboard.profiles import checked_profiles
 from shardboard.types import Board, Bounds, Number, Profile
 
@@ -62,13 +66,39 @@ class PlayerService(Running):
     async def ban(self, board: str, player_id: str, *, reason: str = "") -> bool:
         entry = audit.entry_about(player_id, "ban", reason)
         return await self._boards.use(
-            board, lambda b: _act(b, entry, lambda _, d: moderation.set_banned(d, player_id, banned=True))
+            board, lambda b: _act(b, entry, lambda s, d: moderation.set_banned(s, d, player_id, banned=True))
         )
 
     async def unban(self, board: str, player_id: str, *, reason: str = "") -> bool:
         entry = audit.entry_about(player_id, "unban", reason)
         return await self._boards.use(
-            board, lambda b: _act(b, entry, lambda _, d: moderation.set_banned(d, player_id, banned=False))
+            board, lambda b: _act(b, entry, lambda s, d: moderation.set_banned(s, d, player_id, banned=False))
+        )
+
+    async def list_flags(
+        self, board: str, *, player_id: str | None = None, limit: int = 100, cursor: str | None = None
+    ) -> FlagPage:
+        check_count("limit", limit, 1, MAX_PAGE)
+        if player_id is not None:
+            check_id(player_id)
+        if cursor is not None and not (isinstance(cursor, str) and re.fullmatch("[0-9]{1,18}", cursor)):
+            raise InvalidArgumentError("the cursor did not come from a page of flags")
+
+        def read(session: Session, board_id: int) -> FlagPage:
+            existing(session.board(board_id))
+            found = session.review.flags(board_id, player_id, int(cursor or 0), limit + 1)
+            members = session.views.members_of(board_id, {flag.player for flag in found})
+            return FlagPage(
+                flags=tuple(describe_flag(flag, members[flag.player].on_hold) for flag in found[:limit]),
+                next_cursor=str(found[limit - 1].number) if len(found) > limit else None,
+            )
+
+        return await self._in_ledger(board, read)
+
+    async def clear_flags(self, board: str, player_id: str, *, reason: str = "") -> bool:
+        entry = audit.entry_about(player_id, "clear", reason)
+        return await self._boards.use(
+            board, lambda b: _act(b, entry, lambda s, d: moderation.clear_flags(s, d, player_id))
         )
 
     async def correct(
@@ -124,7 +154,8 @@ class PlayerService(Running):
             return History(
                 player_id=player_id,
                 score=None if row.key is None else rules.score(rules.codec.unpack(row.key)[0]),
-                banned=row.member.banned,
+                banned=row.member.is_banned_by_admin,
+                held=row.member.on_hold,
                 segments=dict(segment.split("=", 1) for segment in row.member.segments),
                 events=tuple(_retained(rules, event) for event in events),
             )
@@ -161,7 +192,10 @@ async def _act(
         changeset = Changeset(session, existing(session.board(board.projection.state.id)), clock.now())
         if (detail := change(session, changeset)) is not None:
             entry.record(session, changeset.root.name, detail)
-        return changeset.commit(erasing=entry.action == "erase"), detail is not None
+        seating = Seating(session, changeset, changeset.rows[ALL_TIME])  # A hidden player may show again.
+        commits = changeset.commit(erasing=entry.action == "erase")
+        seating.finish()
+        return commits, detail is not None
 
     return await board.writer.change(work)
 

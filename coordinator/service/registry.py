@@ -99,13 +99,19 @@ class Registry:
         async def on_view(board: OpenBoard) -> T:
             root = await board.projection.peek()  # another coordinator may have begun a season
             window = "" if view.window is None else root.calendar.resolve(view.window, clock.now())
-            try:
-                return await operation(await self._find_view(root, window, view.segment or ""))
-            except BoardGoneError:  # The window may have been dropped, which the next try finds out.
-                self._by_name.pop(view_name(root.id, window, view.segment or ""), None)
-                raise
+            return await self.read_view(root, window, view.segment or "", operation)
 
         return await self.use(name, on_view)
+
+    async def read_view(
+        self, root: BoardState, window: str, segment: str, operation: Callable[[OpenBoard], Awaitable[T]]
+    ) -> T:
+        """Call it inside `use`, with the window's full name."""
+        try:
+            return await operation(await self._find_view(root, window, segment))
+        except BoardGoneError:  # The window may have been dropped, which the next try finds out.
+            self._by_name.pop(view_name(root.id, window, segment), None)
+            raise
 
     def open_view(self, state: BoardState) -> OpenBoard:
         board = self._open(state)

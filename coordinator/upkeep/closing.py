@@ -13,9 +13,11 @@ from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.listing import live_views, name_of
 from coordinator.model.calendar import Calendar
+from coordinator.model.leagues import GroupKey
 from coordinator.model.state import BoardState, existing
 from coordinator.model.views import segments_prefix
 from coordinator.projection.leases import Lease, run_leased
+from coordinator.upkeep.promotions import decide_next_groups
 from shardboard.errors import UnavailableError
 from sharding import small
 from sharding.keys import Point
@@ -31,19 +33,27 @@ async def close_window(context: Context, window: BoardState, lease: Lease) -> No
     view = window.view
     assert view
 
-    def mark_closed(session: Session) -> bool:
+    def mark_closed(session: Session) -> BoardState | None:
+        """Returns the board, unless the window stays open."""
         root, state = existing(session.board(view.root)), existing(session.board(window.id))
         if not state.has_work_due(clock.now()):  # An admin has just given it more time.
-            return False
+            return None
         if state.view and not state.view.announced:
             session.outbox.add(root, "window.closed", {"window": view.window, "players": state.players})
             settlements.schedule(session, root, view.window, clock.now())
         session.save_board(state.view_revised(closed=True, announced=True))
-        return True
+        return root
 
     lease.unpin()
-    if not await context.ledger.write(mark_closed, view.root):
+    if not (root := await context.ledger.write(mark_closed, view.root)):
         return
+    after = GroupKey(window.id, "", 0) if root.leagues else None
+    while after:
+        started = monotonic()
+        after = await context.ledger.write(
+            partial(decide_next_groups, board_id=root.id, after=after), root.id
+        )
+        await yield_to_writes(started)
     async for segments in live_views(context.ledger, segments_prefix(view.root, view.window)):
         await _archive(context, view.root, segments)
     await _archive(context, view.root, [window])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from shardboard.operations.boards import BoardOperations
 from shardboard.operations.declaration import OnProgress
+from shardboard.operations.leagues import LeagueOperations
 from shardboard.operations.players import ModerationOperations
 from shardboard.operations.rewards import RewardOperations
 from shardboard.operations.several_boards import SeveralBoardsOperations
@@ -18,7 +19,9 @@ if TYPE_CHECKING:  # Contests need numpy, which is slow to load.
 __all__ = ["OnProgress", "Operations"]
 
 
-class Operations(RewardOperations, SeveralBoardsOperations, ModerationOperations, BoardOperations):
+class Operations(
+    LeagueOperations, RewardOperations, SeveralBoardsOperations, ModerationOperations, BoardOperations
+):
     """What `AsyncClient` and the in-process `Coordinator` both offer.
 
     A read's `window` is daily, weekly, monthly, season, rolling or a schedule's name for the current one, or

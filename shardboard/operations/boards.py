@@ -15,10 +15,12 @@ from shardboard.types import (
     Finding,
     Keep,
     Layout,
+    Leagues,
     Number,
     Order,
     Period,
     Rebalance,
+    Review,
     RewardRule,
     Schedule,
     Status,
@@ -58,6 +60,8 @@ class BoardOperations(ABC):
         window_retention_s: int | None = None,
         schedules: Iterable[Schedule] = (),
         rewards: Iterable[RewardRule] = (),
+        leagues: Leagues | None = None,
+        review: Review | None = None,
     ) -> Board:
         """Creates a board. Its `order`, `keep`, `ties`, `timezone` and `rolling_days` are for good."""
 
@@ -71,6 +75,8 @@ class BoardOperations(ABC):
         grace_s: int | None = None,
         window_retention_s: int | None = None,
         rewards: Iterable[RewardRule] | None = None,
+        leagues: Leagues | None = None,
+        review: Review | None = None,
         clear: Annotated[Iterable[Clearable], about("Fields to turn off. A null does the same.")] = (),
     ) -> Board:
         """Changes the fields that are given, all or none. A list replaces the one that the board has."""

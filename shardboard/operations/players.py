@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 
 from shardboard.operations.arguments import BOARD, PLAYER, Limit, PlayerIds, Time, WindowName, about
 from shardboard.operations.declaration import Checked, Envelope, Route, operation
-from shardboard.player_types import Action, History
+from shardboard.player_types import Action, FlagPage, History
 from shardboard.profiles import checked_profiles
 from shardboard.types import Board, Bounds, Number, Profile
 
@@ -52,11 +52,26 @@ class ModerationOperations(ABC):
 
     @operation("admin", "Ban", _action_route("ban"))
     async def ban(self, board: str, player_id: str, *, reason: Reason = "") -> bool:
-        """Hides a player from every view. Returns False if they were banned already."""
+        """Hides a player from every view. It closes their flags, and is False if they were banned already."""
 
     @operation("admin", "Unban", _action_route("unban"))
     async def unban(self, board: str, player_id: str, *, reason: Reason = "") -> bool:
         """Shows a player again, with the events that came meanwhile. Returns whether they were banned."""
+
+    @operation("admin", "ListFlags", Route("GET", f"{BOARD}/flags"))
+    async def list_flags(
+        self,
+        board: str,
+        *,
+        player_id: Annotated[str | None, about("Only the flags of this player.")] = None,
+        limit: Limit = 100,
+        cursor: Annotated[str | None, about("The `next_cursor` of the page before.")] = None,
+    ) -> FlagPage:
+        """The flagged events that await review, oldest first."""
+
+    @operation("admin", "ClearFlags", _action_route("clear-flags"))
+    async def clear_flags(self, board: str, player_id: str, *, reason: Reason = "") -> bool:
+        """Accepts a player's flagged events, and ends their hold. Returns whether they had any flag."""
 
     @operation("admin", "Correct", _action_route("correct", "CorrectionBody"))
     async def correct(

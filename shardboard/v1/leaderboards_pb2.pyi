@@ -46,6 +46,8 @@ class CreateBoardRequest(_message.Message):
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     SCHEDULES_FIELD_NUMBER: _builtins.int
     REWARDS_FIELD_NUMBER: _builtins.int
+    LEAGUES_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: _types_pb2.Layout.ValueType
     """Default LAYOUT_HASH."""
@@ -86,6 +88,10 @@ class CreateBoardRequest(_message.Message):
     def schedules(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Schedule]: ...
     @_builtins.property
     def rewards(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.RewardRule]: ...
+    @_builtins.property
+    def leagues(self) -> _types_pb2.Leagues: ...
+    @_builtins.property
+    def review(self) -> _types_pb2.Review: ...
     def __init__(
         self,
         *,
@@ -109,10 +115,12 @@ class CreateBoardRequest(_message.Message):
         window_retention_s: _builtins.int | None = ...,
         schedules: _abc.Iterable[_types_pb2.Schedule] | None = ...,
         rewards: _abc.Iterable[_types_pb2.RewardRule] | None = ...,
+        leagues: _types_pb2.Leagues | None = ...,
+        review: _types_pb2.Review | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "max_score", b"max_score", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone", "window_retention_s", b"window_retention_s"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "leagues", b"leagues", "max_score", b"max_score", "review", b"review", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "name", b"name", "order", b"order", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "leagues", b"leagues", "max_score", b"max_score", "name", b"name", "order", b"order", "review", b"review", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
     _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
@@ -162,6 +170,8 @@ class UpdateBoardRequest(_message.Message):
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     SCHEDULES_FIELD_NUMBER: _builtins.int
     REWARDS_FIELD_NUMBER: _builtins.int
+    LEAGUES_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     grace_s: _builtins.int
     window_retention_s: _builtins.int
@@ -175,6 +185,10 @@ class UpdateBoardRequest(_message.Message):
     def schedules(self) -> Global___ScheduleList: ...
     @_builtins.property
     def rewards(self) -> Global___RewardRuleList: ...
+    @_builtins.property
+    def leagues(self) -> _types_pb2.Leagues: ...
+    @_builtins.property
+    def review(self) -> _types_pb2.Review: ...
     def __init__(
         self,
         *,
@@ -185,10 +199,12 @@ class UpdateBoardRequest(_message.Message):
         window_retention_s: _builtins.int | None = ...,
         schedules: Global___ScheduleList | None = ...,
         rewards: Global___RewardRuleList | None = ...,
+        leagues: _types_pb2.Leagues | None = ...,
+        review: _types_pb2.Review | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "leagues", b"leagues", "review", b"review", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "leagues", b"leagues", "review", b"review", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__grace_s: _TypeAlias = _typing.Literal["grace_s"]  # noqa: Y015
     _WhichOneofArgType__grace_s: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s"]  # noqa: Y015

@@ -4,8 +4,10 @@ import grpc
 import warnings
 
 from shardboard.v1 import leaderboards_pb2 as shardboard_dot_v1_dot_leaderboards__pb2
+from shardboard.v1 import leagues_pb2 as shardboard_dot_v1_dot_leagues__pb2
 from shardboard.v1 import packed_pb2 as shardboard_dot_v1_dot_packed__pb2
 from shardboard.v1 import players_pb2 as shardboard_dot_v1_dot_players__pb2
+from shardboard.v1 import review_pb2 as shardboard_dot_v1_dot_review__pb2
 from shardboard.v1 import rewards_pb2 as shardboard_dot_v1_dot_rewards__pb2
 from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
 from shardboard.v1 import views_pb2 as shardboard_dot_v1_dot_views__pb2
@@ -168,6 +170,11 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_views__pb2.RankFriendsRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_views__pb2.Friends.FromString,
                 _registered_method=True)
+        self.GetLeague = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/GetLeague',
+                request_serializer=shardboard_dot_v1_dot_leagues__pb2.GetLeagueRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_leagues__pb2.GetLeagueResponse.FromString,
+                _registered_method=True)
         self.WatchTop = channel.unary_stream(
                 '/shardboard.v1.Leaderboards/WatchTop',
                 request_serializer=shardboard_dot_v1_dot_views__pb2.WatchTopRequest.SerializeToString,
@@ -222,6 +229,16 @@ class LeaderboardsStub:
                 '/shardboard.v1.Leaderboards/Unban',
                 request_serializer=shardboard_dot_v1_dot_players__pb2.UnbanRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_players__pb2.UnbanResponse.FromString,
+                _registered_method=True)
+        self.ListFlags = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ListFlags',
+                request_serializer=shardboard_dot_v1_dot_review__pb2.ListFlagsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_review__pb2.FlagPage.FromString,
+                _registered_method=True)
+        self.ClearFlags = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/ClearFlags',
+                request_serializer=shardboard_dot_v1_dot_review__pb2.ClearFlagsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_review__pb2.ClearFlagsResponse.FromString,
                 _registered_method=True)
         self.Correct = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/Correct',
@@ -472,6 +489,13 @@ class LeaderboardsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLeague(self, request, context):
+        """A player's division and group, with the group's standings.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WatchTop(self, request, context):
         """The top now, and again whenever its entries change, at most four times a second.
         """
@@ -544,6 +568,20 @@ class LeaderboardsServicer:
 
     def Unban(self, request, context):
         """Shows a banned player again, with their scores.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFlags(self, request, context):
+        """The flagged events that await review, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClearFlags(self, request, context):
+        """Accepts a player's flagged events, and ends their hold.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -765,6 +803,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_views__pb2.RankFriendsRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_views__pb2.Friends.SerializeToString,
             ),
+            'GetLeague': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLeague,
+                    request_deserializer=shardboard_dot_v1_dot_leagues__pb2.GetLeagueRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_leagues__pb2.GetLeagueResponse.SerializeToString,
+            ),
             'WatchTop': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchTop,
                     request_deserializer=shardboard_dot_v1_dot_views__pb2.WatchTopRequest.FromString,
@@ -819,6 +862,16 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     servicer.Unban,
                     request_deserializer=shardboard_dot_v1_dot_players__pb2.UnbanRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_players__pb2.UnbanResponse.SerializeToString,
+            ),
+            'ListFlags': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFlags,
+                    request_deserializer=shardboard_dot_v1_dot_review__pb2.ListFlagsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_review__pb2.FlagPage.SerializeToString,
+            ),
+            'ClearFlags': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClearFlags,
+                    request_deserializer=shardboard_dot_v1_dot_review__pb2.ClearFlagsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_review__pb2.ClearFlagsResponse.SerializeToString,
             ),
             'Correct': grpc.unary_unary_rpc_method_handler(
                     servicer.Correct,
@@ -1554,6 +1607,33 @@ class Leaderboards:
             _registered_method=True)
 
     @staticmethod
+    def GetLeague(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/GetLeague',
+            shardboard_dot_v1_dot_leagues__pb2.GetLeagueRequest.SerializeToString,
+            shardboard_dot_v1_dot_leagues__pb2.GetLeagueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def WatchTop(request,
             target,
             options=(),
@@ -1840,6 +1920,60 @@ class Leaderboards:
             '/shardboard.v1.Leaderboards/Unban',
             shardboard_dot_v1_dot_players__pb2.UnbanRequest.SerializeToString,
             shardboard_dot_v1_dot_players__pb2.UnbanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFlags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ListFlags',
+            shardboard_dot_v1_dot_review__pb2.ListFlagsRequest.SerializeToString,
+            shardboard_dot_v1_dot_review__pb2.FlagPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClearFlags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/ClearFlags',
+            shardboard_dot_v1_dot_review__pb2.ClearFlagsRequest.SerializeToString,
+            shardboard_dot_v1_dot_review__pb2.ClearFlagsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,8 +6,10 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from shardboard.v1 import leaderboards_pb2 as _leaderboards_pb2
+from shardboard.v1 import leagues_pb2 as _leagues_pb2
 from shardboard.v1 import packed_pb2 as _packed_pb2
 from shardboard.v1 import players_pb2 as _players_pb2
+from shardboard.v1 import review_pb2 as _review_pb2
 from shardboard.v1 import rewards_pb2 as _rewards_pb2
 from shardboard.v1 import types_pb2 as _types_pb2
 from shardboard.v1 import views_pb2 as _views_pb2
@@ -99,6 +101,8 @@ class LeaderboardsStub:
     """The whole standings as of one instant, in order and in chunks."""
     RankFriends: _grpc.UnaryUnaryMultiCallable[_views_pb2.RankFriendsRequest, _views_pb2.Friends]
     """A list of players ranked among themselves, each with their standing among everyone."""
+    GetLeague: _grpc.UnaryUnaryMultiCallable[_leagues_pb2.GetLeagueRequest, _leagues_pb2.GetLeagueResponse]
+    """A player's division and group, with the group's standings."""
     WatchTop: _grpc.UnaryStreamMultiCallable[_views_pb2.WatchTopRequest, _types_pb2.Page]
     """The top now, and again whenever its entries change, at most four times a second."""
     GetDistribution: _grpc.UnaryUnaryMultiCallable[_views_pb2.GetDistributionRequest, _views_pb2.Distribution]
@@ -121,6 +125,10 @@ class LeaderboardsStub:
     """Hides a player from every view. Their events go on counting, unseen."""
     Unban: _grpc.UnaryUnaryMultiCallable[_players_pb2.UnbanRequest, _players_pb2.UnbanResponse]
     """Shows a banned player again, with their scores."""
+    ListFlags: _grpc.UnaryUnaryMultiCallable[_review_pb2.ListFlagsRequest, _review_pb2.FlagPage]
+    """The flagged events that await review, oldest first."""
+    ClearFlags: _grpc.UnaryUnaryMultiCallable[_review_pb2.ClearFlagsRequest, _review_pb2.ClearFlagsResponse]
+    """Accepts a player's flagged events, and ends their hold."""
     Correct: _grpc.UnaryUnaryMultiCallable[_players_pb2.CorrectRequest, _players_pb2.CorrectResponse]
     """Sets a player's score in one window, whatever the board's `keep` and bounds."""
     Erase: _grpc.UnaryUnaryMultiCallable[_players_pb2.EraseRequest, _players_pb2.EraseResponse]
@@ -218,6 +226,8 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """The whole standings as of one instant, in order and in chunks."""
     RankFriends: _aio.UnaryUnaryMultiCallable[_views_pb2.RankFriendsRequest, _views_pb2.Friends]  # type: ignore[assignment]
     """A list of players ranked among themselves, each with their standing among everyone."""
+    GetLeague: _aio.UnaryUnaryMultiCallable[_leagues_pb2.GetLeagueRequest, _leagues_pb2.GetLeagueResponse]  # type: ignore[assignment]
+    """A player's division and group, with the group's standings."""
     WatchTop: _aio.UnaryStreamMultiCallable[_views_pb2.WatchTopRequest, _types_pb2.Page]  # type: ignore[assignment]
     """The top now, and again whenever its entries change, at most four times a second."""
     GetDistribution: _aio.UnaryUnaryMultiCallable[_views_pb2.GetDistributionRequest, _views_pb2.Distribution]  # type: ignore[assignment]
@@ -240,6 +250,10 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """Hides a player from every view. Their events go on counting, unseen."""
     Unban: _aio.UnaryUnaryMultiCallable[_players_pb2.UnbanRequest, _players_pb2.UnbanResponse]  # type: ignore[assignment]
     """Shows a banned player again, with their scores."""
+    ListFlags: _aio.UnaryUnaryMultiCallable[_review_pb2.ListFlagsRequest, _review_pb2.FlagPage]  # type: ignore[assignment]
+    """The flagged events that await review, oldest first."""
+    ClearFlags: _aio.UnaryUnaryMultiCallable[_review_pb2.ClearFlagsRequest, _review_pb2.ClearFlagsResponse]  # type: ignore[assignment]
+    """Accepts a player's flagged events, and ends their hold."""
     Correct: _aio.UnaryUnaryMultiCallable[_players_pb2.CorrectRequest, _players_pb2.CorrectResponse]  # type: ignore[assignment]
     """Sets a player's score in one window, whatever the board's `keep` and bounds."""
     Erase: _aio.UnaryUnaryMultiCallable[_players_pb2.EraseRequest, _players_pb2.EraseResponse]  # type: ignore[assignment]
@@ -480,6 +494,14 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         """A list of players ranked among themselves, each with their standing among everyone."""
 
     @_abc_1.abstractmethod
+    def GetLeague(
+        self,
+        request: _leagues_pb2.GetLeagueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leagues_pb2.GetLeagueResponse, _abc.Awaitable[_leagues_pb2.GetLeagueResponse]]:
+        """A player's division and group, with the group's standings."""
+
+    @_abc_1.abstractmethod
     def WatchTop(
         self,
         request: _views_pb2.WatchTopRequest,
@@ -566,6 +588,22 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_players_pb2.UnbanResponse, _abc.Awaitable[_players_pb2.UnbanResponse]]:
         """Shows a banned player again, with their scores."""
+
+    @_abc_1.abstractmethod
+    def ListFlags(
+        self,
+        request: _review_pb2.ListFlagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_review_pb2.FlagPage, _abc.Awaitable[_review_pb2.FlagPage]]:
+        """The flagged events that await review, oldest first."""
+
+    @_abc_1.abstractmethod
+    def ClearFlags(
+        self,
+        request: _review_pb2.ClearFlagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_review_pb2.ClearFlagsResponse, _abc.Awaitable[_review_pb2.ClearFlagsResponse]]:
+        """Accepts a player's flagged events, and ends their hold."""
 
     @_abc_1.abstractmethod
     def Correct(

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from shardboard.v1 import types_pb2 as shardboard_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ashardboard/v1/packed.proto\x12\rshardboard.v1\x1a\x19shardboard/v1/types.proto\"\x8d\x02\n\x13SubmitPackedRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12\x0f\n\x07\x61mounts\x18\x03 \x03(\t\x12\x10\n\x08is_delta\x18\x04 \x01(\x0c\x12\x11\n\tevent_ids\x18\x05 \x03(\t\x12\r\n\x05times\x18\x06 \x03(\t\x12\x11\n\tsubscores\x18\x07 \x03(\t\x12\x10\n\x08segments\x18\x08 \x03(\t\x12\x10\n\x08\x62\x61\x63kfill\x18\t \x01(\x08\x12\x11\n\tif_absent\x18\n \x01(\x08\x12\x0e\n\x06lagged\x18\x0b \x01(\x08\x12\x10\n\x08versions\x18\x0c \x03(\t\x12\x10\n\x08metadata\x18\r \x03(\t\x12\x10\n\x08standing\x18\x0e \x01(\x0c\"\xe7\x04\n\x14SubmitPackedResponse\x12\x10\n\x08\x64\x65\x63imals\x18\x01 \x01(\x05\x12\x13\n\x0bscore_units\x18\x02 \x01(\x0c\x12\x0f\n\x07visible\x18\x03 \x01(\x08\x12\x12\n\nduplicates\x18\x04 \x03(\r\x12\x11\n\tscoreless\x18\x05 \x03(\r\x12?\n\x06\x65rrors\x18\x06 \x03(\x0b\x32/.shardboard.v1.SubmitPackedResponse.ErrorsEntry\x12\x0e\n\x06\x62\x61nned\x18\x07 \x03(\r\x12?\n\x06missed\x18\x08 \x03(\x0b\x32/.shardboard.v1.SubmitPackedResponse.MissedEntry\x12\r\n\x05stale\x18\t \x03(\r\x12\x0f\n\x07skipped\x18\n \x03(\r\x12N\n\x0eprevious_units\x18\x0b \x03(\x0b\x32\x36.shardboard.v1.SubmitPackedResponse.PreviousUnitsEntry\x12\x0e\n\x06ranked\x18\x0c \x03(\r\x12\x34\n\tstandings\x18\r \x01(\x0b\x32!.shardboard.v1.RankPackedResponse\x1a\x43\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.Error:\x02\x38\x01\x1a-\n\x0bMissedEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x34\n\x12PreviousUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x12:\x02\x38\x01\"z\n\x11RankPackedRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x04 \x01(\t\x12\x0f\n\x07segment\x18\x05 \x01(\t\"\xca\x02\n\x12RankPackedResponse\x12\x10\n\x08\x64\x65\x63imals\x18\x01 \x01(\x05\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x13\n\x0bscore_units\x18\x03 \x01(\x0c\x12\r\n\x05ranks\x18\x04 \x01(\x0c\x12\r\n\x05\x65xact\x18\x05 \x01(\x0c\x12\x11\n\trank_lows\x18\x06 \x01(\x0c\x12\x12\n\nrank_highs\x18\x07 \x01(\x0c\x12\x11\n\tsubscores\x18\x08 \x01(\x0c\x12\x12\n\nunix_times\x18\t \x01(\x0c\x12\x0e\n\x06\x61\x62sent\x18\n \x03(\r\x12=\n\x06\x65rrors\x18\x0b \x03(\x0b\x32-.shardboard.v1.RankPackedResponse.ErrorsEntry\x1a\x43\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.Error:\x02\x38\x01\x42.\n\rshardboard.v1Z\rshardboard/v1\xaa\x02\rShardboard.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ashardboard/v1/packed.proto\x12\rshardboard.v1\x1a\x19shardboard/v1/types.proto\"\x8d\x02\n\x13SubmitPackedRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12\x0f\n\x07\x61mounts\x18\x03 \x03(\t\x12\x10\n\x08is_delta\x18\x04 \x01(\x0c\x12\x11\n\tevent_ids\x18\x05 \x03(\t\x12\r\n\x05times\x18\x06 \x03(\t\x12\x11\n\tsubscores\x18\x07 \x03(\t\x12\x10\n\x08segments\x18\x08 \x03(\t\x12\x10\n\x08\x62\x61\x63kfill\x18\t \x01(\x08\x12\x11\n\tif_absent\x18\n \x01(\x08\x12\x0e\n\x06lagged\x18\x0b \x01(\x08\x12\x10\n\x08versions\x18\x0c \x03(\t\x12\x10\n\x08metadata\x18\r \x03(\t\x12\x10\n\x08standing\x18\x0e \x01(\x0c\"\xf5\x04\n\x14SubmitPackedResponse\x12\x10\n\x08\x64\x65\x63imals\x18\x01 \x01(\x05\x12\x13\n\x0bscore_units\x18\x02 \x01(\x0c\x12\x0f\n\x07visible\x18\x03 \x01(\x08\x12\x12\n\nduplicates\x18\x04 \x03(\r\x12\x11\n\tscoreless\x18\x05 \x03(\r\x12?\n\x06\x65rrors\x18\x06 \x03(\x0b\x32/.shardboard.v1.SubmitPackedResponse.ErrorsEntry\x12\x0e\n\x06\x62\x61nned\x18\x07 \x03(\r\x12?\n\x06missed\x18\x08 \x03(\x0b\x32/.shardboard.v1.SubmitPackedResponse.MissedEntry\x12\r\n\x05stale\x18\t \x03(\r\x12\x0f\n\x07skipped\x18\n \x03(\r\x12N\n\x0eprevious_units\x18\x0b \x03(\x0b\x32\x36.shardboard.v1.SubmitPackedResponse.PreviousUnitsEntry\x12\x0e\n\x06ranked\x18\x0c \x03(\r\x12\x34\n\tstandings\x18\r \x01(\x0b\x32!.shardboard.v1.RankPackedResponse\x12\x0c\n\x04held\x18\x0e \x03(\r\x1a\x43\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.Error:\x02\x38\x01\x1a-\n\x0bMissedEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x34\n\x12PreviousUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x12:\x02\x38\x01\"z\n\x11RankPackedRequest\x12\r\n\x05\x62oard\x18\x01 \x01(\t\x12\x12\n\nplayer_ids\x18\x02 \x03(\t\x12!\n\x04mode\x18\x03 \x01(\x0e\x32\x13.shardboard.v1.Mode\x12\x0e\n\x06window\x18\x04 \x01(\t\x12\x0f\n\x07segment\x18\x05 \x01(\t\"\xca\x02\n\x12RankPackedResponse\x12\x10\n\x08\x64\x65\x63imals\x18\x01 \x01(\x05\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x13\n\x0bscore_units\x18\x03 \x01(\x0c\x12\r\n\x05ranks\x18\x04 \x01(\x0c\x12\r\n\x05\x65xact\x18\x05 \x01(\x0c\x12\x11\n\trank_lows\x18\x06 \x01(\x0c\x12\x12\n\nrank_highs\x18\x07 \x01(\x0c\x12\x11\n\tsubscores\x18\x08 \x01(\x0c\x12\x12\n\nunix_times\x18\t \x01(\x0c\x12\x0e\n\x06\x61\x62sent\x18\n \x03(\r\x12=\n\x06\x65rrors\x18\x0b \x03(\x0b\x32-.shardboard.v1.RankPackedResponse.ErrorsEntry\x1a\x43\n\x0b\x45rrorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shardboard.v1.Error:\x02\x38\x01\x42.\n\rshardboard.v1Z\rshardboard/v1\xaa\x02\rShardboard.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,17 +44,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUBMITPACKEDREQUEST']._serialized_start=73
   _globals['_SUBMITPACKEDREQUEST']._serialized_end=342
   _globals['_SUBMITPACKEDRESPONSE']._serialized_start=345
-  _globals['_SUBMITPACKEDRESPONSE']._serialized_end=960
-  _globals['_SUBMITPACKEDRESPONSE_ERRORSENTRY']._serialized_start=792
-  _globals['_SUBMITPACKEDRESPONSE_ERRORSENTRY']._serialized_end=859
-  _globals['_SUBMITPACKEDRESPONSE_MISSEDENTRY']._serialized_start=861
-  _globals['_SUBMITPACKEDRESPONSE_MISSEDENTRY']._serialized_end=906
-  _globals['_SUBMITPACKEDRESPONSE_PREVIOUSUNITSENTRY']._serialized_start=908
-  _globals['_SUBMITPACKEDRESPONSE_PREVIOUSUNITSENTRY']._serialized_end=960
-  _globals['_RANKPACKEDREQUEST']._serialized_start=962
-  _globals['_RANKPACKEDREQUEST']._serialized_end=1084
-  _globals['_RANKPACKEDRESPONSE']._serialized_start=1087
-  _globals['_RANKPACKEDRESPONSE']._serialized_end=1417
-  _globals['_RANKPACKEDRESPONSE_ERRORSENTRY']._serialized_start=792
-  _globals['_RANKPACKEDRESPONSE_ERRORSENTRY']._serialized_end=859
+  _globals['_SUBMITPACKEDRESPONSE']._serialized_end=974
+  _globals['_SUBMITPACKEDRESPONSE_ERRORSENTRY']._serialized_start=806
+  _globals['_SUBMITPACKEDRESPONSE_ERRORSENTRY']._serialized_end=873
+  _globals['_SUBMITPACKEDRESPONSE_MISSEDENTRY']._serialized_start=875
+  _globals['_SUBMITPACKEDRESPONSE_MISSEDENTRY']._serialized_end=920
+  _globals['_SUBMITPACKEDRESPONSE_PREVIOUSUNITSENTRY']._serialized_start=922
+  _globals['_SUBMITPACKEDRESPONSE_PREVIOUSUNITSENTRY']._serialized_end=974
+  _globals['_RANKPACKEDREQUEST']._serialized_start=976
+  _globals['_RANKPACKEDREQUEST']._serialized_end=1098
+  _globals['_RANKPACKEDRESPONSE']._serialized_start=1101
+  _globals['_RANKPACKEDRESPONSE']._serialized_end=1431
+  _globals['_RANKPACKEDRESPONSE_ERRORSENTRY']._serialized_start=806
+  _globals['_RANKPACKEDRESPONSE_ERRORSENTRY']._serialized_end=873
 # @@protoc_insertion_point(module_scope)

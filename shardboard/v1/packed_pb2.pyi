@@ -187,6 +187,7 @@ class SubmitPackedResponse(_message.Message):
     PREVIOUS_UNITS_FIELD_NUMBER: _builtins.int
     RANKED_FIELD_NUMBER: _builtins.int
     STANDINGS_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
     decimals: _builtins.int
     score_units: _builtins.bytes
     """Int64 column: each player's score times 10^decimals."""
@@ -230,6 +231,10 @@ class SubmitPackedResponse(_message.Message):
 
     @_builtins.property
     def standings(self) -> Global___RankPackedResponse: ...
+    @_builtins.property
+    def held(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Positions of the events of players who are held for review, which are not visible."""
+
     def __init__(
         self,
         *,
@@ -246,10 +251,11 @@ class SubmitPackedResponse(_message.Message):
         previous_units: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         ranked: _abc.Iterable[_builtins.int] | None = ...,
         standings: Global___RankPackedResponse | None = ...,
+        held: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["standings", b"standings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "missed", b"missed", "previous_units", b"previous_units", "ranked", b"ranked", "score_units", b"score_units", "scoreless", b"scoreless", "skipped", b"skipped", "stale", b"stale", "standings", b"standings", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "decimals", b"decimals", "duplicates", b"duplicates", "errors", b"errors", "held", b"held", "missed", b"missed", "previous_units", b"previous_units", "ranked", b"ranked", "score_units", b"score_units", "scoreless", b"scoreless", "skipped", b"skipped", "stale", b"stale", "standings", b"standings", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

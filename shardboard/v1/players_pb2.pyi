@@ -426,10 +426,12 @@ class History(_message.Message):
     BANNED_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
-    """The all-time score, also while a ban hides it."""
+    """The all-time score, also while a ban or a hold hides it."""
     banned: _builtins.bool
+    held: _builtins.bool
     @_builtins.property
     def segments(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -444,10 +446,11 @@ class History(_message.Message):
         banned: _builtins.bool = ...,
         segments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         events: _abc.Iterable[Global___RetainedEvent] | None = ...,
+        held: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "banned", b"banned", "events", b"events", "player_id", b"player_id", "score", b"score", "segments", b"segments"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "banned", b"banned", "events", b"events", "held", b"held", "player_id", b"player_id", "score", b"score", "segments", b"segments"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015

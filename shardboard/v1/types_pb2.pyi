@@ -388,6 +388,75 @@ class RewardRule(_message.Message):
 Global___RewardRule: _TypeAlias = RewardRule  # noqa: Y015
 
 @_typing.final
+class Leagues(_message.Message):
+    """Puts the players of each window of one kind in groups, by division."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WINDOW_FIELD_NUMBER: _builtins.int
+    DIVISIONS_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    PROMOTE_FIELD_NUMBER: _builtins.int
+    DEMOTE_FIELD_NUMBER: _builtins.int
+    window: _builtins.str
+    """"daily", "weekly", "monthly", "season" or a schedule's name."""
+    size: _builtins.int
+    """The players in a full group, 2 to 200. Default 30."""
+    promote: _builtins.int
+    """How many of each group move up when the window closes, and how many move down."""
+    demote: _builtins.int
+    @_builtins.property
+    def divisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From the lowest to the highest."""
+
+    def __init__(
+        self,
+        *,
+        window: _builtins.str = ...,
+        divisions: _abc.Iterable[_builtins.str] | None = ...,
+        size: _builtins.int | None = ...,
+        promote: _builtins.int = ...,
+        demote: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "size", b"size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "demote", b"demote", "divisions", b"divisions", "promote", b"promote", "size", b"size", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__size: _TypeAlias = _typing.Literal["size"]  # noqa: Y015
+    _WhichOneofArgType__size: _TypeAlias = _typing.Literal["_size", b"_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size) -> _WhichOneofReturnType__size | None: ...
+
+Global___Leagues: _TypeAlias = Leagues  # noqa: Y015
+
+@_typing.final
+class Review(_message.Message):
+    """Flags an event that is far beyond what the board usually sees."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACTOR_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
+    factor: _builtins.float
+    """How many times beyond. Above 1. Default 10."""
+    hold: _builtins.bool
+    """Whether a flag also hides the player, until an admin clears or bans them."""
+    def __init__(
+        self,
+        *,
+        factor: _builtins.float | None = ...,
+        hold: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_factor", b"_factor", "factor", b"factor"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_factor", b"_factor", "factor", b"factor", "hold", b"hold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__factor: _TypeAlias = _typing.Literal["factor"]  # noqa: Y015
+    _WhichOneofArgType__factor: _TypeAlias = _typing.Literal["_factor", b"_factor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__factor) -> _WhichOneofReturnType__factor | None: ...
+
+Global___Review: _TypeAlias = Review  # noqa: Y015
+
+@_typing.final
 class Error(_message.Message):
     """Why one item of a batch or a stream was refused."""
 
@@ -442,6 +511,8 @@ class Board(_message.Message):
     WINDOW_RETENTION_S_FIELD_NUMBER: _builtins.int
     SCHEDULES_FIELD_NUMBER: _builtins.int
     REWARDS_FIELD_NUMBER: _builtins.int
+    LEAGUES_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: Global___Layout.ValueType
     shards: _builtins.int
@@ -482,6 +553,10 @@ class Board(_message.Message):
     def schedules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule]: ...
     @_builtins.property
     def rewards(self) -> _containers.RepeatedCompositeFieldContainer[Global___RewardRule]: ...
+    @_builtins.property
+    def leagues(self) -> Global___Leagues: ...
+    @_builtins.property
+    def review(self) -> Global___Review: ...
     def __init__(
         self,
         *,
@@ -508,10 +583,12 @@ class Board(_message.Message):
         window_retention_s: _builtins.int | None = ...,
         schedules: _abc.Iterable[Global___Schedule] | None = ...,
         rewards: _abc.Iterable[Global___RewardRule] | None = ...,
+        leagues: Global___Leagues | None = ...,
+        review: Global___Review | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "max_subscore", b"max_subscore", "max_time", b"max_time", "rolling_days", b"rolling_days", "season", b"season", "window_retention_s", b"window_retention_s"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "leagues", b"leagues", "max_subscore", b"max_subscore", "max_time", b"max_time", "review", b"review", "rolling_days", b"rolling_days", "season", b"season", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "leagues", b"leagues", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "review", b"review", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_subscore: _TypeAlias = _typing.Literal["max_subscore"]  # noqa: Y015
     _WhichOneofArgType__max_subscore: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore"]  # noqa: Y015
@@ -637,6 +714,7 @@ class SubmitResult(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     PREVIOUS_SCORE_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
     player_id: _builtins.str
     score: _builtins.str
     """The player's score. Unset if the event changed no score, and the player has none."""
@@ -652,6 +730,8 @@ class SubmitResult(_message.Message):
     """The batch had `if_absent` and the player had a score, so nothing changed."""
     previous_score: _builtins.str
     """If `standing` was asked for: the score before this event, unless the player had none."""
+    held: _builtins.bool
+    """The event counts, but the player is hidden until an admin has reviewed their flags."""
     @_builtins.property
     def missed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The windows that the event does not count in: they had closed, or the player had no attempt left."""
@@ -673,10 +753,11 @@ class SubmitResult(_message.Message):
         skipped: _builtins.bool = ...,
         previous_score: _builtins.str | None = ...,
         standing: Global___Standing | None = ...,
+        held: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score", "_score", b"_score", "previous_score", b"previous_score", "score", b"score", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score", "_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "missed", b"missed", "player_id", b"player_id", "previous_score", b"previous_score", "score", b"score", "skipped", b"skipped", "stale", b"stale", "standing", b"standing", "visible", b"visible"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score", "_score", b"_score", "banned", b"banned", "duplicate", b"duplicate", "held", b"held", "missed", b"missed", "player_id", b"player_id", "previous_score", b"previous_score", "score", b"score", "skipped", b"skipped", "stale", b"stale", "standing", b"standing", "visible", b"visible"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__previous_score: _TypeAlias = _typing.Literal["previous_score"]  # noqa: Y015
     _WhichOneofArgType__previous_score: _TypeAlias = _typing.Literal["_previous_score", b"_previous_score"]  # noqa: Y015

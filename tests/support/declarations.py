@@ -64,4 +64,10 @@ class Examples:
         if kind in (Number, Score, Decimal):
             return f"{number}.50" if kind == Number and self._in_request else Decimal(f"{number}.50")
         time = datetime(2026, 10, 10, microsecond=number, tzinfo=UTC)
-        return {bool: not self._sparse, int: number, str: f"text{number}", datetime: time}[kind]
+        return {
+            bool: not self._sparse,
+            int: number,
+            float: number + 0.5,
+            str: f"text{number}",
+            datetime: time,
+        }[kind]

@@ -23,11 +23,12 @@ _RULES: dict[str, Callable[[Claims, Arguments], bool]] = {
     "rank_columns": lambda token, call: {token.sub}.issuperset(call["player_ids"]),
     "rank_on_boards": lambda token, call: call["player_id"] == token.sub,
     "reward": lambda token, call: call["player_id"] == token.sub,
+    "league": lambda token, call: call["player_id"] == token.sub,
     "friends": lambda token, call: {token.sub, *token.friends}.issuperset(call["player_ids"]),
 }
 _ONLY_THESE = (
     f"a player token reads only the cached top {MAX_ROWS}, its player's standing with up to "
-    f"{MAX_ROWS // 2} neighbours on each side, their rewards, and the friends that it names"
+    f"{MAX_ROWS // 2} neighbours on each side, their league and rewards, and the friends that it names"
 )
 
 

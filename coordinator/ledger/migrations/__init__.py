@@ -2,7 +2,16 @@
 
 from types import ModuleType
 
-from coordinator.ledger.migrations import boards, contests, events, settlements, views, webhooks
+from coordinator.ledger.migrations import (
+    boards,
+    contests,
+    events,
+    leagues,
+    review,
+    settlements,
+    views,
+    webhooks,
+)
 from shardboard.errors import FailedPreconditionError
 
 # A step has one module for each feature that it adds tables for.
@@ -14,6 +23,8 @@ _STEPS: tuple[tuple[ModuleType, ...], ...] = (
     (
         webhooks,
         settlements,
+        leagues,
+        review,
     ),
 )
 

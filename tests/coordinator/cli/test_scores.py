@@ -28,6 +28,7 @@ def test_a_repeated_event_counts_once_and_numbers_stay_exact(dev, make_board):
         "skipped": False,
         "previous_score": None,
         "standing": None,
+        "held": False,
     }
 
 

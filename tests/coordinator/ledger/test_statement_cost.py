@@ -9,9 +9,12 @@ from coordinator.ledger import Session
 from coordinator.ledger.postgres import pool, schema
 from coordinator.ledger.postgres.dialect import PostgresDialect
 from coordinator.ledger.records import to_json
+from coordinator.ledger.review import OpenFlag
 from coordinator.ledger.settled_chunks import Place, packed
 from coordinator.ledger.sqlite.dialect import SqliteDialect
 from coordinator.ledger.sqlite.schema import migrate
+from coordinator.model.leagues import Career, GroupKey, LeagueGroup
+from coordinator.model.review import FlagRecord
 from coordinator.model.settlements import Chunk, SettlementKey, SettlementRecord
 from coordinator.model.views import Member
 from sharding.changes import Changes
@@ -20,6 +23,7 @@ from tests.support.events import remember, seen
 ROWS = 2_000
 PAYLOAD = 1, 5, None, None, None, None, False
 SETTLED = SettlementKey(3, "w7", 1)
+FLAG = FlagRecord(raised_at=0, event_id=None, is_delta=True, amount="1", size=1, reason="")
 
 CALLS = {
     "keys": lambda s: s.keys(1, ["p7", "absent"]),
@@ -72,6 +76,14 @@ CALLS = {
     "expire webhooks": lambda s: s.outbox.expire(5, 5),
     "erase webhooks": lambda s: s.outbox.erase(1, "p7"),
     "purge webhooks": lambda s: s.outbox.purge(1, 5),
+    "league groups after": lambda s: s.leagues.groups_after(GroupKey(4, "gold", ROWS // 2), 5),
+    "the last league group": lambda s: s.leagues.last_group(4, "gold"),
+    "league careers": lambda s: s.leagues.careers(4, ["p7", "absent"]),
+    "erase from leagues": lambda s: s.leagues.erase(4, [4, 5], "p7"),
+    "purge leagues": lambda s: s.purge_board(4, 5),
+    "flags": lambda s: s.review.flags(1, None, ROWS // 2, 5),
+    "flags of a player": lambda s: s.review.flags(1, "p1999", 0, 5),
+    "close flags": lambda s: s.review.close_flags(1, "p7"),
     "purge_board": lambda s: s.purge_board(1, 5),
     "purge_board, empty": lambda s: s.purge_board(2, 5),
 }
@@ -81,9 +93,14 @@ def fill(session):
     for at in range(ROWS):
         session.append_log(1, Changes(at, [f"p{at}"], [None], [at]))
         session.players.add_action("b", 0, "ban", None, f"p{at}", "", "")
+        session.review.add_flag(1, OpenFlag(at, f"p{at}", FLAG))
         record = to_json(SettlementRecord(key=SettlementKey(1, f"w{at}", 1), due_at=None))
         session._sql.execute("INSERT INTO settlements VALUES (1, ?, 1, ?, NULL, ?)", f"w{at}", at, record)
     session.settled_chunks.add([packed(SETTLED, Chunk("player", [f"p{at}"], [[at]])) for at in range(ROWS)])
+    seats = {f"p{at}": GroupKey(4, "gold", at) for at in range(ROWS)}
+    session.leagues.store_seats(seats)
+    session.leagues.store_groups({key: LeagueGroup((player,)) for player, key in seats.items()})
+    session.leagues.store_careers(4, {p: Career("gold", key, "daily", 0) for p, key in seats.items()})
     session.views.reserve([f"1/w/{at}" for at in range(ROWS)])
     session.views.store_members((1, f"p{at}", Member(banned=True)) for at in range(ROWS))
     session.views.store_chunks(1, {(5, f"p{at}"): [(5, f"p{at}")] for at in range(ROWS)})

@@ -3,7 +3,7 @@
 import pytest
 
 from coordinator import Coordinator
-from shardboard import FailedPreconditionError, Profile
+from shardboard import Event, FailedPreconditionError, Leagues, Profile, Review
 from tests.coordinator.cli.stack import failure, shardboard
 from tests.support.model import assert_agrees, load, population
 from tests.support.rewards import TIERS
@@ -67,6 +67,25 @@ async def test_views_bans_versions_profiles_settlements_and_actions_survive(sett
         assert (await api.submit("b", "p1", value=9, version=3)).stale
         await api.unban("b", "p1")
         assert (await api.rank("b", "p1", window="season:s1")).rank == 4
+
+
+async def test_leagues_flags_the_usual_and_metadata_survive(settings, moved, move):
+    async def everything(api):
+        return await api.league("b", "p1", metadata=True), await api.list_flags("b")
+
+    leagues = Leagues(window="season", divisions=("low", "high"), size=2, promote=1)
+    async with Coordinator(settings) as api:
+        await api.create_board("b", shards=1, season="s1", leagues=leagues, review=Review())
+        await api.submit_many("b", [Event(player_id=f"p{n}", delta=5) for n in range(400)])
+        await api.submit("b", "p1", delta=900, metadata={"replay": "r1"})
+        before = await everything(api)
+    assert move().stdout.startswith("Moved 1 board and ")
+    async with Coordinator(moved) as api:
+        assert await everything(api) == before
+        await api.start_season("b", "s2")
+        await api.submit("b", "p1", delta=900)
+        league, page = await everything(api)
+        assert (league.division, len(page.flags)) == ("high", 2)
 
 
 async def test_a_ledger_in_use_is_not_moved(coordinator, move):

@@ -19,6 +19,7 @@ from shardboard import (
     BoardView,
     Bounds,
     Event,
+    Leagues,
     PermissionDeniedError,
     Profile,
     ResourceExhaustedError,
@@ -66,6 +67,7 @@ OPERATIONS = [
     ("read", lambda c: c.friends("b", ["ann"]), "POST", f"{B}/friends", IDS),
     ("read", lambda c: first(c.watch("b")), "GET", f"{B}/top/events", None),
     ("read", lambda c: c.distribution("b"), "GET", f"{B}/distribution", None),
+    ("read", lambda c: c.league("grouped", "ann"), "GET", "/v1/boards/grouped/players/ann/league", None),
     ("read", lambda c: c.list_windows("b"), "GET", f"{B}/windows", None),
     ("read", lambda c: c.list_segments("b"), "GET", f"{B}/segments", None),
     ("read", lambda c: c.get_profiles("b", ["ann"]), "GET", f"{B}/players/ann/profile", None),
@@ -84,6 +86,8 @@ OPERATIONS = [
     ("admin", lambda c: c.set_bounds("b", Bounds()), "PUT", f"{B}/bounds", {}),
     ("admin", lambda c: c.ban("b", "bob"), "POST", f"{BOB}/ban", {}),
     ("admin", lambda c: c.unban("b", "bob"), "POST", f"{BOB}/unban", {}),
+    ("admin", lambda c: c.list_flags("b"), "GET", f"{B}/flags", None),
+    ("admin", lambda c: c.clear_flags("b", "bob"), "POST", f"{BOB}/clear-flags", {}),
     ("admin", lambda c: c.correct("b", "ann", 5), "POST", f"{B}/players/ann/correct", {"score": 5}),
     ("admin", lambda c: c.erase("b", "bob"), "POST", f"{BOB}/erase", {}),
     ("admin", lambda c: c.history("b", "bob"), "GET", f"{BOB}/history", None),
@@ -128,6 +132,9 @@ async def is_allowed(call):
 @pytest.mark.parametrize("scope", ["read", "write", "admin"])
 async def test_a_scope_opens_its_own_operations_and_no_others(server, http, keys_file, coordinator, scope):
     await closed_season(coordinator, {"ann": 1}, board="paid")
+    leagues = Leagues(window="season", divisions=("only",))
+    await coordinator.create_board("grouped", shards=1, season="one", leagues=leagues)
+    await coordinator.submit("grouped", "ann", value=1)
     for supersedes in (None, 1):
         await coordinator.settle("paid", ONE, TIERS[:1], supersedes=supersedes)
     secret = add_key(keys_file, "k", scope)

@@ -14,6 +14,7 @@ from shardboard import (
     BoardView,
     FailedPreconditionError,
     InvalidArgumentError,
+    Leagues,
     PermissionDeniedError,
     ResourceExhaustedError,
     UnauthenticatedError,
@@ -106,6 +107,17 @@ async def test_a_player_reads_their_own_reward_and_no_other(coordinator, http):
         assert refusal(await http.get(f"{B}/{path}?window={ONE}")) == (403, "PERMISSION_DENIED")
 
 
+async def test_a_player_reads_their_own_league_and_no_other(coordinator, http):
+    leagues = Leagues(window="season", divisions=("only",))
+    await coordinator.create_board("b", shards=1, season="one", leagues=leagues)
+    for player in "bob", "stranger":
+        await coordinator.submit("b", player, value=1)
+    http.headers.update(bearer(signed()))
+    entries = body(await http.get(f"{B}/players/bob/league?profiles=true"))["entries"]
+    assert [entry["player_id"] for entry in entries] == ["bob", "stranger"]
+    assert refusal(await http.get(f"{B}/players/stranger/league")) == (403, "PERMISSION_DENIED")
+
+
 @pytest.mark.usefixtures("two_boards")
 async def test_a_player_cannot_send_the_large_bodies_that_a_key_can(http, keys_file):
     async def status(secret, size):
@@ -116,7 +128,7 @@ async def test_a_player_cannot_send_the_large_bodies_that_a_key_can(http, keys_f
     assert await status(add_key(keys_file, "k", "read"), 2**20) == 200
 
 
-ALLOWED = {"top", "rank", "ranks", "rank_columns", "friends", "rank_on_boards", "reward"}
+ALLOWED = {"top", "rank", "ranks", "rank_columns", "friends", "rank_on_boards", "reward", "league"}
 
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.__qualname__)
