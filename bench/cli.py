@@ -17,6 +17,7 @@ from bench.rewards import rewards_command
 from bench.scale import scale_command
 from bench.sustained.command import sustained_command
 from bench.sweep.command import sweep_command
+from bench.update import update_command
 from bench.views.command import views_command
 from bench.writes import writes_command
 from coordinator.cli.app import run_command as run_app
@@ -36,6 +37,7 @@ app.command("plan")(plan_command)
 app.command("writes")(writes_command)
 app.command("sustained")(sustained_command)
 app.command("views")(views_command)
+app.command("update")(update_command)
 app.command("rewards")(rewards_command)
 app.command("intake")(intake_command)
 app.command("overload")(overload_command)

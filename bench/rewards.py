@@ -1,25 +1,22 @@
 """`shardboard-bench rewards`: settling a window against archiving it, while writes go on."""
 
 import asyncio
-from collections.abc import Awaitable
-from itertools import cycle
 from time import perf_counter
 from typing import Annotated
 
 import numpy as np
 import typer
-from msgspec import Struct
 
 from bench.checks import WrongAnswerError
 from bench.journal import Journal
 from bench.load import load, settle
-from bench.measure import Latency, open_loop, run_benchmark
+from bench.measure import run_benchmark
 from bench.options import Directory, DistributionName, JsonFile, Players, Seconds, checked_players
-from bench.population import Population, indexes_of, player_ids
+from bench.population import Population, player_ids
 from bench.ratios import Comparison, Target
 from bench.stack import Stack
-from bench.subject import DELTA, random_players
-from shardboard import SubmitResult, Tier, WindowSettlement
+from bench.steady_writes import SteadyWrites
+from shardboard import Tier, WindowSettlement
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Layout
 
@@ -27,22 +24,6 @@ _WINDOW = "season:first"
 _PERCENTS = {"gold": 1, "silver": 10, "bronze": 50}
 _CHECKED_PLAYERS = 300
 _POLL_S = 0.1
-_MIB = 2**20
-
-
-class Phase(Struct, frozen=True, kw_only=True):
-    seconds: float
-    writes: Latency
-    rss_before_bytes: int
-    rss_peak_bytes: int
-    ledger_growth_bytes: int
-
-    def line(self) -> str:
-        rss, peak, growth = (
-            size / _MIB for size in (self.rss_before_bytes, self.rss_peak_bytes, self.ledger_growth_bytes)
-        )
-        delays = f"write p99 {self.writes.p99_ms:.1f} ms, slowest {self.writes.max_ms:.0f} ms"
-        return f"{self.seconds:.1f} s; {delays}; RSS {rss:,.0f} to {peak:,.0f} MiB; ledger +{growth:,.0f} MiB"
 
 
 def rewards_command(
@@ -75,42 +56,15 @@ async def measure_rewards(
     await load(client, board, population)
     await client.reshard(board, shards=16)  # returns when the season has finished growing into its shards
     await settle(client, board)
-    players, written = cycle(random_players(population)), list[str]()
-
-    async def write(player: str) -> SubmitResult:
-        return await client.submit(board, player, delta=DELTA)
-
-    async def phase(name: str, work: Awaitable[object]) -> Phase:
-        rss, ledger_bytes, delays = [stack.coordinator_rss_bytes()], stack.ledger_bytes(), list[float]()
-
-        async def timed() -> float:
-            started, job = perf_counter(), asyncio.ensure_future(work)
-            while not (await asyncio.wait([job], timeout=_POLL_S))[0]:
-                rss.append(stack.coordinator_rss_bytes())
-            job.result()
-            return perf_counter() - started
-
-        running = asyncio.ensure_future(timed())
-        while not running.done():  # Short runs, so that few of the writes come after the work has ended.
-            run = await open_loop(write, players, per_s=rate, seconds=min(seconds, 0.5))
-            written.extend(run.items)
-            delays += run.delays_s + run.unsent_delays_s
-        result = Phase(
-            seconds=running.result(),
-            writes=Latency.of(delays),
-            rss_before_bytes=rss[0],
-            rss_peak_bytes=max(rss),
-            ledger_growth_bytes=stack.ledger_bytes() - ledger_bytes,
-        )
-        journal.add(name, result, result.line())
-        return result
+    writes = SteadyWrites(stack, board, population, rate, seconds, journal)
+    phase = writes.during
 
     async def archive() -> None:
         while (await client.list_windows(board))[-1].state != "archived":  # noqa: ASYNC110
             await asyncio.sleep(_POLL_S)
 
     await phase("warm-up", asyncio.sleep(seconds))
-    final = population.after(indexes_of(written), DELTA)
+    final = writes.population_now()
     await client.start_season(board, "second")
     archiving = await phase("archiving", archive())
     await stack.await_freed()

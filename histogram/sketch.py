@@ -6,6 +6,7 @@ count by at most 2**n, in a known direction, so the error is tracked exactly and
 how many keys went through, never on their values.
 """
 
+from collections.abc import Callable
 from typing import Self
 
 import msgspec
@@ -93,6 +94,12 @@ class Sketch:
             steps = Steps.from_runs(self._added.runs(1) + self._removed.runs(-1))
             self._base = Histogram(steps, recent, self.total, *self._over_and_under())
         return Histogram(self._base.base, recent, self.total, self._base.over, self._base.under)
+
+    def convert(self, convert: Callable[[list[int]], list[int]]) -> None:
+        """Replaces every key. The error bounds still hold if no two keys swap their order."""
+        for ladder in self._added, self._removed:
+            ladder.levels = [np.array(convert(keys.tolist()), np.int64) for keys in ladder.levels]
+        self._base, self._recent, self._recent_size = None, [], 0
 
     def to_bytes(self) -> bytes:
         return msgspec.msgpack.encode(

@@ -30,6 +30,10 @@ def time_from_unix(seconds: int) -> datetime:
     return UNIX_EPOCH + timedelta(seconds=seconds)
 
 
+def time_from_unix_ms(milliseconds: int) -> datetime:
+    return UNIX_EPOCH + timedelta(milliseconds=milliseconds)
+
+
 class View(NamedTuple):
     """Which of a board's standings a read is for, as the caller named it."""
 
@@ -87,10 +91,13 @@ class StandingColumns(Struct, kw_only=True):
     """Empty unless the board's ties are `subscore`."""
     unix_times: list[int] = []
     """Empty unless the board's ties are `earliest`."""
+    unix_times_ms: list[int] = []
+    """The same times, if the board's `tie_resolution` is `ms`."""
     absent: list[int] = []
     errors: dict[int, ShardboardError] = {}
 
     def rows(self, player_ids: list[str]) -> list[Standing | ShardboardError | None]:
+        times = map(time_from_unix_ms, self.unix_times_ms) if self.unix_times_ms else None
         rows: list[Standing | ShardboardError | None] = list(
             map(
                 Standing,
@@ -102,7 +109,7 @@ class StandingColumns(Struct, kw_only=True):
                 self.rank_highs,
                 player_ids,
                 self.subscores or repeat(None),
-                map(time_from_unix, self.unix_times) if self.unix_times else repeat(None),
+                times or (map(time_from_unix, self.unix_times) if self.unix_times else repeat(None)),
             )
         )
         for at in self.absent:
@@ -132,7 +139,16 @@ class ResultColumns(Struct, kw_only=True):
     """The events that `standings` has a row for. Both are added last, to the result of a whole batch."""
     standings: StandingColumns | None = None
 
+    def share_decimals(self, other: "ResultColumns") -> None:
+        """The board's `decimals` may have changed between two parts of a batch."""
+        for part in self, other:
+            if (scale := 10 ** (max(self.decimals, other.decimals) - part.decimals)) > 1:
+                part.score_units = [units * scale for units in part.score_units]
+                part.previous_units = {at: units * scale for at, units in part.previous_units.items()}
+        self.decimals = other.decimals = max(self.decimals, other.decimals)
+
     def extend(self, later: "ResultColumns") -> None:
+        self.share_decimals(later)
         shift = len(self.score_units)
         self.score_units = self.score_units + later.score_units
         self.visible &= later.visible

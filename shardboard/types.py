@@ -19,6 +19,7 @@ Layout: TypeAlias = Literal["hash", "range", "tiered"]
 Order: TypeAlias = Literal["desc", "asc"]
 Keep: TypeAlias = Literal["latest", "best"]
 Ties: TypeAlias = Literal["shared", "earliest", "subscore"]
+TieResolution: TypeAlias = Literal["s", "ms"]
 Mode: TypeAlias = Literal["auto", "exact", "approx"]
 Period: TypeAlias = Literal["daily", "weekly", "monthly"]
 Clearable: TypeAlias = Literal["window_retention_s", "leagues", "review"]
@@ -123,6 +124,9 @@ class Board(Struct, frozen=True, kw_only=True):
     rewards: tuple[RewardRule, ...] = ()
     leagues: Leagues | None = None
     review: Review | None = None
+    tie_resolution: TieResolution | None = None
+    warnings: tuple[str, ...] = ()
+    """What an admin should put right, such as a `max_time` that is less than a year away."""
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -225,7 +229,7 @@ class Page(Struct, frozen=True, kw_only=True):
 
 
 class Progress(Struct, frozen=True, kw_only=True):
-    """How far a job has come, in players. `job` is rebuild, reshard, rebalance, refill, verify or settle."""
+    """How far a job has come, in players. `job` is its kind, such as rebuild, reshard, update or settle."""
 
     job: str
     done: int

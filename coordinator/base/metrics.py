@@ -34,6 +34,10 @@ def _worst_of_workers(name: str, description: str, *labels: str) -> Gauge:
 
 
 READY = Gauge("shardboard_ready", "1 if the ledger and Redis answer.", multiprocess_mode="livemin")
+TIE_TIME_LEFT = Gauge(
+    "shardboard_tie_time_left_seconds", "Time until the nearest max_time.", multiprocess_mode="livemin"
+)
+TIE_TIME_LEFT.set(float("inf"))
 LEDGER_FULL = _worst_of_workers("ledger_full", "1 while the ledger's disk has no room for writes.")
 PROJECTION_LAG = _worst_of_workers(
     "projection_lag_seconds", "How long the worst board has lagged the ledger."

@@ -18,6 +18,7 @@ def print_settings(board: Board) -> None:
             "Ties": board.ties,
             "Subscore order": board.subscore_order,
             "Max subscore": None if board.max_subscore is None else str(board.max_subscore),
+            "Tie resolution": board.tie_resolution,
             "Epoch": tables.time_text(board.epoch),
             "Max time": tables.time_text(board.max_time),
             "Decimals": str(board.decimals),

@@ -20,7 +20,7 @@ from coordinator.cli.common import (
     say,
 )
 from coordinator.model.numbers import parse_time
-from shardboard.types import Bounds, Keep, Layout, Order, ShardStatus, Ties
+from shardboard.types import Bounds, Keep, Layout, Order, ShardStatus, TieResolution, Ties
 
 app = group("Create, list, show, change and delete boards, and set their bounds.")
 
@@ -38,18 +38,11 @@ def create(
     subscore_order: Annotated[
         Order | None, typer.Option(help="Which subscore is better, with `--ties subscore`.")
     ] = None,
-    decimals: Annotated[int, typer.Option(help="Digits after the point, from 0 to 15.")] = 0,
-    max_score: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NUMBER",
-            help="The largest score that can ever fit. A lower one leaves more room to break ties.",
-        ),
-    ] = None,
-    epoch: Annotated[
-        str | None, typer.Option(metavar="RFC3339", help="The earliest event time, with `--ties earliest`.")
-    ] = None,
-    exact_top: Annotated[int, typer.Option(help="How many ranks `auto` always answers exactly.")] = 100_000,
+    decimals: Annotated[int, changes.DECIMALS] = 0,
+    max_score: changes.MaxScore = None,
+    epoch: changes.Epoch = None,
+    tie_resolution: Annotated[TieResolution, changes.TIE_RESOLUTION] = "s",
+    exact_top: Annotated[int, changes.EXACT_TOP] = 100_000,
     windows: changes.Windows = None,
     schedules: changes.Schedules = None,
     timezone: Annotated[
@@ -93,6 +86,7 @@ def create(
             decimals=decimals,
             max_score=max_score,
             epoch=origin,
+            tie_resolution=tie_resolution,
             exact_top=exact_top,
             windows=periods,
             timezone=timezone,
@@ -107,9 +101,7 @@ def create(
             review=review_rules,
         ),
     )
-    if as_json:
-        return print_json(created)
-    print_settings(created)
+    changes.show(created, as_json)
 
 
 @app.command("list")

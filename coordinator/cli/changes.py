@@ -7,8 +7,19 @@ import typer
 
 from coordinator.cli import tiers
 from coordinator.cli.board_fields import print_settings
-from coordinator.cli.common import DEFAULT_ADDRESS, Address, BoardName, Json, UsageError, print_json, run
-from shardboard.types import Clearable, Leagues, Period, Review, Schedule
+from coordinator.cli.common import (
+    DEFAULT_ADDRESS,
+    Address,
+    BoardName,
+    Json,
+    UsageError,
+    print_json,
+    run,
+    warn,
+)
+from coordinator.cli.jobs import job_progress
+from coordinator.model.numbers import parse_time
+from shardboard.types import Board, Clearable, Leagues, Period, Review, Schedule, TieResolution
 
 T = TypeVar("T")
 
@@ -46,6 +57,18 @@ ReviewOption: TypeAlias = Annotated[
         "--review", metavar="JSON", help='Flag events far beyond the usual: `{"factor": 10, "hold": false}`.'
     ),
 ]
+TIE_RESOLUTION = typer.Option(help="How close two times can be and still not tie, with `--ties earliest`.")
+MaxScore: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NUMBER", help="The largest score that can fit. A lower one leaves more room to break ties."
+    ),
+]
+Epoch: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="RFC3339", help="The earliest event time, with `--ties earliest`.")
+]
+DECIMALS = typer.Option(help="Digits after the point, from 0 to 15.")
+EXACT_TOP = typer.Option(help="How many ranks `auto` always answers exactly.")
 GRACE = window_option("SECONDS", "How long after its end a window still takes live events.")
 
 
@@ -58,6 +81,14 @@ def update(
     reward: tiers.Rewards = None,
     leagues: LeaguesOption = None,
     review: ReviewOption = None,
+    exact_top: Annotated[int | None, EXACT_TOP] = None,
+    max_score: MaxScore = None,
+    epoch: Epoch = None,
+    tie_resolution: Annotated[TieResolution | None, TIE_RESOLUTION] = None,
+    decimals: Annotated[int | None, DECIMALS] = None,
+    round_times: Annotated[
+        bool, typer.Option("--round-times", help="Let times that break ties move to fit the new rules.")
+    ] = False,
     clear: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD", help=f"Turn a field off: {', '.join(get_args(Clearable))}."),
@@ -70,23 +101,38 @@ def update(
     plans = None if schedules is None else given_schedules([] if schedules == _NONE else schedules)
     rewards = None if reward is None else list(map(tiers.parse_reward, [] if reward == _NONE else reward))
     league_rules, review_rules = given_leagues(leagues), given_review(review)
-    changed = run(
-        address,
-        lambda client: client.update_board(
-            board,
-            windows=periods,
-            schedules=plans,
-            grace_s=grace_s,
-            window_retention_s=window_retention_s,
-            rewards=rewards,
-            leagues=league_rules,
-            review=review_rules,
-            clear=[cast(Clearable, name.replace("-", "_")) for name in clear or ()],
-        ),
-    )
+    origin = None if epoch is None else parse_time(epoch, "--epoch")
+    with job_progress(f"Changing {board}") as on_progress:
+        changed = run(
+            address,
+            lambda client: client.update_board(
+                board,
+                windows=periods,
+                schedules=plans,
+                grace_s=grace_s,
+                window_retention_s=window_retention_s,
+                rewards=rewards,
+                leagues=league_rules,
+                review=review_rules,
+                exact_top=exact_top,
+                max_score=max_score,
+                epoch=origin,
+                tie_resolution=tie_resolution,
+                decimals=decimals,
+                round_times=round_times,
+                on_progress=on_progress,
+                clear=[cast(Clearable, name.replace("-", "_")) for name in clear or ()],
+            ),
+        )
+    show(changed, as_json)
+
+
+def show(board: Board, as_json: bool) -> None:
+    for warning in board.warnings:
+        warn(f"warning: {warning}")
     if as_json:
-        return print_json(changed)
-    print_settings(changed)
+        return print_json(board)
+    print_settings(board)
 
 
 def given_periods(options: list[str]) -> list[Period]:

@@ -1,10 +1,10 @@
 """One transaction's changes to players in any of a board's windows. It runs in the ledger's thread.
 
 A caller loads players' rows, changes them and commits. The commit works out the rest: it copies each key to
-the player's segments, and keeps a banned player's key out of every ranking.
+the player's segments, and keeps a banned player's key out of every ranking. Rows are always packed by the
+board's rules, and are converted for those views that a change of rules has reached already.
 """
 
-import hmac
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Set
 from functools import partial
@@ -15,11 +15,14 @@ from msgspec.structs import replace
 
 from coordinator.commit import chunks, settlements
 from coordinator.commit.log import commit_changes
+from coordinator.commit.new_views import new_view
 from coordinator.ledger import Session
 from coordinator.model.calendar import ROLLING
 from coordinator.model.commits import Commits
+from coordinator.model.extent import Extent, keys_in
+from coordinator.model.packing import conversion
 from coordinator.model.state import UNWRITTEN, BoardState, existing
-from coordinator.model.views import NOBODY, Member, Storage, ViewRecord, view_name, windows_prefix
+from coordinator.model.views import NOBODY, Member, view_name, windows_prefix
 from sharding import small
 from sharding.changes import Changes
 from sharding.generation import renewed
@@ -50,20 +53,6 @@ class Stored(NamedTuple):
     members: Mapping[str, Member]
 
 
-def new_view(
-    root: BoardState, window: str, segment: str, storage: Storage, view_id: int = UNWRITTEN
-) -> BoardState:
-    return BoardState(
-        id=view_id,
-        name=root.name,
-        rules=root.rules,
-        cursor_secret=hmac.digest(root.cursor_secret, f"{window}/{segment}".encode(), "sha256")[:16],
-        active=small.small_generation(root.rules.exact_top),
-        heads=(0,),
-        view=ViewRecord(root=root.id, window=window, segment=segment, storage=storage),
-    )
-
-
 class Changeset:
     def __init__(self, session: Session, root: BoardState, now: int) -> None:
         self.root = root
@@ -91,7 +80,11 @@ class Changeset:
         if not (state := self._states[window, ""]) or state.is_dropped:
             return Stored({}, {})
         members = self._session.views.members_of(state.id, players) if self.root.has_members else {}
-        return Stored(self._session.keys(state.id, players), members)
+        keys = self._session.keys(state.id, players)
+        if self.root.change and (back := conversion(state.rules, self.root.rules)):
+            keys = {player: back.key(key) for player, key in keys.items()}
+            members = {player: back.member(member) for player, member in members.items()}
+        return Stored(keys, members)
 
     def load_everywhere(self, player: str) -> dict[str, Row]:
         """The player's row in every window that the board has ever had."""
@@ -139,6 +132,8 @@ class Changeset:
         all_time = edits.pop((ALL_TIME, ""), [])
         (store_all_time or partial(self._session.store_keys, self.root.id))(_changes(self.root, all_time))
         self._load_states(edits)
+        if self.root.change:
+            self._convert(edits, members)
         existed = {view for view, state in self._states.items() if state}
         self._store_rows(existed, edits, members)
 
@@ -165,6 +160,17 @@ class Changeset:
         self._session.views.save(unsaved.values())
         return commits
 
+    def _convert(self, edits: dict[_View, list[_Edit]], members: list[_Membership]) -> None:
+        """Repacks the changes to views that have the new rules, or will be created with them."""
+        old, coming = self.root.rules, self.root.coming_rules or self.root.rules
+        steps = {
+            view: conversion(old, state.rules if state else coming) for view, state in self._states.items()
+        }
+        for view, its_edits in edits.items():
+            if step := steps[view]:
+                its_edits[:] = [(player, step.maybe(was), step.maybe(new)) for player, was, new in its_edits]
+        members[:] = [(w, p, step.member(m) if (step := steps[w, ""]) else m) for w, p, m in members]
+
     def _store_rows(
         self, views: Set[_View], edits: dict[_View, list[_Edit]], members: list[_Membership]
     ) -> None:
@@ -190,7 +196,9 @@ class Changeset:
     def _advance_unlogged(self, old: BoardState, changes: Changes, players: int, erasing: bool) -> BoardState:
         state = old.revised(players=players, head=changes.end, heads=(changes.end,), log_start=changes.end)
         if state.storage == "archived":
-            chunks.edit(self._session, state.id, changes)
+            chunks.edit(self._session, state.chunks_id, changes)
+            if (coming := self.root.coming_rules) and not state.rules.packs_like(coming):
+                self._session.append_log(state.id, changes)  # for the job that is making its new chunks
         elif erasing or not players:
             # Retiring the shard ensures that its keys are freed later, even if Redis is unreachable now.
             return replace(state, active=renewed(state.active), retired=state.generations, fenced=False)
@@ -203,11 +211,18 @@ class Changeset:
             has_metadata=self.root.has_metadata or any(m.metadata or m.day_metadata for m in members),
             most_segments=max([self.root.most_segments, *(len(member.segments) for member in members)]),
         )
+        if (change := root.change) and not change.rules:
+            root = replace(root, change=replace(change, seen=change.seen | self._extent()))
         # A restore is detected from the root's cursors alone, so an edit that changes nothing moves one.
         if only_views := not edits and (views_change or bool(members)):
             player, row = next(iter(self.rows[ALL_TIME].items()))
             edits = [(player, row.ranked_key, row.ranked_key)]
         return Commits(commit_changes(self._session, root, _changes(root, edits)), only_views=only_views)
+
+    def _extent(self) -> Extent:
+        rows = [row for by_player in self.rows.values() for row in by_player.values()]
+        keys = [row.key for row in rows if row.key is not None]
+        return Extent.of(self.root.rules, [*keys, *keys_in(self.root.rules, (row.member for row in rows))])
 
     def _differences(self) -> tuple[dict[_View, list[_Edit]], list[_Membership]]:
         """Returns the edits for each view, and the member records that changed.

@@ -23,6 +23,7 @@ def split(whole: Submission, busy: Container[str]) -> tuple[Submission, Deferred
 
 
 def join(first: ResultColumns, later: ResultColumns, deferred: Deferred) -> ResultColumns:
+    first.share_decimals(later)
     size, taken = len(first.score_units) + len(later.score_units), set(deferred.positions)
     whole = ResultColumns(
         decimals=first.decimals, score_units=[0] * size, visible=first.visible and later.visible

@@ -1,5 +1,6 @@
 """What admins do to a player. Each returns the detail for the audit log, or None if nothing changed."""
 
+from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from coordinator.commit.changeset import ALL_TIME, Changeset, Row
 from coordinator.ledger import Session
 from coordinator.model import rolling
 from coordinator.model.calendar import ROLLING, check_event_time
+from coordinator.model.numbers import parse_units, unix_ms
 from coordinator.model.rules import Rules
 from coordinator.model.state import WindowDroppedError
 from coordinator.model.views import NOBODY
@@ -19,8 +21,9 @@ from shardboard.types import Profile
 
 class Correction(NamedTuple):
     window: str | None
-    units: int
-    tie: int | None
+    score: str
+    subscore: int | None
+    time: datetime | None
 
 
 def set_banned(session: Session, changeset: Changeset, player: str, *, banned: bool) -> str | None:
@@ -56,6 +59,8 @@ def clear_flags(session: Session, changeset: Changeset, player: str) -> str | No
 
 def correct(changeset: Changeset, player: str, correction: Correction) -> str | None:
     rules, calendar, codec = changeset.root.rules, changeset.root.calendar, changeset.root.rules.codec
+    units = rules.checked(parse_units(correction.score, rules.decimals))
+    tie = _tie_of_correction(rules, correction, changeset.now)
     if correction.window is None:
         window, rows = ALL_TIME, changeset.load_everywhere(player)
     else:
@@ -69,7 +74,9 @@ def correct(changeset: Changeset, player: str, correction: Correction) -> str | 
     old = row.key
     if (known := overall.key if old is None else old) is None:
         raise NotFoundError(f"player {player!r} is not on the board", missing="player")
-    key = codec.pack(correction.units, codec.unpack(known)[1] if correction.tie is None else correction.tie)
+    key = codec.pack(units, codec.unpack(known)[1] if tie is None else tie)
+    if change := changeset.root.change:
+        change.check_write(rules, [key], ())
 
     if old is None:
         row.member = replace(row.member, segments=overall.member.segments)
@@ -134,14 +141,15 @@ def erase(session: Session, changeset: Changeset, player: str, sightings: Sighti
     return "" if found else None
 
 
-def tie_of_correction(rules: Rules, subscore: int | None, unix_time: int | None) -> int | None:
+def _tie_of_correction(rules: Rules, correction: Correction, now: int) -> int | None:
+    subscore, time = correction.subscore, correction.time
     if subscore is not None and (rules.ties != "subscore" or not isinstance(subscore, int)):
         raise InvalidArgumentError("a subscore is a whole number, and needs a board whose ties are subscore")
-    if unix_time is not None and rules.ties != "earliest":
+    if time is not None and rules.ties != "earliest":
         raise InvalidArgumentError("a correction's time needs a board whose ties are earliest")
     if subscore is not None:
         return rules.tie_of_subscore(subscore)
-    return None if unix_time is None else rules.tie_of_time(unix_time)
+    return None if time is None else rules.tie_of_time(unix_ms(time), now)
 
 
 def _score_text(rules: Rules, key: int | None) -> str:

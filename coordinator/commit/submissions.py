@@ -1,7 +1,8 @@
 """Checks a batch of events against a board's rules, before it is queued for the ledger."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -9,7 +10,7 @@ from msgspec.structs import asdict, replace
 from coordinator.base import clock
 from coordinator.base.actor import ACTOR
 from coordinator.base.errors import drop_frames
-from coordinator.model.numbers import parse_time, parse_units, unix_seconds
+from coordinator.model.numbers import parse_time, parse_units, unix_ms
 from coordinator.model.rules import Rules
 from shardboard.columns import EventColumns
 from shardboard.errors import InvalidArgumentError, ShardboardError
@@ -46,11 +47,17 @@ class Submission(Struct):
     """Empty if no event has any."""
     standing: list[bool] = []
     """Empty if no event asks for its previous score and new standing."""
+    rules: Rules | None = None
+    """Those that it was checked against. None if it needs no rules."""
+    under: Callable[[Rules], "Submission"] | None = None
+    """Checks the same events against other rules, if the board's change before they are committed."""
 
     def part(self, first: int, end: int) -> "Submission":
         columns = {name: value[first:end] for name, value in asdict(self).items() if isinstance(value, list)}
         errors = {at - first: error for at, error in self.errors.items() if first <= at < end}
-        return replace(self, errors=errors, **columns)
+        return replace(
+            self, under=lambda rules: self.fitted(rules).part(first, end), errors=errors, **columns
+        )
 
     def pick(self, positions: list[int]) -> "Submission":
         columns = {
@@ -59,7 +66,13 @@ class Submission(Struct):
             if value and isinstance(value, list)
         }
         errors = {new: self.errors[at] for new, at in enumerate(positions) if at in self.errors}
-        return replace(self, errors=errors, **columns)
+        return replace(self, under=lambda rules: self.fitted(rules).pick(positions), errors=errors, **columns)
+
+    def fits(self, rules: Rules) -> bool:
+        return self.rules is None or self.rules == rules
+
+    def fitted(self, rules: Rules) -> "Submission":
+        return self if self.fits(rules) or not self.under else replace(self.under(rules), actor=self.actor)
 
     @property
     def has_only_values(self) -> bool:
@@ -122,6 +135,8 @@ def parse_events(rules: Rules, events: EventColumns) -> Submission:
         events.lagged and not events.backfill,
         _parse_metadata(events.metadata, units, errors) if any(events.metadata) else [],
         events.standing,
+        rules=rules,
+        under=partial(parse_events, events=events),
     )
     if events.times or events.subscores or rules.ties != "shared":
         _parse_ties(rules, events, submission)
@@ -202,17 +217,21 @@ def _parse_metadata(
 
 def _parse_ties(rules: Rules, events: EventColumns, submission: Submission) -> None:
     now, absent = clock.now(), [""] * len(events.player_ids)
+    now_ms = clock.now_ms() if rules.tie_resolution == "ms" else 1_000 * now
     for at, (given_time, given_subscore) in enumerate(
         zip(events.times or absent, events.subscores or absent, strict=True)
     ):
         try:
             if submission.units[at] is None and (given_time or given_subscore):
                 raise InvalidArgumentError("a move happens now, and takes no time or subscore")
-            seconds = submission.times[at] = unix_seconds(parse_time(given_time)) if given_time else None
+            time_ms = now_ms
+            if given_time:
+                time_ms = unix_ms(parse_time(given_time))
+                submission.times[at] = time_ms // 1_000
             if given_subscore and rules.ties != "subscore":
                 raise InvalidArgumentError("a subscore needs a board whose ties are subscore")
             if rules.ties == "earliest":
-                submission.ties[at] = rules.tie_of_time(now if seconds is None else seconds)
+                submission.ties[at] = rules.tie_of_time(time_ms, now)
             elif given_subscore:
                 subscore = submission.subscores[at] = parse_units(given_subscore, 0, "subscore")
                 submission.ties[at] = rules.tie_of_subscore(subscore)

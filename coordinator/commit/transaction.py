@@ -41,12 +41,15 @@ def commit_group(
     has_ids = any(any(s.event_ids) for s in submissions)
     claim = session.claim(board_id, players, wait=wait, with_events=has_ids)
     state = existing(session.board_record(board_id))
+    if not all(s.fits(state.rules) for s in submissions):  # The claim keeps them from changing again.
+        fitted = [s.fitted(state.rules) for s in submissions]
+        return commit_group(session, board_id, fitted, retention_s, wait=wait, defer=defer)
 
     busy = claim.busy | defer
     parts = [split(s, busy) if busy else (s, None) for s in submissions]
     memory = session.event_memory(board_id, retention_s, claim) if has_ids else None
     members = session.views.members_of(board_id, players) if state.has_members else {}
-    group = Group([now for now, _ in parts], claim.keys, members, memory)
+    group = Group([now for now, _ in parts], session.claimed_keys(board_id, claim), members, memory)
     commits, results = _scoring_for(state, group)(session, state, group).run()
     return commits, [Outcome(result, later) for result, (_, later) in zip(results, parts, strict=True)]
 
@@ -64,6 +67,7 @@ def _scoring_for(state: BoardState, group: Group) -> type[Scoring]:
 
 def _is_plain(state: BoardState, group: Group) -> bool:
     """It goes by the group's own members, so that a few bans do not slow everyone else down."""
-    if state.calendar.kinds or state.bounds != NO_BOUNDS or group.members:
+    checks_writes = state.bounds != NO_BOUNDS or (state.change and state.change.narrows)
+    if state.calendar.kinds or checks_writes or group.members:
         return False
     return not any(s.segments or s.versions for s in group.submissions)

@@ -172,6 +172,9 @@ class ViewScoring(Scoring):
                 if is_closed:
                     closed.append(window)
                 updates.append((row, rules.next_key(self._codec, row.key, is_delta, units, tie), member))
+        if change := self._state.change:
+            keys = [overall_key, *(key or 0 for _, key, _ in updates)]
+            change.check_write(rules, keys, (member for _, _, member in updates))
         for row, key, member in updates:
             row.key, row.member = key, member
         self._backfilled.update(closed)

@@ -52,16 +52,16 @@ def _completed(source: Source[Message], message: Message) -> Row:
         raise InvalidArgumentError("time must be an RFC 3339 time such as 2026-10-10T18:30:00Z")
     is_move = not amount  # A move takes no time.
     if not (time or is_move) and (time_ms := source.time_ms(message)) is not None:
-        time = _time_text(time_ms // 1000)
+        time = f"{_second_text(time_ms // 1000)}.{time_ms % 1000:03}Z"
     event_id = event_id or source.position_id(message)
     return player_id, amount, is_delta, event_id, time, subscore, segments, version, metadata, False
 
 
 @lru_cache(64)
-def _time_text(seconds: int) -> str:
+def _second_text(seconds: int) -> str:
     if seconds > LAST_TIME:
         raise InvalidArgumentError("the event has no time, and the message's own is after the year 9999")
-    return time_from_unix(seconds).isoformat()
+    return time_from_unix(seconds).isoformat().removesuffix("+00:00")
 
 
 def event_from_fields(names_and_values: list[bytes]) -> Row:

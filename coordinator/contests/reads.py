@@ -24,7 +24,7 @@ def place_of(state: MatchState, subject: str, cursor: str | None) -> Place:
     if cursor is None:
         return Place(state.served)
     try:
-        (row, version), forward = decode_cursor(state.cursor_secret + subject.encode(), cursor)
+        (row, version), forward, _ = decode_cursor(state.cursor_secret + subject.encode(), cursor)
     except InvalidArgumentError:
         raise InvalidArgumentError(f"the cursor did not come from {subject}") from None
     if int(version) not in state.published:

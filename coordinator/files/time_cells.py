@@ -12,8 +12,8 @@ from coordinator.base import clock
 from coordinator.files.cells import rewrite
 from coordinator.files.options import ImportOptions, has_windows
 from coordinator.files.rows import shown
-from coordinator.model.calendar import MAX_AHEAD_S
 from coordinator.model.numbers import parse_units, unix_seconds
+from coordinator.model.rules import MAX_AHEAD_S
 from coordinator.model.zones import zone
 from shardboard.columns import UNIX_EPOCH, time_from_unix
 from shardboard.errors import InvalidArgumentError, OutOfRangeError
@@ -39,11 +39,10 @@ class TimeCells:
             raise InvalidArgumentError(
                 f"--timezone {options.timezone!r} is not a zone such as UTC or Europe/Paris"
             ) from None
-        self._span = (board.epoch, board.max_time) if board.epoch and board.max_time else None
+        latest = time_from_unix(clock.now() + MAX_AHEAD_S)
+        self._span = (board.epoch, max(board.max_time, latest)) if board.epoch and board.max_time else None
         if has_windows(board):
-            latest = time_from_unix(clock.now() + MAX_AHEAD_S)
-            first, last = self._span or (UNIX_EPOCH, latest)
-            self._span = max(first, UNIX_EPOCH), min(last, latest)
+            self._span = max(board.epoch or UNIX_EPOCH, UNIX_EPOCH), latest
 
     def check(self, cells: pa.Array, reasons: dict[int, str]) -> pa.Array:
         # Neighbouring rows often share their time.

@@ -7,6 +7,8 @@ from typing import Protocol, TypeVar
 
 from coordinator.ledger.disk import Disk
 from coordinator.ledger.session import Session
+from coordinator.model.rules import Rules
+from coordinator.model.state import BoardState
 from sharding.keys import Point
 
 T = TypeVar("T")
@@ -22,8 +24,10 @@ class Scan(Protocol):
 
 
 class SortedCopy:
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, state: BoardState | None) -> None:
         self._scan, self._done = scan, 0
+        self.state = state
+        """The board's record at the moment of the copy, with the rules that its keys are packed by."""
 
     async def next_points(self, limit: int) -> list[Point]:
         points = await self._scan(lambda session: session.next_held_standings(self._done, limit))
@@ -62,11 +66,10 @@ class Ledger(ABC):
             return await scan(work)
 
     @asynccontextmanager
-    async def sorted_copy(self, board_id: int) -> AsyncIterator[SortedCopy]:
-        """The board's standings as of now, to be read at any pace."""
+    async def sorted_copy(self, board_id: int, rules: Rules | None = None) -> AsyncIterator[SortedCopy]:
+        """The board's standings as of now, to be read at any pace. With `rules`, they are packed by those."""
         async with self.scans() as scan:
-            await scan(lambda session: session.hold_standings(board_id))
-            yield SortedCopy(scan)
+            yield SortedCopy(scan, await scan(lambda session: session.hold_standings(board_id, rules)))
 
     @abstractmethod
     async def old_snapshot(self) -> str | None:

@@ -19,7 +19,7 @@ _PARTITIONS = 32
 
 class Claim(NamedTuple):
     keys: dict[str, int]
-    """The sort keys of those locked players who are on the board."""
+    """The sort keys of those locked players who are on the board, as they are stored."""
     recent: dict[str, str]
     """Their column `events`, in hexadecimal, if it was asked for."""
     busy: set[str]

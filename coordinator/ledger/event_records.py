@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 from uuid import UUID
 
 import msgspec
+from msgspec.structs import astuple
 
 EventKey: TypeAlias = tuple[str, str]
 """(event id, player)."""
@@ -24,7 +25,8 @@ class EventRow(NamedTuple):
     """Unix time, rounded up to a second so that no event is forgotten early."""
     event_id: str
     is_delta: int
-    amount: int
+    amount: int | str
+    """Scaled by the board's first `decimals`. It is text if they had changed by then."""
     time: int | None
     subscore: int | None
     missed: str | None
@@ -36,19 +38,15 @@ class StoredEvent(msgspec.Struct, array_like=True, omit_defaults=True, gc=False)
     packed_id: bytes
     accepted_at: int
     is_delta: int
-    amount: int
+    amount: int | str
     time: int | None = None
     subscore: int | None = None
     missed: str | None = None
     version: int | None = None
     stale: bool = False
 
-    @property
-    def payload(self) -> Payload:
-        return self.is_delta, self.amount, self.time, self.subscore, self.missed, self.version, self.stale
-
     def as_row(self) -> EventRow:
-        return EventRow(self.accepted_at, unpack_id(self.packed_id), *self.payload)
+        return EventRow(self.accepted_at, unpack_id(self.packed_id), *astuple(self)[2:])
 
 
 class RecentEvents(msgspec.Struct, array_like=True, gc=False):

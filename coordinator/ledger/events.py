@@ -20,6 +20,7 @@ from coordinator.ledger.event_records import (
     pack_id,
 )
 from coordinator.ledger.old_events import OldEvents
+from coordinator.ledger.packings import Packing
 
 # More would slow every scan of the scores, and less would have writes touch a chunk more often.
 _RECENT_BYTES = 200
@@ -28,11 +29,19 @@ _RECENT_BYTES = 200
 class EventMemory:
     """Tells repeats from new events, and stores the new. The transaction must have locked the players."""
 
-    def __init__(self, sql: Dialect, board_id: int, retention_s: float, recent: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        sql: Dialect,
+        board_id: int,
+        retention_s: float,
+        recent: Mapping[str, str],
+        packing: Packing | None,
+    ) -> None:
         """`recent` has the players' column `events`, in hexadecimal."""
         self._sql = sql
         self._board_id = board_id
         self._chunks = EventChunks(sql, board_id)
+        self._packing = packing
         self._recent = {p: decode_recent(bytes.fromhex(text)) for p, text in recent.items() if text}
         self._packed: dict[str, bytes] = {}
         self._accepted_at: dict[EventKey, int] = {}
@@ -62,8 +71,9 @@ class EventMemory:
         found.update((key, event) for key, event in zip(deeper, in_chunks, strict=True) if event)
         live = {key: e for key, e in found.items() if e.accepted_at >= self._oldest}
         self._accepted_at = {key: e.accepted_at for key, e in live.items()}
+        units = self._packing.amount if self._packing else int
         return {
-            key: (e.is_delta, e.amount, e.time, e.subscore, e.missed, e.version, e.stale)
+            key: (e.is_delta, units(e.amount), e.time, e.subscore, e.missed, e.version, e.stale)
             for key, e in live.items()
         }
 
@@ -83,7 +93,13 @@ class EventMemory:
             player: RecentEvents(self._recent[player].last_in_chunks, list(kept.values()))
             for player, kept in by_player.items()
         }
-        store_recent(self._sql, self._board_id, recent, ranked_key)
+        if packing := self._packing:
+            for event_id, player in events:
+                new = by_player[player][self._packed[event_id]]
+                new.amount = packing.stored_amount(int(new.amount))
+            store_recent(self._sql, self._board_id, recent, lambda p: packing.stored_key(ranked_key(p)))
+        else:
+            store_recent(self._sql, self._board_id, recent, ranked_key)
 
 
 def store_recent(

@@ -21,13 +21,19 @@ def pages_of_views(session: Session, prefix: str, after: str = "") -> Iterator[l
         after = name_of(page[-1])
 
 
-async def live_views(ledger: Ledger, prefix: str) -> AsyncIterator[list[BoardState]]:
-    """Pages of those that are in Redis, each read in a transaction of its own."""
+async def all_views(ledger: Ledger, prefix: str) -> AsyncIterator[list[BoardState]]:
+    """Pages of those that are not deleted, each read in a transaction of its own."""
 
     def read(session: Session, after: str) -> list[BoardState]:
         return session.views.under(prefix, after, _PAGE)
 
     after = ""
     while page := await ledger.read(partial(read, after=after)):
-        yield [view for view in page if view.storage != "archived"]
+        yield [view for view in page if not view.deleted]
         after = name_of(page[-1])
+
+
+async def live_views(ledger: Ledger, prefix: str) -> AsyncIterator[list[BoardState]]:
+    """Pages of those that are in Redis."""
+    async for page in all_views(ledger, prefix):
+        yield [view for view in page if view.storage != "archived"]

@@ -11,12 +11,14 @@ from coordinator.ledger.events import EventMemory, PlayerEvents
 from coordinator.ledger.leagues import LeagueRows
 from coordinator.ledger.old_events import OldEvents
 from coordinator.ledger.outbox import Outbox
+from coordinator.ledger.packings import Packings
 from coordinator.ledger.players import PlayerRows
 from coordinator.ledger.records import Checkpoint, LeaseRecord, decode_state, to_json
 from coordinator.ledger.review import ReviewRows
 from coordinator.ledger.settled_chunks import SettledChunks
 from coordinator.ledger.settlements import SettlementRows
 from coordinator.ledger.views import ViewRows
+from coordinator.model.rules import Rules
 from coordinator.model.state import BoardState, Revision
 from sharding.changes import Changes
 from sharding.keys import Point
@@ -30,12 +32,13 @@ class Session:
 
     def __init__(self, sql: Dialect) -> None:
         self._sql = sql
+        self._packings = Packings(sql)
         self.connection = sql.connection
         """Only to compare. Behind a new connection there may be another copy of the ledger."""
 
     @property
     def views(self) -> ViewRows:
-        return ViewRows(self._sql)
+        return ViewRows(self._sql, self._packings)
 
     @property
     def players(self) -> PlayerRows:
@@ -51,7 +54,7 @@ class Session:
 
     @property
     def settled_chunks(self) -> SettledChunks:
-        return SettledChunks(self._sql)
+        return SettledChunks(self._sql, self._packings)
 
     @property
     def leagues(self) -> LeagueRows:
@@ -73,7 +76,7 @@ class Session:
         return PlayerEvents(self._sql, board_id)
 
     def event_memory(self, board_id: int, retention_s: float, claim: claims.Claim) -> EventMemory:
-        return EventMemory(self._sql, board_id, retention_s, claim.recent)
+        return EventMemory(self._sql, board_id, retention_s, claim.recent, self._packings.of(board_id))
 
     def sweep_events(self, retention_s: float) -> bool:
         return event_sweep.sweep_step(self._sql, retention_s)
@@ -88,7 +91,7 @@ class Session:
 
         Between `claim` and `lock_record` it only reads the record, and locks nothing.
         """
-        return decode_state(self._sql.locked_board(board_id))
+        return self._packings.note(decode_state(self._sql.locked_board(board_id)))
 
     def claim(
         self, board_id: int, players: Collection[str], *, wait: bool, with_events: bool
@@ -96,12 +99,16 @@ class Session:
         """Locks these players alone. Until `lock_record`, others' commits may change the board's record."""
         return claims.claim(self._sql, board_id, players, wait=wait, with_events=with_events)
 
+    def claimed_keys(self, board_id: int, claim: claims.Claim) -> dict[str, int]:
+        packing = self._packings.of(board_id)
+        return packing.keys_by_player(claim.keys) if packing else claim.keys
+
     def lock_record(self, state: BoardState) -> BoardState | None:
         """Locks the board's record after a `claim`. Returns `state` itself if it cannot have changed."""
         return self.board_record(state.id) if self._sql.resume_locking() else state
 
     def board_named(self, name: str) -> BoardState | None:
-        return decode_state(self._sql.locked_state("boards", "name = ?", name))
+        return self._packings.note(decode_state(self._sql.locked_state("boards", "name = ?", name)))
 
     def boards(self) -> list[BoardState]:
         """Those that need upkeep: every board, even one that is deleted but not purged, and some views."""
@@ -129,7 +136,9 @@ class Session:
         if state.view:
             self.views.save([state])
         else:
-            self._sql.update_board(state.id, None if state.deleted else state.name, to_json(state))
+            self._sql.update_board(
+                state.id, None if state.deleted else state.name, to_json(self._packings.note(state))
+            )
 
     def purge_board(self, board_id: int, limit: int) -> bool:
         """Deletes some of a board's rows, and returns whether the board itself is gone now."""
@@ -149,7 +158,9 @@ class Session:
             selection = f"WHERE board = ? ORDER BY {key} LIMIT ?"
             if self._sql.delete_first(table, f"board, {key}", selection, board_id, count):
                 return False
-        if self.views.drop_chunks(board_id, large_rows) or self.outbox.purge(board_id, limit):
+        if any(
+            self.views.drop_chunks(chunks_id, large_rows) for chunks_id in (board_id, -board_id)
+        ) or self.outbox.purge(board_id, limit):
             return False
         if self.settlements.purge(board_id, large_rows):
             return False
@@ -160,30 +171,35 @@ class Session:
 
     def keys(self, board_id: int, players: Collection[str]) -> dict[str, int]:
         """The sort keys of those players who are on the board."""
-        return claims.read(self._sql, board_id, players).keys
+        return self.claimed_keys(board_id, claims.read(self._sql, board_id, players))
 
     def keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[str], list[int]]:
         """The next players in the order of their ids, and their keys."""
-        columns = ", ".join(map(self._sql.json_list, ("player", "sort_key")))
+        columns = ", ".join(map(self._sql.json_list, ("player", self._packings.key_sql(board_id))))
         sql = f"SELECT {columns} FROM ({_NEXT_SCORES}) AS page"
         ((players, keys),) = self._sql.rows(sql, board_id, player, limit)
         return records.decode_texts(players), records.decode_ints(keys)
 
     def bare_keys_after(self, board_id: int, player: str, limit: int) -> tuple[list[int], str]:
         """The same keys as `keys_after`, with only the last of the ids."""
-        sql = f"SELECT {self._sql.json_list('sort_key')}, max(player) FROM ({_NEXT_SCORES}) AS page"
+        key_list = self._sql.json_list(self._packings.key_sql(board_id))
+        sql = f"SELECT {key_list}, max(player) FROM ({_NEXT_SCORES}) AS page"
         ((keys, last),) = self._sql.rows(sql, board_id, player, limit)
         return records.decode_ints(keys), last or player
 
-    def hold_standings(self, board_id: int) -> None:
-        sql = f"SELECT sort_key, player FROM scores WHERE board = {board_id:d} ORDER BY sort_key, player"
+    def hold_standings(self, board_id: int, rules: Rules | None) -> BoardState | None:
+        if (state := self.board(board_id)) and rules:
+            state = self._packings.note(state.with_rules(rules))
+        key = self._packings.key_sql(board_id)
+        sql = f"SELECT {key} AS sort_key, player FROM scores WHERE board = {board_id:d} ORDER BY 1, 2"
         self._sql.hold("standings", sql)
+        return state
 
     def next_held_standings(self, done: int, limit: int) -> list[Point]:
         return self._sql.next_held("standings", "sort_key, player", done, limit, tuple[int, str])
 
     def sample(self, board_id: int, one_in: int) -> list[Point]:
-        points = self._sql.json_list(f"{self._sql.json_tuple}(sort_key, player)")
+        points = self._sql.json_list(f"{self._sql.json_tuple}({self._packings.key_sql(board_id)}, player)")
         sql = f"SELECT {points} FROM scores WHERE board = ? AND {self._sql.one_in}"
         return msgspec.json.decode(self._sql.value(sql, board_id, one_in), type=list[Point])
 
@@ -193,7 +209,9 @@ class Session:
 
     def store_keys(self, board_id: int, changes: Changes) -> None:
         """Each player may appear once. The changes' positions do not matter here."""
-        keys = dict(zip(changes.players, changes.new_keys, strict=True))
+        packing = self._packings.of(board_id)
+        stored = map(packing.stored_key, changes.new_keys) if packing else changes.new_keys
+        keys = dict(zip(changes.players, stored, strict=True))
         self._sql.copy_newcomers(board_id, changes, keys)
         if keys:
             sql = f"""INSERT INTO scores (board, player, sort_key)
@@ -218,7 +236,8 @@ class Session:
         sql = f"""SELECT last, keys, {players} FROM log
                   WHERE board = ? AND last > ? AND last <= coalesce(({enough}), ?) ORDER BY last"""
         rows = self._sql.rows(sql, board_id, after, board_id, after + limit, through, through)
-        return records.decode_changes(rows, after, limit)
+        changes, packing = records.decode_changes(rows, after, limit), self._packings.of(board_id)
+        return packing.changes(changes) if packing else changes
 
     def last_position_before(self, board_id: int, age_s: float) -> int:
         """The end of the newest commit that is at least this old and still in the log, or 0."""

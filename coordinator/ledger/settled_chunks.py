@@ -8,8 +8,10 @@ from typing import NamedTuple, TypeAlias
 import msgspec
 
 from coordinator.ledger.dialect import Dialect, matching
+from coordinator.ledger.packings import Packings
 from coordinator.ledger.settlements import BY_SETTLEMENT, OF_SETTLEMENT
 from coordinator.model.settlements import Chunk, Order, SettlementKey, empty_chunk
+from coordinator.model.state import BoardState
 from sharding.keys import Point, just_after
 
 Row: TypeAlias = tuple[object, ...]
@@ -45,21 +47,23 @@ def unpacked(data: bytes) -> Chunk:
 
 
 class SettledChunks:
-    def __init__(self, sql: Dialect) -> None:
+    def __init__(self, sql: Dialect, packings: Packings) -> None:
         self._sql = sql
+        self._packings = packings
 
-    def hold_archive(self, view_id: int, chunk_players: int) -> None:
+    def hold_archive(self, view: BoardState, chunk_players: int) -> None:
         """Sets aside an archived view by rank and by player, for `next_held`. Neither needs a sort."""
-        sql = self._sql
+        sql, view_id = self._sql, view.id
         sql.hold(
             "by_rank",
             f"""SELECT '[' || keys || ',' || players || ']' AS part FROM standings
-                WHERE board = {view_id:d} ORDER BY first_key, first_player""",
+                WHERE board = {view.chunks_id:d} ORDER BY first_key, first_player""",
             by_index=True,
         )
         from_start = f"""FROM scores AS s WHERE s.board = {view_id:d} AND s.player >= starts.player
                          ORDER BY s.player LIMIT"""
-        part = f"'[' || {sql.json_list('sort_key')} || ',' || {sql.json_list('player')} || ']'"
+        keys = sql.json_list(self._packings.key_sql(view_id))
+        part = f"'[' || {keys} || ',' || {sql.json_list('player')} || ']'"
         sql.hold(
             "by_player",
             f"""WITH RECURSIVE starts (player) AS (

@@ -1,6 +1,8 @@
 """The limits that a board sets on scores, deltas and event rates, in scaled units. It does no I/O."""
 
 from decimal import Decimal
+from fractions import Fraction
+from math import ceil, floor
 
 from msgspec import Struct
 
@@ -26,6 +28,16 @@ class UnitBounds(Struct, frozen=True, kw_only=True, omit_defaults=True):
             name: rules.score(units) for name in _AMOUNTS if (units := getattr(self, name)) is not None
         }
         return Bounds(events_per_minute=self.events_per_minute, **amounts)
+
+    def rescaled(self, old: Rules, new: Rules) -> "UnitBounds":
+        """A bound that loses decimals is rounded inwards, so it allows the same amounts as before."""
+        scale = Fraction(10) ** (new.decimals - old.decimals)
+        amounts = {
+            name: (ceil if name.startswith("min") else floor)(units * scale)
+            for name in _AMOUNTS
+            if (units := getattr(self, name)) is not None
+        }
+        return UnitBounds(events_per_minute=self.events_per_minute, **amounts)
 
     def check(self, rules: Rules, score: int, is_delta: bool, units: int) -> None:
         """A score that is out of bounds already, as a newcomer's 0 may be, can move towards them."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from coordinator.model.cron import first_moment, wall_clock
 from coordinator.model.periods import EXAMPLES, days_of, window_on
+from coordinator.model.rules import MAX_AHEAD_S
 from coordinator.model.schedules import Plan, Round
 from coordinator.model.zones import zone
 from shardboard.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OutOfRangeError
@@ -16,7 +17,6 @@ from shardboard.types import Period
 
 ROLLING = "rolling"
 SEASON = "season"
-MAX_AHEAD_S = 86_400
 
 
 class Season(Struct, frozen=True, omit_defaults=True):

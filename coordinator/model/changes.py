@@ -1,9 +1,9 @@
 """What an admin can change about a live board, and the board's record after such a change. Pure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, force_setattr, replace
 
 from coordinator.model.calendar import Calendar
 from coordinator.model.calendar_changes import with_periods, with_schedules
@@ -30,6 +30,9 @@ class BoardChange(Struct, frozen=True, kw_only=True):
     clear: tuple[Clearable, ...] = ()
 
     def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if isinstance(value, Iterator):  # The change may be applied more than once.
+                force_setattr(self, name, tuple(value))
         for name in self.clear:
             check_choice("each of clear", name, Clearable)
             if getattr(self, name) is not None:

@@ -3,6 +3,7 @@
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,17 +15,24 @@ _MAX_CHARS = 512
 _FORMAT = "1"  # also keeps a cursor from starting with a dash, which would read as a flag
 
 
-def encode_cursor(secret: bytes, point: Point, *, forward: bool) -> str:
-    body = msgspec.msgpack.encode((point, forward))
+class Cursor(NamedTuple):
+    point: Point
+    forward: bool
+    packing: int = 0
+    """The number of the packing that the point's key is in."""
+
+
+def encode_cursor(secret: bytes, point: Point, *, forward: bool, packing: int = 0) -> str:
+    body = msgspec.msgpack.encode((point, forward, packing) if packing else (point, forward))
     signature = hmac.digest(secret, body, "sha256")[:_SIGNATURE_BYTES]
     return _FORMAT + urlsafe_b64encode(signature + body).decode().rstrip("=")
 
 
-def decode_cursor(secret: bytes, cursor: str) -> tuple[Point, bool]:
+def decode_cursor(secret: bytes, cursor: str) -> Cursor:
     if isinstance(cursor, str) and len(cursor) <= _MAX_CHARS and cursor.isascii():
         with suppress(ValueError, msgspec.MsgspecError):
             body = urlsafe_b64decode(cursor[1:] + "==")[_SIGNATURE_BYTES:]
-            point, forward = msgspec.msgpack.decode(body, type=tuple[Point, bool])
-            if hmac.compare_digest(cursor, encode_cursor(secret, point, forward=forward)):
-                return point, forward
+            point, forward, packing = found = msgspec.msgpack.decode(body, type=Cursor)
+            if hmac.compare_digest(cursor, encode_cursor(secret, point, forward=forward, packing=packing)):
+                return found
     raise InvalidArgumentError("the cursor did not come from this board")

@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,9}))?", re
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)", re.ASCII)
 # No board holds a number this long, and refusing it here keeps 1e999999999 cheap.
 _MAX_DIGITS = 18
+_MILLISECOND = timedelta(milliseconds=1)
 _ROUNDING = Context(prec=MAX_NUMBER_CHARS, rounding=ROUND_HALF_UP)
 
 PERCENT_DECIMALS = 6
@@ -68,3 +69,7 @@ def parse_time(text: str, what: str = "time") -> datetime:
 
 def unix_seconds(time: datetime) -> int:
     return (time - UNIX_EPOCH) // timedelta(seconds=1)
+
+
+def unix_ms(time: datetime) -> int:
+    return (time - UNIX_EPOCH) // _MILLISECOND

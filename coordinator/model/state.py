@@ -8,13 +8,17 @@ from msgspec.structs import replace
 from coordinator.base import clock
 from coordinator.model.bounds import NO_BOUNDS, UnitBounds
 from coordinator.model.calendar import Calendar
+from coordinator.model.packing import Former, conversion
+from coordinator.model.rule_changes import RuleChange
 from coordinator.model.rules import Rules
 from coordinator.model.tiers import SettlingRule
 from coordinator.model.views import Storage, ViewRecord
 from shardboard.columns import time_from_unix
-from shardboard.errors import NotFoundError
+from shardboard.errors import NotFoundError, UnavailableError
 from shardboard.types import Board, Leagues, Review
 from sharding.generation import Generation
+
+_YEAR_S = 365 * 86_400
 
 UNWRITTEN = 0
 """The id of a view that has had no event. It reads as an empty archive."""
@@ -22,6 +26,13 @@ UNWRITTEN = 0
 
 class BoardGoneError(NotFoundError):
     """The board was deleted. Its name may belong to a new one by now."""
+
+
+class RulesChangedError(UnavailableError):
+    """Whatever was worked out under the board's old rules is void, and must be started again."""
+
+    def __init__(self) -> None:
+        super().__init__("the board's rules have just changed")
 
 
 class WindowDroppedError(NotFoundError):
@@ -75,7 +86,14 @@ class BoardState(Struct, frozen=True, kw_only=True):
     most_segments: int = 0
     """The largest number of segments that any one player has been in."""
     view: ViewRecord | None = None
-    """Set on a view, which has its root's name and rules."""
+    """Set on a view, which has its root's name and rules. During a `change`, it may have the new rules."""
+    change: RuleChange | None = None
+    refusal: str | None = None
+    """Why the stored scores did not allow the last `change`."""
+    building_rules: Rules | None = None
+    """The rules that it gets when `building` becomes active, if they are new."""
+    formers: tuple[Former, ...] = ()
+    """Its earlier packings, oldest first. They are numbered from 0, and the present one comes next."""
 
     def revised(self, **changes: Any) -> "BoardState":
         return replace(self, revision=self.revision + 1, **changes)
@@ -87,6 +105,32 @@ class BoardState(Struct, frozen=True, kw_only=True):
     @property
     def storage(self) -> Storage:
         return self.view.storage if self.view else "logged"
+
+    def with_rules(self, rules: Rules) -> "BoardState":
+        """The ledger reads its stored keys anew by itself. The caller replaces its shards or chunks."""
+        formers = self.formers
+        if step := conversion(self.rules, rules):
+            earlier = (Former(former.conversion.then(step), former.through) for former in formers)
+            formers = (*earlier, Former(step, self.head))
+        bounds = self.bounds.rescaled(self.rules, rules)
+        return self.revised(rules=rules, formers=formers, bounds=bounds, change=None, building_rules=None)
+
+    def has_rules_of(self, other: "BoardState") -> bool:
+        return self.rules == other.rules and len(self.formers) == len(other.formers)
+
+    def check_rules_of(self, known: "BoardState") -> "BoardState":
+        if not self.has_rules_of(known):
+            raise RulesChangedError
+        return self
+
+    @property
+    def coming_rules(self) -> Rules | None:
+        return self.change.rules if self.change else None
+
+    @property
+    def chunks_id(self) -> int:
+        """What an archive's chunks are stored under. Its next packing's are made under the negative."""
+        return -self.id if len(self.formers) % 2 else self.id
 
     @property
     def is_dropped(self) -> bool:
@@ -114,6 +158,10 @@ class BoardState(Struct, frozen=True, kw_only=True):
         return not self.view or (not self.deleted and (self.is_sharded or self.head > self.log_start))
 
     @property
+    def has_jobs(self) -> bool:
+        return bool(self.building or self.retired or self.rebalancing or self.change)
+
+    @property
     def generations(self) -> tuple[Generation, ...]:
         """Every generation that may have keys in Redis."""
         return *self.retired, self.active, *filter(None, [self.building])
@@ -130,7 +178,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
         return "rebuild" if new and new.shape == old.shape else "reshard"
 
     def describe(self) -> Board:
-        rules, calendar = self.rules, self.calendar
+        rules, calendar, now = self.rules, self.calendar, clock.now()
         return Board(
             name=self.name,
             layout=self.active.layout,
@@ -150,9 +198,11 @@ class BoardState(Struct, frozen=True, kw_only=True):
             timezone=calendar.timezone,
             grace_s=calendar.grace_s,
             rolling_days=calendar.rolling_days,
-            season=calendar.current_season(clock.now()),
+            season=calendar.current_season(now),
             bounds=self.bounds.describe(rules),
             window_retention_s=calendar.retention_s,
+            tie_resolution=rules.tie_resolution if rules.ties == "earliest" else None,
+            warnings=tuple(filter(None, [rules.clock_warning(now, _YEAR_S)])),
             schedules=tuple(plan.describe() for plan in calendar.schedules),
             rewards=tuple(rule.describe() for rule in self.rewards),
             leagues=self.leagues,

@@ -59,7 +59,7 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     day_metadata: tuple[tuple[int, str], ...] = ()
     """In the rolling window it is kept by day instead, from the day that sets the score onwards."""
     banned: bool = False
-    """Whether a ban or a hold hides the player. The fields from this one on are set only for all-time."""
+    """Whether a ban or a hold hides the player. It and the fields up to `events` are only for all-time."""
     on_hold: bool = False
     flags: int = 0
     """How many of their flags await review."""
@@ -69,6 +69,12 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     minute: int = 0
     events: int = 0
     """How many they have had in that minute, for the rate limit."""
+    packing: int = 0
+    """The number of the packing that its keys are in. Only the ledger sets it."""
+
+    @property
+    def has_keys(self) -> bool:
+        return self.held is not None or bool(self.days)
 
     @property
     def is_banned_by_admin(self) -> bool:
@@ -87,12 +93,16 @@ def views_prefix(root: int) -> str:
     return f"{root}/"
 
 
+def all_segments_prefix(root: int) -> str:
+    return f"{root}/s/"
+
+
 def windows_prefix(root: int) -> str:
     return f"{root}/w/"
 
 
 def segments_prefix(root: int, window: str) -> str:
-    return f"{root}/s/{window}/"
+    return f"{all_segments_prefix(root)}{window}/"
 
 
 def view_name(root: int, window: str, segment: str = "") -> str:

@@ -12,7 +12,8 @@ from coordinator.base import metrics
 from coordinator.context import Context
 from coordinator.ledger import Ledger, Session
 from coordinator.model.commits import Commit
-from coordinator.model.state import UNWRITTEN, BoardState, existing
+from coordinator.model.packing import Conversion
+from coordinator.model.state import UNWRITTEN, BoardState, RulesChangedError, existing
 from coordinator.projection import small
 from coordinator.projection.restores import renew_shards
 from shardboard.coalesce import shared_call
@@ -136,8 +137,8 @@ class Projection:
             existing(self.state)
             try:
                 return await question(self.layout)
-            except UnavailableError:
-                if monotonic() > deadline:
+            except UnavailableError as fault:
+                if isinstance(fault, RulesChangedError) or monotonic() > deadline:
                     raise
             await asyncio.sleep(pause_s)
             pause_s = min(2 * pause_s + 0.002, _MAX_PAUSE_S)
@@ -246,13 +247,13 @@ def _is_past_commit(outcome: Outcome, state: BoardState) -> bool:
 
 
 async def replay(
-    ledger: Ledger, state: BoardState, layout: Layout, cursors: dict[int, int]
+    ledger: Ledger, state: BoardState, layout: Layout, cursors: dict[int, int], step: Conversion | None = None
 ) -> dict[int, Outcome]:
     """Applies the log to each shard, from its cursor to the head of `state`. Returns those that failed."""
     failures: dict[int, Outcome] = {}
     while cursors := {s: at for s, at in cursors.items() if at < state.head and s not in failures}:
         position = min(cursors.values())
-        changes = await ledger.read(partial(_changes, board_id=state.id, after=position, through=state.head))
+        changes = await ledger.read(partial(_changes, state=state, after=position, step=step))
         if changes.start > position or changes.end == position:
             raise LogTrimmedError("the log no longer reaches back to a shard's cursor")
         metrics.REPLAYED_CHANGES.inc(len(changes.players))
@@ -262,5 +263,7 @@ async def replay(
     return failures
 
 
-def _changes(session: Session, board_id: int, after: int, through: int) -> Changes:
-    return session.changes(board_id, after, through, _REPLAY_CHANGES)
+def _changes(session: Session, state: BoardState, after: int, step: Conversion | None) -> Changes:
+    existing(session.board(state.id)).check_rules_of(state)
+    changes = session.changes(state.id, after, state.head, _REPLAY_CHANGES)
+    return step.changes(changes) if step else changes

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coordinator.ledger import Ledger, Session
+from coordinator.model.packing import Conversion
 from coordinator.model.state import BoardState
 from coordinator.projection.leases import Lease
 from histogram.estimate import Keys
@@ -34,7 +35,12 @@ class _Batch(NamedTuple):
 
 
 async def load_scores(
-    ledger: Ledger, state: BoardState, layout: Layout, shards: list[int], lease: Lease
+    ledger: Ledger,
+    state: BoardState,
+    layout: Layout,
+    shards: list[int],
+    lease: Lease,
+    step: Conversion | None,
 ) -> int:
     """Reads each batch while Redis takes the one before. Returns the cursor that the shards reach."""
 
@@ -59,20 +65,20 @@ async def load_scores(
     if layout.packs:
         share = state.players // layout.generation.shards
         await layout.reserve(dict.fromkeys(shards, share), dict.fromkeys(shards, cursor))
-    batch = await _read_batch(ledger, state.id, "")
+    batch = await _read_batch(ledger, state.id, "", step)
     while len(batch.keys):
-        following = _read_batch(ledger, state.id, batch.players[-1])
+        following = _read_batch(ledger, state.id, batch.players[-1], step)
         cursor, batch = await asyncio.gather(send(batch, cursor), following)
     return cursor
 
 
-async def _read_batch(ledger: Ledger, board_id: int, after: str) -> _Batch:
+async def _read_batch(ledger: Ledger, board_id: int, after: str, step: Conversion | None) -> _Batch:
     """Reads in short transactions, so that the ledger's other readers and checkpoints never wait long."""
 
     def read(session: Session, after: str) -> tuple[NDArray[np.object_], Keys, int]:
         players, keys = session.keys_after(board_id, after, _STEP_PLAYERS)
         size_bytes = len("".join(players)) + _BYTES_BESIDE_ID * len(players)
-        return np.array(players, object), np.array(keys, np.int64), size_bytes
+        return np.array(players, object), np.array(step.keys(keys) if step else keys, np.int64), size_bytes
 
     all_players, all_keys, held_bytes = [], [], 0
     while held_bytes < _BATCH_BYTES:

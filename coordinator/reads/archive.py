@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from coordinator.ledger import Ledger, Session
-from coordinator.model.state import UNWRITTEN, existing
+from coordinator.model.state import UNWRITTEN, BoardState, existing
 from sharding.keys import END, START, Point
 from sharding.layout import Counts, Guess
 from sharding.merge import Window
@@ -31,13 +31,13 @@ class _Directory(NamedTuple):
 class Archive:
     is_tiered: ClassVar[bool] = False
 
-    def __init__(self, ledger: Ledger, view_id: int) -> None:
+    def __init__(self, ledger: Ledger, view: BoardState) -> None:
         self._ledger = ledger
-        self._id = view_id
+        self._view, self._id, self._chunks_id = view, view.id, view.chunks_id
         self._directory = _Directory(None, [START], [0, 0])
 
     async def lookup(self, players: list[str]) -> list[int | None]:
-        found = await self._ledger.read(lambda session: session.keys(self._id, players))
+        found = await self._read(lambda session, _: session.keys(self._id, players))
         return list(map(found.get, players))
 
     async def key_of(self, player: str) -> int | None:
@@ -53,12 +53,14 @@ class Archive:
         def read(session: Session, directory: _Directory) -> Window:
             _, bounds, starts = directory
             at = bisect_right(bounds, anchor) - 1
-            index = starts[at] + bisect_left(session.views.chunks(self._id, [bounds[at]])[0], anchor)
+            index = starts[at] + bisect_left(session.views.chunks(self._chunks_id, [bounds[at]])[0], anchor)
             start, end = max(0, index - before), min(starts[-1], index + after)
             if start >= end:
                 return Window([], 0, start, start + 1, starts[-1])
             first, last = directory.chunk_at(start), directory.chunk_at(end - 1)
-            listed = list(chain.from_iterable(session.views.chunks(self._id, bounds[first : last + 1])))
+            listed = list(
+                chain.from_iterable(session.views.chunks(self._chunks_id, bounds[first : last + 1]))
+            )
             points = listed[start - starts[first] : end - starts[first]]
             (better,) = self._count_better(session, directory, [points[0][0]])
             return Window(points, index - start, start, better + 1, starts[-1])
@@ -80,7 +82,7 @@ class Archive:
         better, indexes = [], list(asked)
         for first in range(0, len(indexes), _CHUNKS_AT_ONCE):
             some = indexes[first : first + _CHUNKS_AT_ONCE]
-            chunks = session.views.chunk_keys(self._id, [directory.bounds[at] for at in some])
+            chunks = session.views.chunk_keys(self._chunks_id, [directory.bounds[at] for at in some])
             for at, chunk in zip(some, chunks, strict=True):
                 better += [directory.starts[at] + bisect_left(chunk, key) for key in asked[at]]
         return better
@@ -89,9 +91,9 @@ class Archive:
         def with_directory(session: Session) -> T:
             directory = self._directory
             if self._id != UNWRITTEN:
-                state = existing(session.board(self._id))
+                state = existing(session.board(self._id)).check_rules_of(self._view)
                 if directory.version != (version := (state.restores, state.head)):
-                    bounds, sizes = session.views.chunk_sizes(self._id)
+                    bounds, sizes = session.views.chunk_sizes(self._chunks_id)
                     if bounds[:1] != [START]:  # The first chunk is not stored if it is empty.
                         bounds, sizes = [START, *bounds], [0, *sizes]
                     directory = self._directory = _Directory(version, bounds, [0, *accumulate(sizes)])

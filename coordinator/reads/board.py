@@ -1,7 +1,6 @@
 """Bundles the parts that serve the reads of one board or view."""
 
 from coordinator.context import Context
-from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
 from coordinator.reads.count_table import CountTable, KeyBudget
 from coordinator.reads.estimator import Estimator
@@ -12,16 +11,22 @@ from coordinator.reads.source import Source
 
 
 class ReadableBoard:
-    def __init__(self, context: Context, state: BoardState, budget: KeyBudget) -> None:
-        self.rules = state.rules
-        self.projection = Projection(context, state)
-        self.source = Source(context, self.projection)
-        self.estimator = Estimator(context, self.projection)
-        self.counts = CountTable(context, self.projection, budget)
+    """Its parts serve one set of rules, and raise `RulesChangedError` once the board has others."""
+
+    def __init__(self, context: Context, projection: Projection, budget: KeyBudget) -> None:
+        self.rules = projection.state.rules
+        self.projection = projection
+        self.source = Source(context, projection)
+        self.estimator = Estimator(context, projection)
+        self.counts = CountTable(context, projection, budget)
         self.ranker = Ranker(context, self.source, self.estimator, self.counts)
         self.pager = Pager(context, self.source, self.estimator)
         self.groups = GroupReader(context, self.source)
 
+    @property
+    def is_outdated(self) -> bool:
+        return not self.projection.state.has_rules_of(self.source.first_state)
+
     async def aclose(self) -> None:
-        for part in (self.ranker, self.pager, self.groups, self.counts, self.estimator, self.projection):
+        for part in (self.ranker, self.pager, self.groups, self.counts, self.estimator):
             await part.aclose()

@@ -12,7 +12,7 @@ from time import monotonic
 from coordinator.base import metrics
 from coordinator.context import Context
 from coordinator.ledger import Session
-from coordinator.model.state import BoardGoneError, BoardState, existing
+from coordinator.model.state import BoardGoneError, BoardState, RulesChangedError, existing
 from coordinator.projection.board import LogTrimmedError, Projection
 from coordinator.reads import counting
 from histogram import counts
@@ -75,7 +75,7 @@ class CountTable:
         self._ledger = context.ledger
         self._patience_s = context.settings.read_patience_s
         self._tasks = context.tasks.child(board=projection.state.name)
-        self._projection = projection
+        self._projection, self._first_state = projection, projection.state
         self._budget = budget
         self._catch_ups = shared_call(self._catch_up)
         self._table: _Table | None = None
@@ -128,7 +128,7 @@ class CountTable:
         except ResourceExhaustedError as fault:
             self._rests_until = monotonic() + _REST_PER_WASTED_S * self._counting_s
             log.info("no table of counts", extra={"board": self._projection.state.name, "cause": str(fault)})
-        except BoardGoneError:
+        except (BoardGoneError, RulesChangedError):
             pass
         finally:
             self._table, self._ranks_from_shards = None, 0
@@ -136,7 +136,7 @@ class CountTable:
             self._count_ended.set()
 
     async def _count(self) -> _Table:
-        started, state = monotonic(), await self._projection.peek()
+        started, state = monotonic(), (await self._projection.peek()).check_rules_of(self._first_state)
         table = _Table(state)
         count = counting.SteppedCount(state, table.count_in)
         while await self._ledger.read(count.step):
@@ -156,8 +156,9 @@ class CountTable:
             await asyncio.sleep(_FOLLOW_INTERVAL_S)
 
     def _is_wanted(self) -> bool:
-        is_range = self._projection.state.active.layout == "range"
-        return not is_range and monotonic() - self._used_at < _KEPT_UNUSED_S
+        state = self._projection.state
+        is_of_use = state.active.layout != "range" and state.has_rules_of(self._first_state)
+        return is_of_use and monotonic() - self._used_at < _KEPT_UNUSED_S
 
     async def _catch_up(self) -> Runs | None:
         if not (table := self._table):
@@ -166,6 +167,7 @@ class CountTable:
         def read_changes(session: Session) -> tuple[list[Run], int]:
             state, position, runs = existing(session.board(self._projection.state.id)), table.position, []
             is_same_log = state.restores == table.restores and state.storage == "logged"
+            is_same_log &= state.has_rules_of(self._first_state)
             if not (is_same_log and state.log_start <= position <= state.head):
                 raise LogTrimmedError("the log no longer continues the table of counts")
             while position < state.head:

@@ -32,7 +32,7 @@ class SteppedCount:
 
     def step(self, session: Session) -> bool:
         """Returns whether there may be more players."""
-        state, last = existing(session.board(self._board.id)), self._last_player
+        state, last = existing(session.board(self._board.id)).check_rules_of(self._board), self._last_player
         if state.restores != self._board.restores or state.head < self.position:
             raise LogTrimmedError("the ledger was restored during a count")
         while last and self.position < state.head:  # Apply the log to the players who are counted already.

@@ -37,7 +37,7 @@ class Estimator:
     def __init__(self, context: Context, projection: Projection) -> None:
         self._ledger = context.ledger
         self._projection = projection
-        self._board_id = projection.state.id
+        self._board_id, self._first_state = projection.state.id, projection.state
         self._refreshes = shared_call(self._refresh)
         self._task_lock = asyncio.Lock()
         self._thread_lock = threading.Lock()
@@ -93,14 +93,16 @@ class Estimator:
         """Whether so many changes have passed through the sketch that the scores need counting anew."""
         return self._sketch.max_error > _RECOUNT_AT_ERROR * self._sketch.total
 
-    async def save(self) -> int:
-        """Stores the sketch, so that the log before it can be trimmed. Returns its log position."""
-
-        def take_checkpoint(session: Session) -> Checkpoint:
+    async def checkpoint(self) -> Checkpoint:
+        def take(session: Session) -> Checkpoint:
             self._catch_up(session)
             return Checkpoint(self._position, self._counted_at, self._sketch.to_bytes())
 
-        checkpoint = await self._read_exclusively(take_checkpoint)
+        return await self._read_exclusively(take)
+
+    async def save(self) -> int:
+        """Stores the sketch, so that the log before it can be trimmed. Returns its log position."""
+        checkpoint = await self.checkpoint()
         await self._store(checkpoint)
         return checkpoint.position
 
@@ -120,7 +122,9 @@ class Estimator:
 
     async def _store(self, checkpoint: Checkpoint) -> None:
         def store(session: Session) -> None:
-            log_start = existing(session.board_record(self._board_id)).log_start
+            log_start = (
+                existing(session.board_record(self._board_id)).check_rules_of(self._first_state).log_start
+            )
             position, counted_at = session.checkpoint_positions(self._board_id)
             is_newer = (checkpoint.counted_at, checkpoint.position) > (counted_at, position)
             if is_newer and checkpoint.position >= log_start:
@@ -146,7 +150,7 @@ class Estimator:
             return await self._ledger.read(locked)
 
     def _catch_up(self, session: Session) -> None:
-        state = existing(session.board(self._board_id))
+        state = existing(session.board(self._board_id)).check_rules_of(self._first_state)
         if state.storage == "archived":
             raise UnavailableError("the window has just been archived")
         recounted = session.checkpoint_positions(self._board_id)[1] > self._counted_at

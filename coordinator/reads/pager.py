@@ -13,7 +13,7 @@ from coordinator.reads.listings import Listings, Question
 from coordinator.reads.ranker import below_the_top
 from coordinator.reads.source import Source
 from shardboard.coalesce import Coalescer
-from shardboard.errors import UnavailableError
+from shardboard.errors import InvalidArgumentError, UnavailableError
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Entry, Page, Standing
 from sharding.keys import START, Point, just_after
@@ -72,7 +72,14 @@ class Pager:
         return [top] * len(requests)
 
     async def from_cursor(self, cursor: str, limit: int) -> Page:
-        anchor, forward = decode_cursor(self._source.projection.state.cursor_secret, cursor)
+        anchor, forward, packing = decode_cursor(self._source.projection.state.cursor_secret, cursor)
+        if packing > len(formers := self._source.first_state.formers):
+            (await self._source.projection.refresh()).check_rules_of(self._source.first_state)
+            raise InvalidArgumentError(
+                "the cursor is from after the backup that the ledger was restored from"
+            )
+        if packing < len(formers):
+            anchor = formers[packing].conversion.point(anchor)
         before, after = (0, limit + 1) if forward else (limit, 1)
         window = await self._read(lambda layout: layout.window(anchor, before, after), limit)
         tiered = self._source.projection.state.active.layout == "tiered"
@@ -150,15 +157,18 @@ class Pager:
     def _page(self, window: Window, first: int, end: int, anchor: Point | None = None) -> Page:
         """An empty page keeps the `anchor` it came from, so that a reader can still turn back."""
         points, secret = window.points[first:end], self._source.projection.state.cursor_secret
-        view = self._source.projection.state.view
+        view, cursor = (
+            self._source.projection.state.view,
+            partial(encode_cursor, secret, packing=len(self._source.first_state.formers)),
+        )
         low, high = (points[0], just_after(points[-1])) if points else (anchor, anchor)
         whole = window.exact or len(window.points) >= end
         more = len(window.points) > end or not window.exact
         return Page(
             entries=self._entries(window, first, end),
             total=window.total or 0,
-            next_cursor=encode_cursor(secret, high, forward=True) if high and more else None,
-            prev_cursor=encode_cursor(secret, low, forward=False) if low and window.start + first else None,
+            next_cursor=cursor(high, forward=True) if high and more else None,
+            prev_cursor=cursor(low, forward=False) if low and window.start + first else None,
             exact=whole,
             window=(view and view.window) or None,
         )

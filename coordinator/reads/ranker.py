@@ -90,6 +90,9 @@ class Ranker:
 
         found, keys, ranks = await self._source.query(ask)
         units, subscores, times = self._rules.columns(keys)
+        times_ms: list[int] = []
+        if self._rules.tie_resolution == "ms":
+            times, times_ms = [time // 1_000 for time in times], times
         estimates, lows, highs, exact, refused = (column.tolist() for column in ranks[:5])
         answers = []
         for first, end in pairwise([0, *accumulate(map(len, requests))]):
@@ -103,6 +106,7 @@ class Ranker:
                 rank_highs=highs[first:end],
                 subscores=subscores[first:end],
                 unix_times=times[first:end],
+                unix_times_ms=times_ms[first:end],
             )
             if None in found[first:end] or any(refused[first:end]):
                 for at in range(first, end):

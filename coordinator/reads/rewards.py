@@ -34,7 +34,7 @@ class _Cursors:
 
     def decode(self, cursor: str) -> tuple[int, Point]:
         try:
-            (key, text), _ = decode_cursor(self._secret, cursor)
+            (key, text), _, _ = decode_cursor(self._secret, cursor)
         except InvalidArgumentError:
             raise InvalidArgumentError(
                 "the cursor came from another board, window, tier or listing"

@@ -15,14 +15,15 @@ T = TypeVar("T")
 class Source:
     def __init__(self, context: Context, projection: Projection) -> None:
         self.projection = projection
-        self._archive = Archive(context.ledger, projection.state.id)
+        self.first_state = projection.state
+        self._archive = Archive(context.ledger, projection.state)
         self._uses_replicas = context.settings.replica_reads
 
     async def query(self, question: Callable[[Standings], Awaitable[T]]) -> T:
         return await self.projection.read(lambda _: question(self._standings()))
 
     def _standings(self) -> Standings:
-        if self.projection.state.storage == "archived":
+        if self.projection.state.check_rules_of(self.first_state).storage == "archived":
             return self._archive
         layout = self.projection.layout
         return _on_replicas(layout) if self._uses_replicas else layout

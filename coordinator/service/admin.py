@@ -51,7 +51,7 @@ async def regenerate(
     """Builds a new generation and waits for the switch. Joins one of that shape that is under way."""
     state = await board.projection.refresh()
     if not state.building:
-        await _watch(context, board, None, lambda s: not s.retired)  # their memory is about to be free
+        await watch(context, board, None, lambda s: not s.retired)  # their memory is about to be free
         state = await builder.plan(context, board.projection, layout, shards)
     building = state.building
     if not building:  # a view that has been archived meanwhile
@@ -60,7 +60,7 @@ async def regenerate(
         raise FailedPreconditionError(
             f"the board is being resharded to {building.layout} with {building.shards} shards: wait for that"
         )
-    state = await _watch(context, board, on_progress, lambda s: s.building != building)
+    state = await watch(context, board, on_progress, lambda s: s.building != building)
     if state.active.id != building.id and state.storage == "logged":
         raise ResourceExhaustedError("Redis reached maxmemory, so the new shards were given up")
     await board.projection.fence()
@@ -90,12 +90,12 @@ async def rebalance(
     after, moved = plan(before)
     if not dry_run:
         await board.projection.update(lambda _, s: s.revised(rebalancing=s.active.layout == "range"))
-        await _watch(context, board, on_progress, lambda s: not s.rebalancing)
+        await watch(context, board, on_progress, lambda s: not s.rebalancing)
         after = await band_sizes(board.projection)
     return Rebalance(before=tuple(before), after=tuple(after), moved=moved, dry_run=dry_run)
 
 
-async def _watch(
+async def watch(
     context: Context, board: OpenBoard, on_progress: OnProgress, done: Callable[[BoardState], bool]
 ) -> BoardState:
     board.projection.upkeep_wanted.set()
@@ -119,6 +119,8 @@ async def _jobs(context: Context, state: BoardState) -> list[Progress]:
     held = {lease.name for lease in leases}
     if state.building and f"build {state.building.id}" not in held:
         jobs.insert(0, Progress(job=state.building_job, done=0, total=state.players))
+    if state.change and "rules" not in held:
+        jobs.append(Progress(job="update", done=0, total=state.players))
     if state.rebalancing and "rebalance" not in held:
         jobs.append(Progress(job="rebalance", done=0, total=state.players))
     return jobs

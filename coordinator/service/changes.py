@@ -1,15 +1,38 @@
 """`Coordinator`'s changes to a live board."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
 
 from coordinator.base import clock
-from coordinator.commit import audit, settlements
+from coordinator.commit import audit, rule_changes, settlements
 from coordinator.commit.due_times import follow_calendar
+from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.model.changes import BoardChange, changed_fields
+from coordinator.model.rule_changes import RuleRequest
+from coordinator.model.rules import checked_epoch
 from coordinator.model.state import BoardState
+from coordinator.projection import builder
+from coordinator.service import admin
+from coordinator.service.registry import OpenBoard
 from coordinator.service.running import Running
-from shardboard.types import Board, Clearable, Leagues, Period, Review, RewardRule, Schedule
+from coordinator.upkeep.repacking import needs_new_shards
+from shardboard.errors import FailedPreconditionError, UnavailableError
+from shardboard.events import number_text
+from shardboard.operations import OnProgress
+from shardboard.types import (
+    Board,
+    Clearable,
+    Leagues,
+    Number,
+    Period,
+    Review,
+    RewardRule,
+    Schedule,
+    TieResolution,
+)
 
 
 class ChangeService(Running):
@@ -24,7 +47,14 @@ class ChangeService(Running):
         rewards: Iterable[RewardRule] | None = None,
         leagues: Leagues | None = None,
         review: Review | None = None,
+        exact_top: int | None = None,
+        max_score: Number | None = None,
+        epoch: datetime | None = None,
+        tie_resolution: TieResolution | None = None,
+        decimals: int | None = None,
+        round_times: bool = False,
         clear: Iterable[Clearable] = (),
+        on_progress: OnProgress = None,
     ) -> Board:
         change = BoardChange(
             windows=windows,
@@ -36,18 +66,68 @@ class ChangeService(Running):
             review=review,
             clear=tuple(clear),
         )
-        entry = audit.entry("update")
+        asked = RuleRequest(
+            max_score=None if max_score is None else number_text(max_score, "max_score"),
+            epoch=None if epoch is None else checked_epoch(epoch),
+            tie_resolution=tie_resolution,
+            decimals=decimals,
+            exact_top=exact_top,
+            round_times=bool(round_times),
+        )
+        update = partial(_update, self._context, change, asked, audit.entry("update"), on_progress)
+        return (await self._boards.use(board, update)).describe()
 
-        def store(session: Session, before: BoardState) -> BoardState:
-            after = change.applied_to(before, clock.now())
-            if after == before:
-                return before
-            if after.rewards != before.rewards:
-                settlements.follow_changed_rules(session, after, clock.now())
-            if before.review and not after.review:
-                session.review.forget_samples(before.id)
-            entry.record(session, before.name, ", ".join(changed_fields(before, after)))
-            follow_calendar(session, before, after.calendar, clock.now())
-            return after.revised()
 
-        return (await self._boards.use(board, lambda b: b.projection.update(store))).describe()
+async def _update(
+    context: Context,
+    change: BoardChange,
+    asked: RuleRequest,
+    entry: audit.Entry,
+    on_progress: OnProgress,
+    board: OpenBoard,
+) -> BoardState:
+    """The rules are changed by a job. The other fields are stored as soon as nothing can refuse that."""
+
+    def is_under_way(state: BoardState) -> bool:
+        return state.change is not None and state.change.asked == asked
+
+    def is_undecided(state: BoardState) -> bool:
+        return is_under_way(state) and not state.coming_rules
+
+    def begin(session: Session, before: BoardState) -> BoardState:
+        change.applied_to(before, clock.now())  # This raises if the other fields are wrong.
+        state = rule_changes.begin(session, before, asked, entry.actor, clock.now())
+        return state if is_undecided(state) else _store(change, entry, session, state)
+
+    await _check_room(context, await board.projection.refresh(), asked)
+    state = await board.projection.update(begin)
+    if is_undecided(state):
+        state = await admin.watch(context, board, on_progress, lambda s: not is_undecided(s))
+        if not is_under_way(state) and asked.applied_to(state.rules) != state.rules:
+            raise FailedPreconditionError(state.refusal or "the change was refused: repeat it for the reason")
+        state = await board.projection.update(partial(_store, change, entry))
+    if is_under_way(state):
+        state = await admin.watch(context, board, on_progress, lambda s: not is_under_way(s))
+        with suppress(UnavailableError):  # Then the next write does it, before it says that it is visible.
+            await board.projection.fence()
+    return state
+
+
+def _store(change: BoardChange, entry: audit.Entry, session: Session, before: BoardState) -> BoardState:
+    now = clock.now()
+    after = change.applied_to(before, now)
+    if after == before:
+        return before
+    if after.rewards != before.rewards:
+        settlements.follow_changed_rules(session, after, now)
+    if before.review and not after.review:
+        session.review.forget_samples(before.id)
+    entry.record(session, before.name, ", ".join(changed_fields(before, after)))
+    follow_calendar(session, before, after.calendar, now)
+    return after.revised()
+
+
+async def _check_room(context: Context, state: BoardState, asked: RuleRequest) -> None:
+    """A change cannot be called off, so it must not begin if Redis has no room for the new shards."""
+    if not state.change and needs_new_shards(state, rules := asked.applied_to(state.rules)):
+        await builder.fitting_generation(context, state, *state.active.shape, rules.exact_top)

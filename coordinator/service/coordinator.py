@@ -2,16 +2,12 @@
 
 import asyncio
 import logging
-import secrets
-from collections.abc import Iterable
-from contextlib import AsyncExitStack, suppress
-from datetime import datetime
+from contextlib import AsyncExitStack
 from functools import partial
 from importlib.metadata import version
 from types import TracebackType
 from typing import Self
 
-from coordinator.base import clock
 from coordinator.base.settings import Settings
 from coordinator.base.tasks import supervisor
 from coordinator.base.urls import check_credentials_are_quoted
@@ -19,16 +15,12 @@ from coordinator.commit import audit
 from coordinator.commit.submissions import parse_events, removal
 from coordinator.contests.holdings import Holdings
 from coordinator.context import Context
-from coordinator.ledger import Session, open_ledger
-from coordinator.model.bounds import unit_bounds
-from coordinator.model.calendar_changes import new_calendar
-from coordinator.model.changes import BoardChange
-from coordinator.model.rules import check_choice, check_count, check_name, new_rules
-from coordinator.model.state import BoardState
+from coordinator.ledger import open_ledger
 from coordinator.reads.feeds import Feeds
 from coordinator.service import admin, jobs
 from coordinator.service.changes import ChangeService
 from coordinator.service.contests import Contests
+from coordinator.service.creation import CreationService, check_shape
 from coordinator.service.leagues import LeagueService
 from coordinator.service.players import PlayerService
 from coordinator.service.reads import Reads
@@ -42,11 +34,9 @@ from coordinator.service.windows import WindowService
 from coordinator.upkeep.doctor import examine
 from coordinator.upkeep.settler import Settler
 from coordinator.upkeep.webhooks import Webhooks
-from shardboard import limits
 from shardboard.coalesce import shared_call
 from shardboard.columns import EventColumns, ResultColumns, View
 from shardboard.errors import (
-    AlreadyExistsError,
     InvalidArgumentError,
     UnavailableError,
 )
@@ -54,26 +44,15 @@ from shardboard.operations import OnProgress
 from shardboard.types import (
     Board,
     BoardStatus,
-    Bounds,
     Finding,
-    Keep,
     Layout,
-    Leagues,
     Mode,
-    Number,
-    Order,
-    Period,
     Rebalance,
-    Review,
-    RewardRule,
-    Schedule,
     Standing,
     Status,
-    Ties,
     Verification,
 )
 from sharding.capacity import describe_nodes
-from sharding.generation import new_generation
 from sharding.link import Link, RedisUnfitError
 
 log = logging.getLogger(__name__)
@@ -88,6 +67,7 @@ class Coordinator(
     PlayerService,
     SeveralBoardsService,
     ChangeService,
+    CreationService,
     RewardService,
     LeagueService,
 ):
@@ -170,84 +150,6 @@ class Coordinator(
     async def doctor(self) -> list[Finding]:
         return await examine(self._context)
 
-    async def create_board(
-        self,
-        name: str,
-        *,
-        layout: Layout = "hash",
-        shards: int = 16,
-        order: Order = "desc",
-        keep: Keep = "latest",
-        ties: Ties = "shared",
-        subscore_order: Order | None = None,
-        decimals: int = 0,
-        max_score: Number | None = None,
-        epoch: datetime | None = None,
-        exact_top: int = 100_000,
-        windows: Iterable[Period] = (),
-        timezone: str = "UTC",
-        grace_s: int = 300,
-        rolling_days: int | None = None,
-        season: str | None = None,
-        bounds: Bounds | None = None,
-        window_retention_s: int | None = None,
-        schedules: Iterable[Schedule] = (),
-        rewards: Iterable[RewardRule] = (),
-        leagues: Leagues | None = None,
-        review: Review | None = None,
-    ) -> Board:
-        check_name(name)
-        _check_shape(layout, shards)
-        rules = new_rules(
-            order=order,
-            keep=keep,
-            ties=ties,
-            subscore_order=subscore_order,
-            decimals=decimals,
-            max_score=max_score,
-            epoch=epoch,
-            exact_top=exact_top,
-            now=clock.now(),
-        )
-        calendar = new_calendar(timezone, rolling_days, season)
-        changeable = BoardChange(
-            windows=windows,
-            schedules=schedules,
-            grace_s=grace_s,
-            window_retention_s=window_retention_s,
-            rewards=rewards,
-            leagues=leagues,
-            review=review,
-        )
-        plausible, entry = unit_bounds(rules, Bounds() if bounds is None else bounds), audit.entry("create")
-        active = new_generation(layout, shards, exact_top, await self._context.link.slots_by_primary())
-
-        def insert(session: Session) -> BoardState:
-            board_id = session.reserve_board(name)
-            if board_id is None:
-                raise AlreadyExistsError(f"there is a board named {name!r} already")
-            secret, heads = secrets.token_bytes(16), (0,) * shards
-            state = BoardState(
-                id=board_id,
-                name=name,
-                rules=rules,
-                cursor_secret=secret,
-                active=active,
-                heads=heads,
-                calendar=calendar,
-                bounds=plausible,
-            )
-            state = changeable.applied_to(state, clock.now())
-            session.save_board(state)
-            entry.record(session, name)
-            return state
-
-        state = await self._context.ledger.write(insert)
-        # Its upkeep builds the empty shards. With Redis away the board exists all the same.
-        with suppress(UnavailableError):
-            await self._boards.use(name, lambda b: b.projection.wait_until_built())
-        return state.describe()
-
     async def get_board(self, board: str) -> Board:
         return (await self._boards.use(board, lambda b: b.projection.refresh())).describe()
 
@@ -303,7 +205,7 @@ class Coordinator(
         async def reshard(b: OpenBoard) -> Board:
             now = (await b.projection.refresh()).active
             wanted = now.layout if layout is None else layout, now.shards if shards is None else shards
-            _check_shape(*wanted)
+            check_shape(*wanted)
             await admin.record(b, audit.entry("reshard"), "{} with {} shards".format(*wanted))
             return await jobs.reshard(self._context, self._boards, b, wanted, on_progress)
 
@@ -318,8 +220,3 @@ class Coordinator(
             return await admin.rebalance(self._context, b, dry_run=dry_run, on_progress=on_progress)
 
         return await self._boards.use(board, rebalance)
-
-
-def _check_shape(layout: Layout, shards: int) -> None:
-    check_choice("layout", layout, Layout)
-    check_count("shards", shards, 1, limits.MAX_SHARDS)

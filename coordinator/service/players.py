@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from decimal import Decimal
 
 from msgspec.structs import asdict
 
@@ -16,8 +17,7 @@ from coordinator.ledger import Session
 from coordinator.ledger.event_records import DELTA, VALUE, EventRow
 from coordinator.model.bounds import unit_bounds
 from coordinator.model.commits import Commits
-from coordinator.model.numbers import parse_units, unix_seconds
-from coordinator.model.rules import FIRST_TIME, LAST_TIME, Rules, check_count, check_name
+from coordinator.model.rules import FIRST_TIME, LAST_TIME, check_count, check_name
 from coordinator.model.state import BoardState, existing
 from coordinator.service.registry import OpenBoard
 from coordinator.service.running import Running
@@ -27,7 +27,7 @@ from shardboard.events import check_id, checked_ids, number_text, time_text
 from shardboard.limits import MAX_PAGE
 from shardboard.player_types import Action, FlagPage, History, RetainedEvent
 from shardboard.profiles import checked_profiles
-from shardboard.types import Board, Bounds, Number, Profile
+from shardboard.types import Board, Bounds, Number, Profile, Score
 
 _LAST_ACTION = 2**62
 
@@ -115,18 +115,10 @@ class PlayerService(Running):
         entry = audit.entry_about(player_id, "correct", reason)
         if time is not None:
             time_text(time)
-
-        async def correct(b: OpenBoard) -> bool:
-            units = b.rules.checked(parse_units(number_text(score, "score"), b.rules.decimals))
-            tie = moderation.tie_of_correction(
-                b.rules, subscore, None if time is None else unix_seconds(time)
-            )
-            correction = moderation.Correction(window, units, tie)
-            return await _act(
-                b, entry, lambda _, changeset: moderation.correct(changeset, player_id, correction)
-            )
-
-        return await self._boards.use(board, correct)
+        correction = moderation.Correction(window, number_text(score, "score"), subscore, time)
+        return await self._boards.use(
+            board, lambda b: _act(b, entry, lambda _, d: moderation.correct(d, player_id, correction))
+        )
 
     async def erase(self, board: str, player_id: str, *, reason: str = "") -> bool:
         entry = audit.entry_about(player_id, "erase", reason)._replace(player=None)
@@ -157,7 +149,7 @@ class PlayerService(Running):
                 banned=row.member.is_banned_by_admin,
                 held=row.member.on_hold,
                 segments=dict(segment.split("=", 1) for segment in row.member.segments),
-                events=tuple(_retained(rules, event) for event in events),
+                events=tuple(_retained(changeset.root, event) for event in events),
             )
 
         ledger = self._context.ledger
@@ -200,8 +192,16 @@ async def _act(
     return await board.writer.change(work)
 
 
-def _retained(rules: Rules, event: EventRow) -> RetainedEvent:
-    amount = rules.score(event.amount)
+def _amount(board: BoardState, event: EventRow) -> Score:
+    """It keeps decimals that the board no longer has."""
+    if not board.formers:
+        return board.rules.score(int(event.amount))
+    units = Decimal(event.amount).scaleb(board.formers[0].conversion.digits)
+    return board.rules.score(int(units)) if units == int(units) else units.scaleb(-board.rules.decimals)
+
+
+def _retained(board: BoardState, event: EventRow) -> RetainedEvent:
+    amount = _amount(board, event)
     return RetainedEvent(
         event_id=event.event_id,
         accepted_at=time_from_unix(event.accepted_at - 1),

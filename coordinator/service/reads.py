@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from coordinator.commit.submissions import check_batch_size
 from coordinator.model.rules import check_choice, check_count
+from coordinator.model.state import UNWRITTEN, existing
 from coordinator.reads import scores
 from coordinator.reads.metadata import standing_with_metadata, with_metadata
 from coordinator.reads.pager import BeyondHorizonError
@@ -158,6 +159,8 @@ class Reads(Running):
         self._exports += 1
         try:
             async with self._context.ledger.sorted_copy(state.id) as standings:
+                if state.id != UNWRITTEN:
+                    state = existing(standings.state)
                 row, rank, last_key = 0, 0, None
                 while points := await standings.next_points(_EXPORT_CHUNK):
                     ranks = []

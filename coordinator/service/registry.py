@@ -3,15 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from typing import TypeVar
 
 from coordinator.base import clock
-from coordinator.commit.changeset import new_view
+from coordinator.commit.new_views import new_view
 from coordinator.commit.writer import Writer
 from coordinator.context import Context
 from coordinator.model.rules import check_name
-from coordinator.model.state import BoardGoneError, BoardState, WindowDroppedError
+from coordinator.model.state import BoardGoneError, BoardState, RulesChangedError, WindowDroppedError
 from coordinator.model.views import view_name
 from coordinator.projection.board import Projection
 from coordinator.projection.publisher import Publisher
@@ -29,6 +30,7 @@ from shardboard.segments import check_segment_name
 T = TypeVar("T")
 
 _SWEEP_EVERY_CHECKS = 4
+_TRIES = 4
 
 
 class OpenBoard(ReadableBoard):
@@ -40,14 +42,24 @@ class OpenBoard(ReadableBoard):
         patrol: Patrol,
         budget: KeyBudget,
     ) -> None:
-        super().__init__(context, state, budget)
+        super().__init__(context, Projection(context, state), budget)
         self.writer = Writer(context, self.projection, Publisher(context, open_view))
         self.upkeep = Upkeep(context, self.projection, self.estimator, patrol)
+        self._earlier: list[ReadableBoard] = []
+
+    def with_new_readers(self, context: Context, budget: KeyBudget) -> "OpenBoard":
+        """For the board's new rules. Reads in progress keep the old ones, and writes keep their queue."""
+        renewed = copy(self)
+        ReadableBoard.__init__(renewed, context, self.projection, budget)
+        renewed._earlier, self.upkeep.estimator = [*self._earlier, self], renewed.estimator
+        return renewed
 
     async def aclose(self) -> None:
         await self.upkeep.aclose()
         await self.writer.aclose()
-        await super().aclose()
+        for readers in *self._earlier, self:
+            await ReadableBoard.aclose(readers)
+        await self.projection.aclose()
 
 
 class Registry:
@@ -78,15 +90,19 @@ class Registry:
 
     async def use(self, name: str, operation: Callable[[OpenBoard], Awaitable[T]]) -> T:
         """Runs an operation on the board of that name, which may be a newer one than was last seen."""
-        for _ in range(3):
+        for tries_left in reversed(range(_TRIES)):
             board = isinstance(name, str) and self._by_name.get(name)
-            if not board or board.projection.state.deleted:
+            if not board or board.projection.state.deleted or board.is_outdated:
                 board = await self._find(name)
             board.upkeep.note_use()
             try:
                 return await operation(board)
             except BoardGoneError:
                 self._by_name.pop(name, None)
+            except RulesChangedError:
+                self._by_name.pop(name, None)
+                if not tries_left:
+                    raise
         raise NotFoundError(f"board {name!r} has been deleted", missing="board")
 
     async def read(self, name: str, view: View, operation: Callable[[OpenBoard], Awaitable[T]]) -> T:
@@ -109,7 +125,7 @@ class Registry:
         """Call it inside `use`, with the window's full name."""
         try:
             return await operation(await self._find_view(root, window, segment))
-        except BoardGoneError:  # The window may have been dropped, which the next try finds out.
+        except (BoardGoneError, RulesChangedError):  # The next try reads the view's record again.
             self._by_name.pop(view_name(root.id, window, segment), None)
             raise
 
@@ -127,7 +143,7 @@ class Registry:
             whole = await self._context.ledger.read(lambda s: s.board_named(view_name(root.id, window)))
             if not whole or whole.deleted:
                 raise WindowDroppedError(window)
-        if board and not board.projection.state.deleted:
+        if board and not (board.projection.state.deleted or board.is_outdated):
             board.upkeep.note_use()
             return board
         state = await self._context.ledger.read(lambda session: session.board_named(name))
@@ -153,8 +169,13 @@ class Registry:
     def _open(self, state: BoardState) -> OpenBoard:
         if state.id not in self._by_id:
             self._by_id[state.id] = self._board(state)
-        self._by_id[state.id].upkeep.start()
-        return self._by_id[state.id]
+        board = self._by_id[state.id]
+        if not state.has_rules_of(board.projection.state):
+            board.projection.adopt(state)
+        if board.is_outdated:
+            board = self._by_id[state.id] = board.with_new_readers(self._context, self._key_budget)
+        board.upkeep.start()
+        return board
 
     def _board(self, state: BoardState) -> OpenBoard:
         return OpenBoard(
@@ -163,18 +184,20 @@ class Registry:
 
     async def _sweep(self) -> None:
         over = {self._by_id.pop(key) for key, board in list(self._by_id.items()) if board.upkeep.is_over}
-        if over:
-            self._by_name = {name: board for name, board in self._by_name.items() if board not in over}
+        if ids := {board.projection.state.id for board in over}:
+            self._by_name = {name: b for name, b in self._by_name.items() if b.projection.state.id not in ids}
         for board in over:
             await board.aclose()
         await self._keeper.start_due_work()
         vitals.publish([board.upkeep.vitals for board in self._by_id.values()])
-        for state in await self._context.ledger.read(lambda session: session.boards()):
+        states = await self._context.ledger.read(lambda session: session.boards())
+        vitals.publish_tie_time(states)
+        for state in states:
             with suppress(ShardboardError):  # a newer format, which its users are told about
                 projection = self._open(state).projection
                 if projection.state.storage == "small":  # it has grown on another coordinator
                     projection.adopt(state)
-                if state.building or state.retired or state.rebalancing or state.deleted:
+                if state.has_jobs or state.deleted:
                     projection.upkeep_wanted.set()
         with suppress(UnavailableError):  # nothing else tells of a new replica
             await self._context.link.discover()

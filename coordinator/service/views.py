@@ -47,7 +47,9 @@ class ViewService(Running):
             columns = await b.ranker.rank_players(ids, mode)
             for error in columns.errors.values():
                 raise error
-            keys = b.rules.keys(columns.score_units, columns.subscores, columns.unix_times)
+            keys = b.rules.keys(
+                columns.score_units, columns.subscores, columns.unix_times_ms or columns.unix_times
+            )
             by_id = dict(zip(ids, keys, strict=True))
             rows = [row for row in columns.rows(ids) if isinstance(row, Standing)]
             if metadata:

@@ -16,7 +16,7 @@ from coordinator.projection import builder
 from coordinator.projection.board import Projection
 from coordinator.projection.leases import Lease, run_leased
 from coordinator.reads.estimator import Estimator
-from coordinator.upkeep import rebalancer, trimming
+from coordinator.upkeep import rebalancer, repacking, rule_changes, trimming
 from coordinator.upkeep.freeing import purge_views
 from coordinator.upkeep.patrol import Check, Patrol
 from coordinator.upkeep.vitals import Vitals
@@ -43,7 +43,7 @@ class Upkeep:
     ) -> None:
         self._context = context
         self._projection = projection
-        self._estimator = estimator
+        self.estimator = estimator
         self._patrol = patrol
         self._board_id = projection.state.id
         self._loop = context.tasks.child(board=projection.state.name)
@@ -130,19 +130,23 @@ class Upkeep:
             repair = partial(builder.repair, context, projection, generation_id=active.id)
             self._start_leased(f"build {active.id}", "rebuild", repair)
         if new := state.building:
-            build = partial(builder.build_and_switch, context, projection, new=new)
-            self._start_leased(f"build {new.id}", state.building_job, build)
+            build = repacking.build_and_switch if state.building_rules else builder.build_and_switch
+            self._start_leased(
+                f"build {new.id}", state.building_job, partial(build, context, projection, new=new)
+            )
+        if state.change:
+            self._start_leased("rules", "update", partial(rule_changes.change_rules, context, state.id))
         if state.retired:
             self._start("free", self._free_retired)
         if healthy and state.active.id == active.id:
             await self._tend(state, accepted(enumerate(outcomes)))
-        if self._estimator.needs_recount:
-            self._start_leased("recount", "recount", lambda _: self._estimator.recount())
+        if self.estimator.needs_recount:
+            self._start_leased("recount", "recount", lambda _: self.estimator.recount())
         if state.head > state.log_start:
-            self._start("trim", partial(trimming.trim, context, projection, self._estimator))
+            self._start("trim", partial(trimming.trim, context, projection, self.estimator))
         refuses = any(isinstance(outcome, Reply) and not is_ok(outcome) for outcome in outcomes)
         # A lease's holder may die, and the patrol sees no sign of that.
-        if refuses or self._has_leased_work or state.building or state.retired or state.rebalancing:
+        if refuses or self._has_leased_work or state.has_jobs:
             return None
         return Check(Revision(checked.id, checked.restores, checked.revision), suspicions, is_level=healthy)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from coordinator.base import clock
 from coordinator.context import Context
 from coordinator.ledger import Ledger
 from coordinator.model.state import BoardState
@@ -16,6 +17,7 @@ from sharding.shards import Shards
 
 _MAX_SKEW = 1.5
 _MAX_NAMED = 5
+_CLOCK_WARNING_S = 30 * 86_400
 
 
 async def examine(context: Context) -> list[Finding]:
@@ -23,6 +25,9 @@ async def examine(context: Context) -> list[Finding]:
     link = context.link
     boards = [state for state in await context.ledger.read(lambda s: s.boards()) if not state.deleted]
     findings = await _ledger_findings(context.ledger)
+    for state in boards:
+        if not state.view and (problem := state.rules.clock_warning(clock.now(), _CLOCK_WARNING_S)):
+            findings.append(warning("max-time", f"board {state.name!r}: {problem}"))
     try:
         findings += await examine_nodes(link)
     except RedisUnavailableError as fault:

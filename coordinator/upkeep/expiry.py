@@ -40,7 +40,7 @@ async def expire_days(
         changeset.load({ALL_TIME: players, ROLLING: players})
         for row in changeset.rows[ROLLING].values():
             days = rolling.since(row.member.days, first_day)
-            row.key = rolling.key_over(window.rules, days)
+            row.key = rolling.key_over(changeset.root.rules, days)
             row.member = replace(row.member, days=days) if days else NOBODY
         return changeset.commit(), None
 

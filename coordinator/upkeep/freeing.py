@@ -12,7 +12,7 @@ from coordinator.ledger.listing import name_of
 from coordinator.model.state import BoardState, existing
 from coordinator.model.views import segments_prefix, views_prefix
 from coordinator.projection import small
-from coordinator.upkeep.closing import yield_to_writes
+from coordinator.upkeep.archiving import yield_to_writes
 
 _STEP_VIEWS = 50
 _PURGE_ROWS = 2_000

@@ -124,7 +124,7 @@ class _Job:
         view = existing(session.board_named(view_name(self._key.board, self._key.window)))
         if view.storage != "archived":
             raise UnavailableError("the window is not archived yet")
-        session.settled_chunks.hold_archive(view.id, chunks.CHUNK_PLAYERS)
+        session.settled_chunks.hold_archive(view, chunks.CHUNK_PLAYERS)
         return view
 
     async def _copy(self, scan: Scan, order: Order, view: BoardState, cutter: _Cutter | None) -> None:

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection
+from math import inf
 from time import monotonic
 
-from coordinator.base import metrics
+from coordinator.base import clock, metrics
+from coordinator.model.state import BoardState
 from coordinator.projection.leases import Lease
 from sharding.layout import Layout
 from sharding.shards import Condition, Outcome, Reply, is_ok
@@ -13,7 +15,7 @@ LEVEL_STATES = frozenset({"ready", "refilling"})
 """The states of a shard that has everything in the ledger."""
 
 _STATES = ("ready", "behind", "refilling", "building", "missing", "unreachable")
-_MIGRATIONS = ("rebuild", "reshard", "rebalance", "refill")
+_MIGRATIONS = ("rebuild", "reshard", "rebalance", "refill", "update")
 # Below this, chance alone makes shards uneven.
 _MIN_PLAYERS_PER_SHARD = 1_000
 
@@ -46,6 +48,11 @@ class Vitals:
         level = self.states.keys() <= LEVEL_STATES
         self.behind_since = None if level else self.behind_since or monotonic()
         self.skew = skew(layout, outcomes)
+
+
+def publish_tie_time(boards: Collection[BoardState]) -> None:
+    ends = (board.rules.max_time for board in boards if not (board.view or board.deleted))
+    metrics.TIE_TIME_LEFT.set(min((end for end in ends if end is not None), default=inf) - clock.now())
 
 
 def publish(boards: Collection[Vitals]) -> None:

@@ -79,13 +79,19 @@ groups:
         expr: shardboard_migration_players > 0 and changes(shardboard_migration_done_players[10m]) == 0
         for: 10m
         labels: { severity: warning }
-        annotations: { summary: "A rebuild, reshard, rebalance or refill makes no progress." }
+        annotations: { summary: "A rebuild, reshard, rebalance, refill or change of rules makes no progress." }
 
       - alert: ShardboardWebhooksLate
         expr: max(shardboard_webhook_backlog_seconds) > 1800
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "A webhook has been undelivered for over half an hour." }
+
+      - alert: ShardboardTieTimeRunningOut
+        expr: min(shardboard_tie_time_left_seconds) < 30 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "A board stops breaking ties by time within 30 days, or has stopped." }
 
       - alert: ShardboardConsumerLag
         expr: shardboard_consumer_lag_seconds > 60

@@ -96,3 +96,13 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: "The ledger's disk is full, and writes fail." }
       - { eval_time: 3m, alertname: ShardboardLedgerFull, exp_alerts: [] }
+
+  - name: a board's max_time is announced 30 days ahead
+    interval: 1m
+    input_series:
+      - { series: 'shardboard_tie_time_left_seconds{instance="a"}', values: 2593200-60x60 }
+    promql_expr_test:
+      - { expr: 'ALERTS{alertname="ShardboardTieTimeRunningOut"}', eval_time: 19m, exp_samples: [] }
+      - expr: count(ALERTS{alertname="ShardboardTieTimeRunningOut", alertstate="firing"})
+        eval_time: 40m
+        exp_samples: [{ labels: "{}", value: 1 }]

@@ -24,6 +24,7 @@ from shardboard.types import (
     RewardRule,
     Schedule,
     Status,
+    TieResolution,
     Ties,
     Verification,
 )
@@ -62,10 +63,11 @@ class BoardOperations(ABC):
         rewards: Iterable[RewardRule] = (),
         leagues: Leagues | None = None,
         review: Review | None = None,
+        tie_resolution: TieResolution = "s",
     ) -> Board:
         """Creates a board. Its `order`, `keep`, `ties`, `timezone` and `rolling_days` are for good."""
 
-    @operation("admin", "UpdateBoard", Route("PATCH", BOARD, nulls_go_to="clear"), repeatable=True)
+    @operation("admin", "UpdateBoard", Route("PATCH", BOARD, nulls_go_to="clear"))
     async def update_board(
         self,
         board: str,
@@ -77,9 +79,21 @@ class BoardOperations(ABC):
         rewards: Iterable[RewardRule] | None = None,
         leagues: Leagues | None = None,
         review: Review | None = None,
+        exact_top: int | None = None,
+        max_score: Number | None = None,
+        epoch: Time = None,
+        tie_resolution: TieResolution | None = None,
+        decimals: int | None = None,
+        round_times: Annotated[
+            bool, about("Lets a time that breaks ties move to the nearest that the new rules hold.")
+        ] = False,
         clear: Annotated[Iterable[Clearable], about("Fields to turn off. A null does the same.")] = (),
+        on_progress: OnProgress = None,
     ) -> Board:
-        """Changes the fields that are given, all or none. A list replaces the one that the board has."""
+        """Changes the fields that are given, all or none. A list replaces the one that the board has.
+
+        New rules may need the shards built again. The call waits for that, while the board goes on serving.
+        """
 
     @operation(None, "GetBoard", Route("GET", BOARD))
     async def get_board(self, board: str) -> Board:

@@ -48,6 +48,7 @@ class CreateBoardRequest(_message.Message):
     REWARDS_FIELD_NUMBER: _builtins.int
     LEAGUES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    TIE_RESOLUTION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: _types_pb2.Layout.ValueType
     """Default LAYOUT_HASH."""
@@ -76,6 +77,8 @@ class CreateBoardRequest(_message.Message):
     season: _builtins.str
     """The name of the first season, which also takes events from before the board's creation."""
     window_retention_s: _builtins.int
+    tie_resolution: _types_pb2.TieResolution.ValueType
+    """Default TIE_RESOLUTION_S. The other needs TIES_EARLIEST."""
     @_builtins.property
     def epoch(self) -> _timestamp_pb2.Timestamp:
         """Only with TIES_EARLIEST."""
@@ -117,10 +120,11 @@ class CreateBoardRequest(_message.Message):
         rewards: _abc.Iterable[_types_pb2.RewardRule] | None = ...,
         leagues: _types_pb2.Leagues | None = ...,
         review: _types_pb2.Review | None = ...,
+        tie_resolution: _types_pb2.TieResolution.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "leagues", b"leagues", "max_score", b"max_score", "review", b"review", "rolling_days", b"rolling_days", "season", b"season", "shards", b"shards", "timezone", b"timezone", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "leagues", b"leagues", "max_score", b"max_score", "name", b"name", "order", b"order", "review", b"review", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_rolling_days", b"_rolling_days", "_season", b"_season", "_shards", b"_shards", "_timezone", b"_timezone", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "leagues", b"leagues", "max_score", b"max_score", "name", b"name", "order", b"order", "review", b"review", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "tie_resolution", b"tie_resolution", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
     _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
@@ -172,9 +176,21 @@ class UpdateBoardRequest(_message.Message):
     REWARDS_FIELD_NUMBER: _builtins.int
     LEAGUES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    EXACT_TOP_FIELD_NUMBER: _builtins.int
+    MAX_SCORE_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    TIE_RESOLUTION_FIELD_NUMBER: _builtins.int
+    DECIMALS_FIELD_NUMBER: _builtins.int
+    ROUND_TIMES_FIELD_NUMBER: _builtins.int
     board: _builtins.str
     grace_s: _builtins.int
     window_retention_s: _builtins.int
+    exact_top: _builtins.int
+    max_score: _builtins.str
+    tie_resolution: _types_pb2.TieResolution.ValueType
+    decimals: _builtins.int
+    round_times: _builtins.bool
+    """Lets a time that breaks ties move to the nearest that the new rules hold."""
     @_builtins.property
     def clear(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The fields to turn off, such as "window_retention_s"."""
@@ -189,6 +205,8 @@ class UpdateBoardRequest(_message.Message):
     def leagues(self) -> _types_pb2.Leagues: ...
     @_builtins.property
     def review(self) -> _types_pb2.Review: ...
+    @_builtins.property
+    def epoch(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
@@ -201,21 +219,65 @@ class UpdateBoardRequest(_message.Message):
         rewards: Global___RewardRuleList | None = ...,
         leagues: _types_pb2.Leagues | None = ...,
         review: _types_pb2.Review | None = ...,
+        exact_top: _builtins.int | None = ...,
+        max_score: _builtins.str | None = ...,
+        epoch: _timestamp_pb2.Timestamp | None = ...,
+        tie_resolution: _types_pb2.TieResolution.ValueType = ...,
+        decimals: _builtins.int | None = ...,
+        round_times: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "grace_s", b"grace_s", "leagues", b"leagues", "review", b"review", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decimals", b"_decimals", "_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_window_retention_s", b"_window_retention_s", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "leagues", b"leagues", "max_score", b"max_score", "review", b"review", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "grace_s", b"grace_s", "leagues", b"leagues", "review", b"review", "rewards", b"rewards", "schedules", b"schedules", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decimals", b"_decimals", "_exact_top", b"_exact_top", "_grace_s", b"_grace_s", "_max_score", b"_max_score", "_window_retention_s", b"_window_retention_s", "board", b"board", "clear", b"clear", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "leagues", b"leagues", "max_score", b"max_score", "review", b"review", "rewards", b"rewards", "round_times", b"round_times", "schedules", b"schedules", "tie_resolution", b"tie_resolution", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__decimals: _TypeAlias = _typing.Literal["decimals"]  # noqa: Y015
+    _WhichOneofArgType__decimals: _TypeAlias = _typing.Literal["_decimals", b"_decimals"]  # noqa: Y015
+    _WhichOneofReturnType__exact_top: _TypeAlias = _typing.Literal["exact_top"]  # noqa: Y015
+    _WhichOneofArgType__exact_top: _TypeAlias = _typing.Literal["_exact_top", b"_exact_top"]  # noqa: Y015
     _WhichOneofReturnType__grace_s: _TypeAlias = _typing.Literal["grace_s"]  # noqa: Y015
     _WhichOneofArgType__grace_s: _TypeAlias = _typing.Literal["_grace_s", b"_grace_s"]  # noqa: Y015
+    _WhichOneofReturnType__max_score: _TypeAlias = _typing.Literal["max_score"]  # noqa: Y015
+    _WhichOneofArgType__max_score: _TypeAlias = _typing.Literal["_max_score", b"_max_score"]  # noqa: Y015
     _WhichOneofReturnType__window_retention_s: _TypeAlias = _typing.Literal["window_retention_s"]  # noqa: Y015
     _WhichOneofArgType__window_retention_s: _TypeAlias = _typing.Literal["_window_retention_s", b"_window_retention_s"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimals) -> _WhichOneofReturnType__decimals | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exact_top) -> _WhichOneofReturnType__exact_top | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__grace_s) -> _WhichOneofReturnType__grace_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_score) -> _WhichOneofReturnType__max_score | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__window_retention_s) -> _WhichOneofReturnType__window_retention_s | None: ...
 
 Global___UpdateBoardRequest: _TypeAlias = UpdateBoardRequest  # noqa: Y015
+
+@_typing.final
+class UpdateBoardResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> _types_pb2.Progress: ...
+    @_builtins.property
+    def result(self) -> _types_pb2.Board: ...
+    def __init__(
+        self,
+        *,
+        progress: _types_pb2.Progress | None = ...,
+        result: _types_pb2.Board | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress", "result", b"result", "update", b"update"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_update: _TypeAlias = _typing.Literal["progress", "result"]  # noqa: Y015
+    _WhichOneofArgType_update: _TypeAlias = _typing.Literal["update", b"update"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
+
+Global___UpdateBoardResponse: _TypeAlias = UpdateBoardResponse  # noqa: Y015
 
 @_typing.final
 class PeriodList(_message.Message):
@@ -479,7 +541,9 @@ class SubmitBatchRequest(_message.Message):
     """As in SubmitRequest. With it, the reply to 4,000 events always fits in 4 MiB."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Event]:
-        """Up to 10,000. The reply to 8,000 always fits in 4 MiB, and to 10,000 if they miss no window."""
+        """Up to 10,000. The reply to 8,000 always fits in 4 MiB on a board with no schedules, and to 10,000 if
+        they miss no window.
+        """
 
     def __init__(
         self,

@@ -55,10 +55,10 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.CreateBoardRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
                 _registered_method=True)
-        self.UpdateBoard = channel.unary_unary(
+        self.UpdateBoard = channel.unary_stream(
                 '/shardboard.v1.Leaderboards/UpdateBoard',
                 request_serializer=shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardRequest.SerializeToString,
-                response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
+                response_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardResponse.FromString,
                 _registered_method=True)
         self.GetBoard = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/GetBoard',
@@ -327,7 +327,8 @@ class LeaderboardsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateBoard(self, request, context):
-        """Changes the fields that are set, all or none. The change holds for every write after the reply.
+        """Changes the fields that are set, all or none. The change holds for every write after the `result`.
+        New rules may need the shards built again, and any number of `progress` messages come first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -688,10 +689,10 @@ def add_LeaderboardsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.CreateBoardRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
             ),
-            'UpdateBoard': grpc.unary_unary_rpc_method_handler(
+            'UpdateBoard': grpc.unary_stream_rpc_method_handler(
                     servicer.UpdateBoard,
                     request_deserializer=shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardRequest.FromString,
-                    response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
+                    response_serializer=shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardResponse.SerializeToString,
             ),
             'GetBoard': grpc.unary_unary_rpc_method_handler(
                     servicer.GetBoard,
@@ -996,12 +997,12 @@ class Leaderboards:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_unary(
+        return grpc.experimental.unary_stream(
             request,
             target,
             '/shardboard.v1.Leaderboards/UpdateBoard',
             shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardRequest.SerializeToString,
-            shardboard_dot_v1_dot_types__pb2.Board.FromString,
+            shardboard_dot_v1_dot_leaderboards__pb2.UpdateBoardResponse.FromString,
             options,
             channel_credentials,
             insecure,

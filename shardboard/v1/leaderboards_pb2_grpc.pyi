@@ -51,8 +51,10 @@ class LeaderboardsStub:
     def __new__(cls, channel: _aio.Channel) -> LeaderboardsAsyncStub: ...
     CreateBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.CreateBoardRequest, _types_pb2.Board]
     """Creates a board. ALREADY_EXISTS if the name is taken."""
-    UpdateBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.UpdateBoardRequest, _types_pb2.Board]
-    """Changes the fields that are set, all or none. The change holds for every write after the reply."""
+    UpdateBoard: _grpc.UnaryStreamMultiCallable[_leaderboards_pb2.UpdateBoardRequest, _leaderboards_pb2.UpdateBoardResponse]
+    """Changes the fields that are set, all or none. The change holds for every write after the `result`.
+    New rules may need the shards built again, and any number of `progress` messages come first.
+    """
     GetBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]
     """A board's settings and size."""
     ListBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]
@@ -176,8 +178,10 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.CreateBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """Creates a board. ALREADY_EXISTS if the name is taken."""
-    UpdateBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.UpdateBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
-    """Changes the fields that are set, all or none. The change holds for every write after the reply."""
+    UpdateBoard: _aio.UnaryStreamMultiCallable[_leaderboards_pb2.UpdateBoardRequest, _leaderboards_pb2.UpdateBoardResponse]  # type: ignore[assignment]
+    """Changes the fields that are set, all or none. The change holds for every write after the `result`.
+    New rules may need the shards built again, and any number of `progress` messages come first.
+    """
     GetBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """A board's settings and size."""
     ListBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]  # type: ignore[assignment]
@@ -310,8 +314,10 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _leaderboards_pb2.UpdateBoardRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
-        """Changes the fields that are set, all or none. The change holds for every write after the reply."""
+    ) -> _typing.Union[_abc.Iterator[_leaderboards_pb2.UpdateBoardResponse], _abc.AsyncIterator[_leaderboards_pb2.UpdateBoardResponse]]:
+        """Changes the fields that are set, all or none. The change holds for every write after the `result`.
+        New rules may need the shards built again, and any number of `progress` messages come first.
+        """
 
     @_abc_1.abstractmethod
     def GetBoard(

@@ -332,6 +332,7 @@ class RankPackedResponse(_message.Message):
     UNIX_TIMES_FIELD_NUMBER: _builtins.int
     ABSENT_FIELD_NUMBER: _builtins.int
     ERRORS_FIELD_NUMBER: _builtins.int
+    UNIX_TIMES_MS_FIELD_NUMBER: _builtins.int
     decimals: _builtins.int
     total: _builtins.int
     """Players on the board."""
@@ -348,6 +349,8 @@ class RankPackedResponse(_message.Message):
     """Int64 column. Empty unless the board has TIES_SUBSCORE."""
     unix_times: _builtins.bytes
     """Int64 column: seconds since 1970-01-01T00:00:00Z. Empty unless the board has TIES_EARLIEST."""
+    unix_times_ms: _builtins.bytes
+    """Int64 column: `unix_times` in milliseconds. Empty unless the board has TIE_RESOLUTION_MS."""
     @_builtins.property
     def absent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Positions of the players who are not on the board."""
@@ -370,10 +373,11 @@ class RankPackedResponse(_message.Message):
         unix_times: _builtins.bytes = ...,
         absent: _abc.Iterable[_builtins.int] | None = ...,
         errors: _abc.Mapping[_builtins.int, _types_pb2.Error] | None = ...,
+        unix_times_ms: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "decimals", b"decimals", "errors", b"errors", "exact", b"exact", "rank_highs", b"rank_highs", "rank_lows", b"rank_lows", "ranks", b"ranks", "score_units", b"score_units", "subscores", b"subscores", "total", b"total", "unix_times", b"unix_times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "decimals", b"decimals", "errors", b"errors", "exact", b"exact", "rank_highs", b"rank_highs", "rank_lows", b"rank_lows", "ranks", b"ranks", "score_units", b"score_units", "subscores", b"subscores", "total", b"total", "unix_times", b"unix_times", "unix_times_ms", b"unix_times_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

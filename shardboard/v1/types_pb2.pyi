@@ -104,7 +104,7 @@ class _TiesEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Ties.ValueType],
     TIES_SHARED: _Ties.ValueType  # 1
     """Nothing: they share a rank, as in 1, 2, 2, 4."""
     TIES_EARLIEST: _Ties.ValueType  # 2
-    """Who reached the score first, to the second."""
+    """Who reached the score first, to the board's `tie_resolution`."""
     TIES_SUBSCORE: _Ties.ValueType  # 3
     """The events' `subscore`."""
 
@@ -115,10 +115,28 @@ TIES_UNSPECIFIED: Ties.ValueType  # 0
 TIES_SHARED: Ties.ValueType  # 1
 """Nothing: they share a rank, as in 1, 2, 2, 4."""
 TIES_EARLIEST: Ties.ValueType  # 2
-"""Who reached the score first, to the second."""
+"""Who reached the score first, to the board's `tie_resolution`."""
 TIES_SUBSCORE: Ties.ValueType  # 3
 """The events' `subscore`."""
 Global___Ties: _TypeAlias = Ties  # noqa: Y015
+
+class _TieResolution:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TieResolutionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TieResolution.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TIE_RESOLUTION_UNSPECIFIED: _TieResolution.ValueType  # 0
+    TIE_RESOLUTION_S: _TieResolution.ValueType  # 1
+    TIE_RESOLUTION_MS: _TieResolution.ValueType  # 2
+
+class TieResolution(_TieResolution, metaclass=_TieResolutionEnumTypeWrapper):
+    """How far apart two times must be for TIES_EARLIEST to tell them apart."""
+
+TIE_RESOLUTION_UNSPECIFIED: TieResolution.ValueType  # 0
+TIE_RESOLUTION_S: TieResolution.ValueType  # 1
+TIE_RESOLUTION_MS: TieResolution.ValueType  # 2
+Global___TieResolution: _TypeAlias = TieResolution  # noqa: Y015
 
 class _Mode:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -513,6 +531,8 @@ class Board(_message.Message):
     REWARDS_FIELD_NUMBER: _builtins.int
     LEAGUES_FIELD_NUMBER: _builtins.int
     REVIEW_FIELD_NUMBER: _builtins.int
+    TIE_RESOLUTION_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     layout: Global___Layout.ValueType
     shards: _builtins.int
@@ -539,9 +559,11 @@ class Board(_message.Message):
     """The current season."""
     window_retention_s: _builtins.int
     """How long a window is kept after it closes. Unset is for ever."""
+    tie_resolution: Global___TieResolution.ValueType
+    """Set with TIES_EARLIEST."""
     @_builtins.property
     def epoch(self) -> _timestamp_pb2.Timestamp:
-        """With TIES_EARLIEST: the first and the last event time that fit."""
+        """With TIES_EARLIEST: the first event time that fits, and the time at which all later ones tie."""
 
     @_builtins.property
     def max_time(self) -> _timestamp_pb2.Timestamp: ...
@@ -557,6 +579,10 @@ class Board(_message.Message):
     def leagues(self) -> Global___Leagues: ...
     @_builtins.property
     def review(self) -> Global___Review: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What an admin should put right, such as a `max_time` that is less than a year away."""
+
     def __init__(
         self,
         *,
@@ -585,10 +611,12 @@ class Board(_message.Message):
         rewards: _abc.Iterable[Global___RewardRule] | None = ...,
         leagues: Global___Leagues | None = ...,
         review: Global___Review | None = ...,
+        tie_resolution: Global___TieResolution.ValueType = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "epoch", b"epoch", "leagues", b"leagues", "max_subscore", b"max_subscore", "max_time", b"max_time", "review", b"review", "rolling_days", b"rolling_days", "season", b"season", "window_retention_s", b"window_retention_s"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "leagues", b"leagues", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "review", b"review", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "ties", b"ties", "timezone", b"timezone", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore", "_rolling_days", b"_rolling_days", "_season", b"_season", "_window_retention_s", b"_window_retention_s", "bounds", b"bounds", "decimals", b"decimals", "epoch", b"epoch", "exact_top", b"exact_top", "grace_s", b"grace_s", "keep", b"keep", "layout", b"layout", "leagues", b"leagues", "max_score", b"max_score", "max_subscore", b"max_subscore", "max_time", b"max_time", "name", b"name", "order", b"order", "players", b"players", "review", b"review", "rewards", b"rewards", "rolling_days", b"rolling_days", "schedules", b"schedules", "season", b"season", "shards", b"shards", "subscore_order", b"subscore_order", "tie_resolution", b"tie_resolution", "ties", b"ties", "timezone", b"timezone", "warnings", b"warnings", "window_retention_s", b"window_retention_s", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_subscore: _TypeAlias = _typing.Literal["max_subscore"]  # noqa: Y015
     _WhichOneofArgType__max_subscore: _TypeAlias = _typing.Literal["_max_subscore", b"_max_subscore"]  # noqa: Y015
@@ -998,7 +1026,7 @@ class Progress(_message.Message):
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     job: _builtins.str
-    """"rebuild", "reshard", "rebalance", "refill", "verify" or "settle". More may be added."""
+    """"rebuild", "reshard", "rebalance", "refill", "update", "verify" or "settle". More may be added."""
     done: _builtins.int
     total: _builtins.int
     def __init__(

@@ -117,6 +117,7 @@ def write_standings(standings: StandingColumns) -> pb.RankPackedResponse:
         rank_highs=b"" if standings.rank_highs == ranks else _write_ints(standings.rank_highs),
         subscores=_write_ints(standings.subscores),
         unix_times=_write_ints(standings.unix_times),
+        unix_times_ms=_write_ints(standings.unix_times_ms),
         absent=standings.absent,
         errors=_write_errors(standings.errors),
     )
@@ -134,6 +135,7 @@ def read_standings(m: pb.RankPackedResponse) -> StandingColumns:
         rank_highs=_read_ints(m.rank_highs) or ranks,
         subscores=_read_ints(m.subscores),
         unix_times=_read_ints(m.unix_times),
+        unix_times_ms=_read_ints(m.unix_times_ms),
         absent=m.absent[:],
         errors=_read_errors(m.errors),
     )

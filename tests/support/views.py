@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from coordinator.commit import chunks
+from coordinator.model.numbers import unix_ms
 from coordinator.model.zones import zone
-from coordinator.upkeep import closing
+from coordinator.upkeep import archiving, closing, rule_changes
 from shardboard import Event
 from sharding import small
 from tests.support.model import assert_agrees, eventually, standings, triples
@@ -32,6 +33,7 @@ class Clock:
 def clock(monkeypatch):
     moved = Clock()
     monkeypatch.setattr("coordinator.base.clock.now", lambda: int(moved.time.timestamp()))
+    monkeypatch.setattr("coordinator.base.clock.now_ms", lambda: unix_ms(moved.time))
     return moved
 
 
@@ -41,6 +43,8 @@ def tiny_views(monkeypatch):
     monkeypatch.setattr(small, "MAX_PLAYERS", 8)
     monkeypatch.setattr(chunks, "CHUNK_PLAYERS", 3)
     monkeypatch.setattr(closing, "_STEP_PLAYERS", 10)
+    monkeypatch.setattr(archiving, "_STEP_CHUNKS", 3)
+    monkeypatch.setattr(rule_changes, "_ARCHIVE_PLAYERS", 10)
 
 
 class InView:

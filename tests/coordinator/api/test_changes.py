@@ -1,5 +1,7 @@
 """A change to a board, over each protocol."""
 
+from datetime import UTC, datetime
+
 B = "/v1/boards/b"
 
 
@@ -16,3 +18,10 @@ async def test_a_null_turns_off_only_a_field_that_can_be_null(coordinator, http)
     assert (await http.patch(B, json={"grace_s": 5})).json()["window_retention_s"] == 60
     board = (await http.patch(B, json={"windows": None, "window_retention_s": None})).json()
     assert (board["windows"], board["grace_s"], board["window_retention_s"]) == (["daily"], 5, None)
+
+
+async def test_a_standing_keeps_its_milliseconds(coordinator, client):
+    await client.create_board("b", shards=1, ties="earliest", tie_resolution="ms")
+    time = datetime.now(UTC).replace(microsecond=123_000)
+    await client.submit("b", "a", value=1, time=time)
+    assert (await client.rank("b", "a")).time == (await client.top("b", fresh=True)).entries[0].time == time

@@ -68,3 +68,16 @@ def test_verify_fails_on_a_difference_that_rebuild_repairs(dev, make_board):
     assert "tampered" in found.stdout
     assert dev.json("rebuild", board, "--in-place")["players"] == 2
     assert dev.text("verify", board) == "Redis matches the ledger: 2 players checked.\n"
+
+
+def test_a_board_is_given_a_schedule_and_new_rules(dev):
+    created = dev.run("board", "create", "cups", "--shards=1", "--ties=earliest", "--max-score=2000000000")
+    assert "warning: from " in created.stderr
+    raid = '{"name": "raid", "cron": "0 10 * * 2", "max_attempts": 3}'
+    shown = dev.text("board", "update", "cups", "--schedule", raid, "--max-score=100", "--tie-resolution=ms")
+    assert "0 10 * * 2, 3 attempts" in shown
+    assert "unknown field" in failure(dev.run("board", "update", "cups", "--schedule", '{"when": 1}'), 2)
+    assert dev.json("end-window", "cups", "raid", "--yes")["state"] == "archived"
+    assert "starts at 2100" in dev.text("season", "start", "cups", "far", "--at", "2100-01-01T00:00:00Z")
+    board = dev.json("board", "update", "cups", "--schedule", "none", "--clear", "window-retention-s")
+    assert (board["schedules"], board["tie_resolution"], board["warnings"]) == ([], "ms", [])

@@ -1,5 +1,7 @@
 """Schedules, early ends, planned seasons and retention, on a live board."""
 
+from itertools import count
+
 import pytest
 
 from coordinator import Coordinator
@@ -10,8 +12,11 @@ from shardboard import (
     Event,
     FailedPreconditionError,
     InvalidArgumentError,
+    Leagues,
     NotFoundError,
+    RewardRule,
     Schedule,
+    Tier,
     UnavailableError,
 )
 from tests.support.model import eventually
@@ -228,3 +233,28 @@ async def test_a_drop_that_was_cut_short_is_finished_and_troubles_no_write(
         return len(await coordinator._in_ledger("b", lambda s, root: s.views.under(views_prefix(root)))) == 1
 
     await eventually(is_gone)
+
+
+async def test_leagues_and_rewards_follow_a_schedule_and_outlast_its_retention(coordinator, create, clock):
+    leagues = Leagues(window="raid", size=3, divisions=("bronze", "gold"), promote=1, demote=1)
+    rewards = [RewardRule(window="raid", tiers=(Tier(name="top", max_rank=1),), settle_after_s=60)]
+    await create(
+        {"a": 3, "b": 2, "c": 1}, schedules=[RAID], leagues=leagues, rewards=rewards, window_retention_s=0
+    )
+    await coordinator.update_board("b", decimals=1)
+    assert [entry.score for entry in (await coordinator.league("b", "c")).entries] == [3, 2, 1]
+    first = (await coordinator.end_window("b", "raid")).name
+    clock.set("2026-10-11T10:00:00Z")
+    await until(lambda: coordinator._in_ledger("b", lambda s, root: s.settlements.last_number(root)))
+
+    async def is_dropped():
+        await coordinator.update_board(
+            "b", window_retention_s=next(retentions)
+        )  # This has it looked at again.
+        return first not in await states(coordinator)
+
+    retentions = count(1)
+    await eventually(is_dropped)
+    assert [(await coordinator.reward("b", player, first)).tier for player in "ab"] == ["top", None]
+    await coordinator.submit_many("b", [Event(player_id=player, delta=1) for player in "ab"])
+    assert [(await coordinator.league("b", player)).division for player in "ab"] == ["gold", "bronze"]
