@@ -7,7 +7,8 @@ RUN uv venv /opt/shardboard \
     && uv pip install --python /opt/shardboard --no-cache --compile-bytecode --constraint requirements.lock '.[kafka]'
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --create-home --home-dir /var/lib/shardboard shardboard
+RUN useradd --uid 10001 --create-home --home-dir /var/lib/shardboard shardboard \
+    && install --directory --owner shardboard /var/cache/shardboard
 COPY --from=build /opt/shardboard /opt/shardboard
 ENV PATH=/opt/shardboard/bin:$PATH SHARDBOARD_HOST=0.0.0.0
 USER 10001

@@ -11,11 +11,13 @@ x-redis: &redis
 
 x-shardboard: &shardboard
   build: { context: .., dockerfile: deploy/Dockerfile }
-  volumes: ["keys:/var/lib/shardboard"]
+  # The coordinators share one copy of each live match, in the second volume.
+  volumes: ["keys:/var/lib/shardboard", "contests:/var/cache/shardboard"]
   environment:
     SHARDBOARD_REDIS_URL: redis://redis-1:6379
     SHARDBOARD_LEDGER_URL: postgresql://shardboard@postgres/shardboard
     SHARDBOARD_KEYS_FILE: /var/lib/shardboard/keys.json
+    SHARDBOARD_CONTEST_DIR: /var/cache/shardboard
     PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for PostgreSQL}
 
 x-coordinator: &coordinator
@@ -125,6 +127,7 @@ networks:
     ipam: { config: [{ subnet: 172.28.74.0/24, ip_range: 172.28.74.128/25 }] }
 
 volumes:
+  contests:
   keys:
   ledger:
   metrics:

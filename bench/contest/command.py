@@ -11,6 +11,7 @@ import psutil
 import typer
 
 from bench.contest.increments import SortedSets
+from bench.contest.memory import HostMemory
 from bench.contest.run import MatchRun
 from bench.contest.world import World
 from bench.counts import format_bytes, parse_count
@@ -26,7 +27,7 @@ from coordinator.local.postgres import LocalPostgres
 
 _MIN_TEAMS = 200
 # Guesses, for each team and for each entry, with which to refuse a run that will not fit.
-_MEMORY_BYTES, _DISK_BYTES, _BASELINE_BYTES = 70, 50, 100
+_MEMORY_BYTES, _DISK_BYTES, _BASELINE_BYTES = 70, 80, 100
 
 
 def contest_command(
@@ -43,6 +44,10 @@ def contest_command(
     ledger: Annotated[
         Literal["sqlite", "postgresql"], typer.Option(help="A local one is started.")
     ] = "sqlite",
+    workers: Annotated[int, typer.Option(min=1, help="The coordinator's processes.")] = 1,
+    limits: Annotated[
+        bool, typer.Option("--limits", help="Give each team an owner, and each contest a capacity and a cap.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same match.")] = 0,
     directory: Directory = None,
     json_file: JsonFile = None,
@@ -60,6 +65,7 @@ def contest_command(
             f"give at least {_MIN_TEAMS} teams, and a largest contest from 2 to the teams and entries"
         )
     options = {"versions": versions, "verify": verify, "baseline": baseline, "ledger": ledger, "seed": seed}
+    options |= {"workers": workers, "limits": limits}
     journal = Journal(json_file, "contest", sizes | options)
     with ExitStack() as exits:
         if directory:
@@ -78,15 +84,16 @@ def contest_command(
         unused = exits.enter_context(socket.socket())
         unused.bind(("127.0.0.1", 0))
         settings = PATIENT | {"redis_url": f"redis://127.0.0.1:{unused.getsockname()[1]}"}
-        settings["ledger_url"] = (
-            f"sqlite:///{folder / 'ledger.db'}"
-            if ledger == "sqlite"
-            else exits.enter_context(LocalPostgres()).url()
-        )
-        server = ServeProcess(folder / "coordinator.log", settings)
-        run_benchmark(MatchRun(world, server, journal, verify=verify).run(versions, sets))
-        if size := sum(file.stat().st_size for file in folder.glob("ledger.db*")):
-            journal.add("ledger", size, f"{format_bytes(size)} on disk")
+        postgres = exits.enter_context(LocalPostgres()) if ledger == "postgresql" else None
+        settings["ledger_url"] = postgres.url() if postgres else f"sqlite:///{folder / 'ledger.db'}"
+        settings["contest_dir"] = str(shared := folder / "shared")
+        server = ServeProcess(folder / "coordinator.log", settings, workers=workers)
+        match = MatchRun(world, server, HostMemory(server, workers, shared), journal, verify=verify)
+        run_benchmark(match.run(versions, sets, limits=limits))
+        size = sum(file.stat().st_size for file in folder.glob("ledger.db*"))
+        if postgres:
+            ((size,),) = postgres.execute("SELECT pg_database_size(current_database())")
+        journal.add("ledger", size, f"{format_bytes(size)} on disk")
     journal.finish(checked=verify)
 
 

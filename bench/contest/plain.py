@@ -13,6 +13,7 @@ from shardboard.operations.contests import ContestOperations
 
 _PAGE = 100
 _SMALL_CONTESTS = 50
+_LARGEST = 100
 _TEAMS = 10
 _AROUND = 3
 
@@ -40,9 +41,11 @@ class _Sorted:
             for prize in world.prizes(self._contest)
         )
         share, left = divmod(pool, last - first + 1)
-        prize = share + (row + 1 - first < left) if self._final else None
+        prize = share + (row + 1 - first < left)
         ids = int(world.contest_ids[self._contest]), int(world.team_ids[self.teams[row]])
-        return Placing(*ids, Decimal(int(-loss)) / 20, first, prize)
+        return Placing(
+            *ids, Decimal(int(-loss)) / 20, first, *((prize, None) if self._final else (None, prize))
+        )
 
     def rows(self, start: int, count: int) -> tuple[Placing, ...]:
         return tuple(map(self.placing, range(start, min(start + count, len(self.teams)))))
@@ -64,7 +67,7 @@ class Checker:
     async def run(self) -> None:
         world, random = self._world, self._world.random
         head, tail = random.integers(0, world.head, 2), random.integers(0, len(world.sizes), _SMALL_CONTESTS)
-        for contest in [0, *head.tolist(), *tail.tolist()]:
+        for contest in [0, int(random.integers(min(world.head, _LARGEST))), *head.tolist(), *tail.tolist()]:
             size = int(world.sizes[contest])
             for row in {0, int(random.integers(size)), size - 1}:
                 await self._pages(contest, row)
@@ -87,8 +90,15 @@ class Checker:
         own = plain.placing(row)
         found = await self._api.rank(own.contest_id, own.team_id, around=_AROUND)
         what = f"team {own.team_id} in contest {own.contest_id}"
-        stated = found and (found.version, found.final, found.score, found.rank, found.prize)
-        self._compare(what, stated, (*self._stamp, own.score, own.rank, own.prize))
+        stated = found and (
+            found.version,
+            found.final,
+            found.score,
+            found.rank,
+            found.prize,
+            found.projected_prize,
+        )
+        self._compare(what, stated, (*self._stamp, own.score, own.rank, own.prize, own.projected_prize))
         start = max(min(row - _AROUND, len(plain.teams) - 2 * _AROUND - 1), 0)
         self._compare_rows(what, found.neighbours if found else (), plain.rows(start, 2 * _AROUND + 1))
 
@@ -96,7 +106,9 @@ class Checker:
         team_id, ranks = int(self._world.team_ids[team]), []
         for plain in map(self._sorted, self._world.contests_of(team)):
             own = plain.placing(int(np.flatnonzero(plain.teams == team)[0]))
-            ranks.append(ContestRank(own.contest_id, own.rank, len(plain.teams), own.prize))
+            ranks.append(
+                ContestRank(own.contest_id, own.rank, len(plain.teams), own.prize, own.projected_prize)
+            )
         found = await self._api.team(self._match, team_id)
         what = f"team {team_id}"
         self._compare(what, found and (found.version, found.final, found.score), (*self._stamp, own.score))

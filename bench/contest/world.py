@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from math import gcd
+from math import ceil, gcd
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from shardboard.contests.limits import MAX_WRITE_ROWS
 ATHLETES, TEAM_SIZE = 22, 11
 
 _ELEVENS = 1_000_000
-_HEAD_SHARE = 0.3
+_HEAD_SHARE = 0.6
 _LONGEST_TAIL = 100
+TEAMS_PER_OWNER = 3
 
 
 class World:
-    """The contests of the head have 1, 1/2, 1/3... of `largest` entries. Those of the tail have 2 to 100."""
+    """The head's contests have 1, 1/2, 1/3... of `largest` entries, down to 100. The tail has 2 to 100."""
 
     def __init__(self, teams: int, entries: int, largest: int, seed: int) -> None:
         self.random = random = np.random.default_rng(seed)
@@ -35,7 +36,9 @@ class World:
         self.vice_captains = self.athletes[np.arange(teams), slots]
 
         head = largest // np.arange(1, max(largest // _LONGEST_TAIL, 1) + 1)
-        head = head[: max(head.cumsum().searchsorted(_HEAD_SHARE * entries), 1)]
+        # If that takes too many of the entries, only every nth contest is kept, which leaves no gap in sizes.
+        head = head[:: ceil((head.sum() - largest + 1) / max(_HEAD_SHARE * entries - largest, 1))]
+        head = head[: head.cumsum().searchsorted(entries, "right")]
         self.head = len(head)
         self.sizes = np.concatenate([head, self._tail(entries - int(head.sum()))])
         self.starts = np.append(0, self.sizes.cumsum())
@@ -69,12 +72,16 @@ class World:
         nths = (team - self._firsts) * pow(self._stride, -1, teams) % teams
         return [int(contest) for contest in np.flatnonzero(nths < self.sizes)]
 
+    def owner_ids(self, teams: Ints) -> Ints:
+        """An owner's teams are far apart, as those that are made at different times."""
+        return teams % ceil(len(self.team_ids) / TEAMS_PER_OWNER)
+
     def prizes(self, contest: int) -> list[Prize]:
         if contest >= self.head:
             return [Prize(1, 1, 10_001), Prize(2, 3, 2_500)]
         return [Prize(1, 1, 10_000_001), Prize(2, 100, 50_003), Prize(101, 1_000_000, 49)]
 
-    def team_batches(self) -> Iterator[TeamColumns]:
+    def team_batches(self, *, owned: bool) -> Iterator[TeamColumns]:
         for at in range(0, len(self.team_ids), MAX_WRITE_ROWS):
             rows = slice(at, at + MAX_WRITE_ROWS)
             yield TeamColumns(
@@ -82,6 +89,7 @@ class World:
                 athletes=self.athletes[rows],
                 captains=self.captains[rows],
                 vice_captains=self.vice_captains[rows],
+                owner_ids=self.owner_ids(at + np.arange(len(self.team_ids[rows]))) if owned else None,
             )
 
     def entry_batches(self) -> Iterator[Ints]:

@@ -72,6 +72,7 @@ class Settings(BaseSettings):
 
     contest_versions: int = Field(default=20, ge=1, le=1_000)
     contest_idle_s: float = Field(default=1_800, gt=0)
+    contest_dir: Path | None = None
 
     @field_validator("cors_origins")
     @classmethod

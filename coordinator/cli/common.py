@@ -36,6 +36,7 @@ Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 BoardName: TypeAlias = Annotated[str, typer.Argument(metavar="BOARD", help="The board's name.")]
 Player: TypeAlias = Annotated[str, typer.Argument(metavar="PLAYER", help="The player's id.")]
 Yes: TypeAlias = Annotated[bool, typer.Option("--yes", help="Do not ask. Needed away from a terminal.")]
+OptionalYes: TypeAlias = Annotated[bool, typer.Option("--yes", help="Do not ask on a terminal.")]
 
 _PHASES = {
     "check": "Checking",
@@ -112,7 +113,17 @@ def confirm(doing: str, question: Callable[[], str]) -> None:
     """Raises unless someone at a terminal agrees. `doing` names the action, as in `Deleting board 'b'`."""
     if not sys.stdin.isatty():
         raise UsageError(f"{doing} cannot be undone, so it needs --yes.")
-    if not typer.confirm(literal(question()), err=True):
+    _ask(question())
+
+
+def confirm_on_terminal(question: str) -> None:
+    """For a command that was released without `--yes`, and so must go ahead where nobody can be asked."""
+    if all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+        _ask(question)
+
+
+def _ask(question: str) -> None:
+    if not typer.confirm(literal(question), err=True):
         raise CommandError("nothing was changed")
 
 

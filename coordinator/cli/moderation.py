@@ -11,9 +11,11 @@ from coordinator.cli.common import (
     Address,
     BoardName,
     Json,
+    OptionalYes,
     Player,
     Yes,
     confirm,
+    confirm_on_terminal,
     counted,
     print_json,
     run,
@@ -26,6 +28,7 @@ from shardboard.operations import Operations
 from shardboard.player_types import Action, RetainedEvent
 
 Reason: TypeAlias = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with the action.")]
+Before: TypeAlias = Annotated[int | None, typer.Option(metavar="NUMBER", help="Only those before this one.")]
 # Erasing searches all of a board's retained events.
 _ERASE_TIMEOUT_S = 600
 
@@ -75,6 +78,7 @@ def correct(
         str | None, typer.Option(metavar="RFC3339", help="A new tie-breaker, on an `earliest` board.")
     ] = None,
     reason: Reason = "",
+    yes: OptionalYes = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -83,6 +87,8 @@ def correct(
     On a `best` board, correcting all-time also takes back the player's better scores in every window.
     """
     reached = None if time is None else parse_time(time, "--time")
+    if not yes:
+        confirm_on_terminal(f"Replace the {window or 'all-time'} score of {player} on {board} with {score}?")
     changed, view = read_view(
         address,
         board,
@@ -145,13 +151,17 @@ def history(
 def actions(
     board: BoardName,
     player: Annotated[str | None, typer.Option(metavar="ID", help="Only those about this player.")] = None,
-    before: Annotated[int | None, typer.Option(metavar="NUMBER", help="Only those before this one.")] = None,
+    before: Before = None,
     limit: Annotated[int, typer.Option(help="How many actions.")] = 100,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
     """Show what admins have done to a board, newest first."""
     found = run(address, lambda c: c.list_actions(board, player_id=player, before=before, limit=limit))
+    print_actions(found, limit, as_json)
+
+
+def print_actions(found: list[Action], limit: int, as_json: bool) -> None:
     if as_json:
         return print_json({"actions": found})
     if not found:

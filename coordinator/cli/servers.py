@@ -82,6 +82,7 @@ def local_settings(settings: "Settings", directory: Path, redis_url: str) -> "Se
             "tls_key_file": None,
             "redis_url": redis_url,
             "ledger_url": f"sqlite:///{directory.absolute() / 'ledger.db'}",
+            "contest_dir": directory.absolute(),
         }
     )
 

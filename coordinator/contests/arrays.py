@@ -23,6 +23,28 @@ def steps(count: int, size: int = _STEP) -> Iterator[slice]:
     return (slice(at, min(at + size, count)) for at in range(0, count, size))
 
 
+def whole_groups(starts: Ints, size: int) -> Iterator[slice]:
+    """Yields runs of groups that have `size` members or fewer in all, or else one group that has more.
+
+    `starts` says where each group's members start, and then where the last one's stop.
+    """
+    start = 0
+    while start < starts[-1]:
+        first, last = (starts.searchsorted([start, start + size], "right") - 1).tolist()
+        yield (groups := slice(first, max(last, first + 1)))
+        start = int(starts[groups.stop])
+
+
+def closed_up(gone: Ints, rows: Ints) -> Ints:
+    """The numbers that these rows have once the sorted rows `gone` are taken out."""
+    return rows - gone.searchsorted(rows)
+
+
+def spread_out(gone: Ints, rows: Ints) -> Ints:
+    """The reverse of `closed_up`."""
+    return rows + (gone - np.arange(len(gone))).searchsorted(rows, "right")
+
+
 def stable_order(keys: Ints) -> Ints:
     """`argsort(kind="stable")`. Where key and position fit in one integer, sorting those is far quicker."""
     position_bits = len(keys).bit_length()
@@ -63,7 +85,7 @@ def position(ordered: NDArray[Any], value: int) -> int | None:
     return at if at < len(ordered) and ordered[at] == value else None
 
 
-def contains(ordered: Ints, values: Ints) -> Flags:
+def contains(ordered: NDArray[Any], values: NDArray[Any]) -> Flags:
     """Marks each of `values` that is in `ordered`. It is several times quicker if they are sorted too."""
     if not len(ordered):
         return np.zeros(len(values), bool)

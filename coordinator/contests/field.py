@@ -4,14 +4,25 @@ Teams and contests are numbered in the order of their ids, and the arrays hold t
 """
 
 import asyncio
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coordinator.contests import lineups
-from coordinator.contests.arrays import Groups, Indexes, paired, positions, run_heads, stable_order, steps
+from coordinator.contests.arrays import (
+    Groups,
+    Indexes,
+    paired,
+    position,
+    positions,
+    run_heads,
+    stable_order,
+    steps,
+)
 from coordinator.contests.journal import Journal, Records, replay
+from coordinator.contests.removals import Removals
 from coordinator.ledger import Ledger
 from coordinator.model.match import MatchState
 from shardboard.contests.columns import Bytes, Ints
@@ -34,16 +45,60 @@ class Field(NamedTuple):
     def entries(self) -> int:
         return len(self.teams_in.members)
 
-    @property
-    def size_bytes(self) -> int:
-        return sum(array.nbytes for array in (*self[:-2], *self.teams_in, *self.contests_of))
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """For an image. The ledger stores that, so these arrays and their order are part of the format."""
+        arrays: list[Any] = [*self[:-2], *self.teams_in, *self.contests_of]
+        return {str(at): array for at, array in enumerate(arrays)}
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        contest_ids, prize_tables, team_ids, lineups, lineup_of, *groups = arrays.values()
+        return cls(
+            contest_ids, prize_tables, team_ids, lineups, lineup_of, Groups(*groups[:2]), Groups(*groups[2:])
+        )
 
     def lineups_of(self, teams: Indexes | slice) -> Bytes:
         return self.lineups.take(self.lineup_of[teams], axis=0)
 
+    def spans(self, contest_ids: Ints) -> tuple[Ints, Ints]:
+        """Where each contest's entries start and stop. They are in the order of team ids."""
+        contests, starts = self.contest_ids.searchsorted(contest_ids), self.teams_in.starts
+        return starts[contests].astype(np.int64), starts[contests + 1].astype(np.int64)
 
-async def load_field(ledger: Ledger, state: MatchState, report: Callable[[str, int, int], None]) -> Field:
-    """Works a step at a time in a thread: the event loop stays free, and a cancelled load stops soon."""
+    def team_ids_at(self, rows: Ints | slice) -> Ints:
+        return self.team_ids.take(self.teams_in.members[rows])
+
+    def has_entry(self, contest_id: int, team_id: int) -> bool:
+        contest, team = position(self.contest_ids, contest_id), position(self.team_ids, team_id)
+        return (
+            contest is not None and team is not None and position(self.teams_in.of(contest), team) is not None
+        )
+
+    def without(self, removals: Removals) -> Self:
+        """Only `teams_in` loses the entries."""
+        if not removals.cancelled and not removals.disqualified:
+            return self
+        starts, members = self.teams_in
+        kept, sizes = np.ones(len(members), bool), np.diff(starts)
+        for contest_id, team_ids in removals.disqualified.items():
+            contest, teams = (
+                int(self.contest_ids.searchsorted(contest_id)),
+                self.team_ids.searchsorted([*team_ids]),
+            )
+            kept[starts[contest] + self.teams_in.of(contest).searchsorted(teams.astype(np.int32))] = False
+            sizes[contest] -= len(teams)
+        for contest in positions(self.contest_ids, np.array([*removals.cancelled], np.int64)).tolist():
+            kept[starts[contest] : starts[contest + 1]], sizes[contest] = False, 0
+        return self._replace(teams_in=Groups(np.append(0, sizes.cumsum()).astype(np.int32), members[kept]))
+
+
+async def load_field(
+    ledger: Ledger, state: MatchState, report: Callable[[str, int, int], None], *, by_team: bool = True
+) -> Field:
+    """Works a step at a time in a thread: the event loop stays free, and a cancelled load stops soon.
+
+    Without `by_team`, `contests_of` is left empty.
+    """
     done, total = 0, sum(state.records.values())
 
     async def read_journal(name: Journal, add: Callable[[slice, Records], None]) -> None:
@@ -68,7 +123,7 @@ async def load_field(ledger: Ledger, state: MatchState, report: Callable[[str, i
     await read_journal("entries", entries.add)
     await asyncio.to_thread(entries.void_withdrawn)
     teams_in = await asyncio.to_thread(entries.by_contest)
-    contests_of = await asyncio.to_thread(entries.by_team)
+    contests_of = await asyncio.to_thread(entries.by_team) if by_team else Groups(*np.empty((2, 0), np.int32))
     return Field(contests.ids, contests.values, teams.ids, distinct, lineup_of, teams_in, contests_of)
 
 

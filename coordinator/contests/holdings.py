@@ -1,4 +1,4 @@
-"""The matches in this coordinator's memory, and the clearing away of deleted ones."""
+"""The matches in this coordinator's memory, and the clearing away of what they leave behind."""
 
 import asyncio
 from functools import partial
@@ -8,6 +8,8 @@ import anyio
 
 from coordinator.base.tasks import Work
 from coordinator.contests.held import HeldMatch
+from coordinator.contests.shared import remove_unused
+from coordinator.contests.stored_field import drop_unneeded_fields
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.model.match import MatchState
@@ -16,19 +18,25 @@ T = TypeVar("T")
 
 # Loads and settlements. Each needs memory of its own, and keeps a core busy.
 _LONG_JOBS = 2
+_SWEEP_S = 60
 
 
 class Holdings:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._held: dict[int, HeldMatch] = {}
+        self._held: dict[tuple[int, int], HeldMatch] = {}
+        """By id and epoch."""
         self._tasks = context.tasks.child()
         self._long_jobs = asyncio.Semaphore(_LONG_JOBS)
+        settings = context.settings
+        sweep = partial(remove_unused, settings.contest_dir, max(settings.contest_idle_s, _SWEEP_S))
+        self._tasks.repeat("sweep contest files", partial(asyncio.to_thread, sweep), every_s=_SWEEP_S)
 
     def hold(self, state: MatchState) -> HeldMatch:
-        if not (held := self._held.get(state.id)):
-            held = self._held[state.id] = HeldMatch(self._context, state, self._long_jobs)
-            keep, pause_s = partial(self._keep, state.id, held), self._context.settings.check_interval_s
+        key = state.id, state.epoch
+        if not (held := self._held.get(key)):
+            held = self._held[key] = HeldMatch(self._context, state, self._long_jobs)
+            keep, pause_s = partial(self._keep, key, held), self._context.settings.check_interval_s
             self._tasks.keep_running("follow match", keep, restart_after_s=pause_s)
         held.use(state)
         return held
@@ -40,14 +48,17 @@ class Holdings:
     def purge_deleted(self) -> None:
         self._tasks.start("purge matches", self._purge)
 
+    def drop_unneeded_fields(self, match_id: int) -> None:
+        self._tasks.start("drop fields", partial(drop_unneeded_fields, self._context.ledger, match_id))
+
     async def aclose(self) -> None:
         await self._tasks.aclose()
         while self._held:
             await self._held.popitem()[1].aclose()
 
-    async def _keep(self, match_id: int, held: HeldMatch) -> None:
+    async def _keep(self, key: tuple[int, int], held: HeldMatch) -> None:
         await held.follow()
-        del self._held[match_id]
+        del self._held[key]
         with anyio.CancelScope(shield=True):  # nobody else will close it now
             await held.aclose()
 

@@ -1,54 +1,98 @@
-"""The standings of a match in play. A version is only its points: ranks follow from them and the field."""
+"""The order of a live match's large contests. A version is only its points: ranks follow from the field."""
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from hashlib import sha256
+from typing import IO, TypeAlias
 
 import numpy as np
 
 from coordinator.base.tasks import Task, Tasks
-from coordinator.contests.arrays import position
 from coordinator.contests.field import Field
+from coordinator.contests.images import Image, write_image
 from coordinator.contests.lineups import Scorer
-from coordinator.contests.ranking import Ranking, rank_contests
-from coordinator.contests.views import Standings, TeamView
+from coordinator.contests.ranking import Ranking, gather_lineups, rank_contests, ranking_in, ranking_parts
+from coordinator.contests.shared import SharedFolder
 from coordinator.model.match import MatchRules
-from shardboard.contests.columns import Bytes, placings
-from shardboard.contests.types import ContestRank, Placing
-from shardboard.errors import NotFoundError
 
 MAX_SMALL_CONTEST = 4_096
 """Up to this size a contest is ranked when it is read, which takes well under a millisecond."""
 
-_CACHED_ROWS = 2**27
-_MIN_CACHED_VERSIONS = 3
+# A worker maps the served version and the next. The host keeps one more, for the workers that lag.
+_MAPPED_VERSIONS, _SHARED_VERSIONS = 2, 3
+_PRIVATE_ROWS = 2**24
+# Several times slower than ranking should be, for how long to wait for another worker's.
+_LEAST_PATIENCE_S, _SLOW_ROWS_PER_S = 1, 5_000_000
 
 _Key: TypeAlias = tuple[bytes, int]
-"""Points, and a contest. So a ball that changes no points costs nothing."""
+"""Points, and a contest."""
 
 
 class Rankings:
-    """The large contests in order, for the versions read most recently. Any other is ranked again."""
+    """The newest versions are ranked whole, once for each host. A worker ranks any other as it is read.
 
-    def __init__(self, field: Field, rules: MatchRules, versions: int, tasks: Tasks) -> None:
+    They are kept by their points, so a ball that changes no points costs nothing.
+    """
+
+    def __init__(self, field: Field, rules: MatchRules, folder: SharedFolder, tasks: Tasks) -> None:
         self.field = field
         self.rules = rules
+        self._folder = folder
         self._tasks = tasks
         sizes = np.diff(field.teams_in.starts)
         large = np.flatnonzero(sizes > MAX_SMALL_CONTEST)
-        self.large = frozenset(large.tolist())
-        rows = int(sizes[large].sum())
-        self._room = max(_MIN_CACHED_VERSIONS * rows, min(versions * rows, _CACHED_ROWS))
-        # With more rows than distinct line-ups, scoring each line-up once is the quicker way.
-        self._gathered: dict[int, Bytes] | None = {} if rows <= len(field.lineups) else None
+        self.large = {contest: number for number, contest in enumerate(large.tolist())}
+        self._rows = int(sizes[large].sum())
+        self._gathered: Image | None = None
+        self._prepared: dict[bytes, Task[Image]] = {}
+        self._room = max(_PRIVATE_ROWS, 2 * int(sizes.max(initial=0)))
         self._cached: OrderedDict[_Key, Ranking] = OrderedDict()
         self._pending: dict[_Key, Task[dict[int, Ranking]]] = {}
 
     async def prepare(self, points: bytes) -> None:
-        await self.of(points, sorted(self.large))
+        if not self.large:
+            return
+        if not (task := self._prepared.pop(points, None)) or task.has_failed:
+            task = self._tasks.call("rank contests", partial(self._share, points))
+        self._prepared[points] = task
+        if len(self._prepared) > _MAPPED_VERSIONS:
+            del self._prepared[next(iter(self._prepared))]
+        await task.result()
 
     async def of(self, points: bytes, contests: list[int]) -> dict[int, Ranking]:
+        if not contests:
+            return {}
+        task = self._prepared.get(points)
+        image = await task.result() if task and not task.has_failed else self._folder.find(_name(points))
+        if not image:
+            return await self._private(points, contests)
+        return {contest: ranking_in(image.arrays, self.large[contest]) for contest in contests}
+
+    async def _share(self, points: bytes) -> Image:
+        # With more rows than distinct line-ups, scoring each line-up once is the quicker way.
+        if not self._gathered and self._rows <= len(self.field.lineups):
+            self._gathered = await self._find_or_make(f"lineups-{MAX_SMALL_CONTEST}", self._write_lineups)
+        image = await self._find_or_make(_name(points), partial(self._write_rankings, points))
+        self._tasks.start(
+            "drop rankings", lambda: asyncio.to_thread(self._folder.keep_newest, "ranks", _SHARED_VERSIONS)
+        )
+        return image
+
+    async def _find_or_make(self, name: str, write: Callable[[IO[bytes]], None]) -> Image:
+        patience_s = _LEAST_PATIENCE_S + self._rows / _SLOW_ROWS_PER_S
+        return await self._folder.find_or_make(name, lambda file: asyncio.to_thread(write, file), patience_s)
+
+    def _write_lineups(self, file: IO[bytes]) -> None:
+        write_image(file, {"lineups": gather_lineups(self.field, list(self.large))})
+
+    def _write_rankings(self, points: bytes, file: IO[bytes]) -> None:
+        gathered = self._gathered.arrays["lineups"] if self._gathered else None
+        ranked = rank_contests(self.field, Scorer(self.rules, points), list(self.large), gathered)
+        write_image(file, ranking_parts(ranked))
+
+    async def _private(self, points: bytes, contests: list[int]) -> dict[int, Ranking]:
         """Callers that need the same ranking share the work."""
         found, absent, awaited = {}, [], set()
         for contest in contests:
@@ -68,9 +112,7 @@ class Rankings:
 
     async def _rank(self, points: bytes, contests: list[int]) -> dict[int, Ranking]:
         try:
-            ranked = await asyncio.to_thread(
-                rank_contests, self.field, Scorer(self.rules, points), contests, self._gathered
-            )
+            ranked = await asyncio.to_thread(rank_contests, self.field, Scorer(self.rules, points), contests)
         finally:
             for contest in contests:
                 del self._pending[points, contest]
@@ -82,56 +124,6 @@ class Rankings:
         return dict(zip(contests, ranked, strict=True))
 
 
-class LiveView:
-    def __init__(self, rankings: Rankings, points: bytes) -> None:
-        self._rankings = rankings
-        self._field = rankings.field
-        self._points = points
-        self._scorer = Scorer(rankings.rules, points)
-
-    async def standings(self, contest_id: int) -> Standings:
-        if (contest := position(self._field.contest_ids, contest_id)) is None:
-            raise NotFoundError(f"there is no contest {contest_id}", missing="contest")
-        if contest in self._rankings.large:
-            ranking = (await self._rankings.of(self._points, [contest]))[contest]
-        else:
-            (ranking,) = rank_contests(self._field, self._scorer, [contest])
-        return _LiveStandings(self._field, self._scorer, contest_id, ranking)
-
-    async def team(self, team_id: int, contests: slice) -> TeamView | None:
-        field = self._field
-        if (team := position(field.team_ids, team_id)) is None:
-            return None
-        lineup, entered = field.lineups[field.lineup_of[team]], field.contests_of.of(team)
-        score, asked = self._scorer.score(lineup), entered[contests].tolist()
-        ranked = await self._rankings.of(self._points, [c for c in asked if c in self._rankings.large])
-
-        def rank_in(contest: int) -> ContestRank:
-            teams = field.teams_in.of(contest)
-            if contest in ranked:
-                rank = ranked[contest].rank_of(score)
-            else:
-                rank = 1 + int(np.count_nonzero(self._scorer.scores(field.lineups_of(teams)) > score))
-            return ContestRank(int(field.contest_ids[contest]), rank, len(teams))
-
-        return TeamView(lineup, score, len(entered), await asyncio.to_thread(list, map(rank_in, asked)))
-
-
-class _LiveStandings:
-    def __init__(self, field: Field, scorer: Scorer, contest_id: int, ranking: Ranking) -> None:
-        self._field = field
-        self._scorer = scorer
-        self._contest_id = contest_id
-        self._ranking = ranking
-        self.total = len(ranking.teams)
-
-    async def rows(self, start: int, stop: int) -> list[Placing]:
-        teams, scores, ranks = self._ranking.rows(start, stop)
-        contest_ids = np.full(len(teams), self._contest_id)
-        return placings(np.column_stack([contest_ids, self._field.team_ids[teams], scores, ranks]))
-
-    async def row_of(self, team_id: int) -> int | None:
-        field = self._field
-        if (team := position(field.team_ids, team_id)) is None:
-            return None
-        return self._ranking.row_of(team, self._scorer.score(field.lineups[field.lineup_of[team]]))
+def _name(points: bytes) -> str:
+    """It covers all that the file depends on besides the field."""
+    return f"ranks-{MAX_SMALL_CONTEST}-{sha256(points).hexdigest()}"

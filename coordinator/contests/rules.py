@@ -1,7 +1,7 @@
 """What a match accepts as its settings and its points. Pure."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 import numpy as np
@@ -49,16 +49,33 @@ def checked_deadline(deadline: datetime | None, now: float) -> datetime | None:
 
 def pack_points(rules: MatchRules, texts: Iterable[str]) -> bytes:
     """Each athlete's points in thousandths. Equal numbers give equal bytes, however they were written."""
-    units = []
-    for athlete, text in enumerate(texts):
-        units.append(parse_units(text, limits.POINT_DECIMALS, f"athlete {athlete}: points"))
-        if abs(units[-1]) > limits.MAX_POINTS * 10**limits.POINT_DECIMALS:
-            raise OutOfRangeError(f"athlete {athlete}: points {text} is beyond +-{limits.MAX_POINTS:,}")
+    units = [_point_units(athlete, text) for athlete, text in enumerate(texts)]
     if len(units) != rules.athletes:
         raise InvalidArgumentError(
             f"points must have a number for each of the {rules.athletes} athletes, not {len(units)}"
         )
     return np.array(units, INT64).tobytes()
+
+
+def changed_points(rules: MatchRules, before: bytes, texts: Mapping[int, str]) -> bytes:
+    points = np.frombuffer(before, INT64).copy()
+    for athlete, text in texts.items():
+        if athlete >= rules.athletes:
+            raise InvalidArgumentError(f"athlete {athlete} is not among 0 to {rules.athletes - 1}")
+        points[athlete] = _point_units(athlete, text)
+    return points.tobytes()
+
+
+def zeroed_athletes(before: bytes, after: bytes) -> tuple[int, ...]:
+    had, has = (np.frombuffer(points, INT64) != 0 for points in (before, after))
+    return tuple(np.flatnonzero(had & ~has).tolist())
+
+
+def _point_units(athlete: int, text: str) -> int:
+    units = parse_units(text, limits.POINT_DECIMALS, f"athlete {athlete}: points")
+    if abs(units) > limits.MAX_POINTS * 10**limits.POINT_DECIMALS:
+        raise OutOfRangeError(f"athlete {athlete}: points {text} is beyond +-{limits.MAX_POINTS:,}")
+    return units
 
 
 def _multiplier(number: Number, what: str) -> int:

@@ -1,11 +1,13 @@
-"""Ranks every contest from the ledger alone, and writes the result as three series of blobs.
+"""Ranks every contest from the ledger alone, and writes the result as series of blobs.
 
     final_rows      every entry by contest, rank and team, under the number of its first row
     final_contests  where each contest's rows are, under the first contest id
     final_teams     each team's line-up and rows, under the first team id
+    prize_changes   the entries whose prize differs from the revision before, under the number of the first
 
-The same match always gives the same blobs, so an attempt that was cut short, or one that runs on another
-coordinator, is never in the way. Nothing reads them until the commit that ends the settlement.
+Each revision has series of its own. The same revision always gives the same blobs, so an attempt that was
+cut short, or one that runs on another coordinator, is never in the way. No caller reads them until the commit
+that ends the settlement.
 """
 
 import asyncio
@@ -26,18 +28,20 @@ from coordinator.contests.arrays import (
     run_numbers,
     stable_order,
     steps,
+    whole_groups,
 )
 from coordinator.contests.field import Field, load_field
+from coordinator.contests.final import CHANGE_COLUMNS, CHANGES, CONTESTS, ROWS, TEAMS, FinalView, series_of
 from coordinator.contests.lineups import Scorer
 from coordinator.contests.prizes import PrizeBook, shares
 from coordinator.contests.ranking import team_scorer
+from coordinator.contests.removals import Removals, read_removals
+from coordinator.contests.revisions import changed_prizes
 from coordinator.ledger import Ledger, Session
 from coordinator.model.match import MatchState
 from shardboard.contests.columns import INT64, RESULT_COLUMNS, Ints
 from shardboard.contests.types import Prize, Settlement
 from shardboard.errors import FailedPreconditionError
-
-ROWS, CONTESTS, TEAMS = "final_rows", "final_contests", "final_teams"
 
 # These decide where blobs begin, so they are part of the format.
 _BLOB_ITEMS = 2_048
@@ -50,32 +54,65 @@ _Keyed: TypeAlias = tuple[str, int, bytes]
 
 
 async def settle(ledger: Ledger, state: MatchState, report: Callable[[str, int, int], None]) -> Settlement:
-    field = await load_field(ledger, state, report)
+    field = await load_field(ledger, state, report, by_team=False)
+    digests = await asyncio.to_thread(distinct, field.prize_tables)
 
-    def read_terms(session: Session) -> tuple[bytes, dict[int, tuple[Prize, ...]]]:
-        transitions.current(session, state.id)
-        tables = session.contests.prize_tables(state.id, distinct(field.prize_tables).tolist())
-        return transitions.points_of(session, state, state.posted), tables
+    def read_terms(session: Session) -> tuple[bytes, dict[int, tuple[Prize, ...]], Removals]:
+        tables = transitions.prize_tables_of(session, state.id, digests.tolist())
+        return transitions.points_of(session, state, state.posted), tables, read_removals(session, state)
 
-    points, tables = await ledger.read(read_terms)
+    points, tables, removals = await ledger.read(read_terms)
+    teams, entries = len(field.team_ids), field.entries
+    field = await asyncio.to_thread(field.without, removals)
     results = _Results(field, Scorer(state.rules, points), tables)
-    commits = _in_commits(results.blobs())
+    await _store_all(
+        ledger, state, results.blobs(), lambda: report("settle", results.done, field.entries + teams)
+    )
+    settlement = Settlement(
+        version=state.posted,
+        checksum=results.checksum.hexdigest(),
+        entries=field.entries,
+        paid=results.paid,
+        revision=len(state.superseded) + 1,
+    )
+    if state.superseded:
+        await _store_changes(ledger, state, settlement)
+    return await ledger.write(
+        lambda s: transitions.finish_settlement(s, state.id, settlement, teams, entries)
+    )
+
+
+async def _store_changes(ledger: Ledger, state: MatchState, settlement: Settlement) -> None:
+    def keyed(first: int, rows: Ints) -> Iterator[_Keyed]:
+        for step in steps(len(rows), _BLOB_ITEMS):
+            yield (
+                CHANGES,
+                first + step.start,
+                blobs.encode(**dict(zip(CHANGE_COLUMNS, rows[step].T, strict=True))),
+            )
+
+    count, before = 0, FinalView(ledger, state, state.superseded[-1])
+    async for rows in changed_prizes(before, FinalView(ledger, state, settlement)):
+        await _store_all(ledger, state, keyed(count, rows), lambda: None)
+        count += len(rows)
+
+
+async def _store_all(
+    ledger: Ledger, state: MatchState, keyed: Iterator[_Keyed], after_commit: Callable[[], None]
+) -> None:
+    """Makes each commit's blobs while the commit before is written."""
+    commits = _in_commits(keyed)
     commit = await asyncio.to_thread(next, commits)
     while commit:
-        written = ledger.write(partial(_store, state.id, commit))
+        written = ledger.write(partial(_store, state, commit))
         commit, _ = await asyncio.gather(asyncio.to_thread(next, commits, []), written)
-        report("settle", results.done, field.entries + len(field.team_ids))
-    settlement = Settlement(
-        version=state.posted, checksum=results.checksum.hexdigest(), entries=field.entries, paid=results.paid
-    )
-    return await ledger.write(
-        lambda s: transitions.finish_settlement(s, state.id, settlement, len(field.team_ids))
-    )
+        after_commit()
 
 
-def _store(match_id: int, commit: list[_Keyed], session: Session) -> None:
-    state, tables = transitions.current(session, match_id), session.contests
-    for series, key, data in commit:
+def _store(state: MatchState, commit: list[_Keyed], session: Session) -> None:
+    match_id, tables = transitions.current(session, state.id).id, session.contests
+    for kind, key, data in commit:
+        series = series_of(kind, len(state.superseded) + 1)
         if tables.add_blob(match_id, series, key, data):
             continue
         if tables.blob_covering(match_id, series, key) != (key, data):
@@ -125,11 +162,8 @@ class _Results:
             return
         starts, book = self._field.teams_in.starts.astype(np.int64), PrizeBook(self._tables)
         scores_of = team_scorer(self._field, self._scorer, self._field.entries)
-        start = 0
-        while start < self._field.entries:
-            # As many whole contests as fit in a group, and at least one that has entries.
-            first, last = starts.searchsorted([start, start + _GROUP_ROWS], "right") - 1
-            stop = int(starts[max(last, first + 1)])
+        for group in whole_groups(starts, _GROUP_ROWS):
+            start, stop = int(starts[group.start]), int(starts[group.stop])
             contests = starts.searchsorted(np.arange(start, stop), "right") - 1
             scores = scores_of(self._field.teams_in.members[start:stop])
             columns = self._rank(start, contests, starts, scores, book)
@@ -138,7 +172,6 @@ class _Results:
                 self.checksum.update(np.stack([part[name] for name in RESULT_COLUMNS], 1, dtype=INT64).data)
                 self.done = start + step.stop
                 yield ROWS, start + step.start, blobs.encode(**part)
-            start = stop
 
     def _rank(
         self, start: int, contests: Ints, starts: Ints, scores: Ints, book: PrizeBook

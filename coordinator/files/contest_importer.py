@@ -52,7 +52,9 @@ class FileImport:
         self._options = options
         self._on_progress = on_progress
 
-    async def teams(self, *, team: str | None, captain: str, vice_captain: str | None, athletes: str) -> int:
+    async def teams(
+        self, *, team: str | None, captain: str, vice_captain: str | None, athletes: str, owner: str | None
+    ) -> int:
         match = await self._api.get_match(self._match)
         rules = new_rules(match.athletes, match.team_size, match.captain_multiplier, match.vice_multiplier)
         vice_names = ("vice_captain", "vice") if vice_captain is None else (vice_captain,)
@@ -68,12 +70,14 @@ class FileImport:
         columns = [
             _id_column("team", team),
             *(Column(pick, match.athletes - 1) for pick in picks),
+            *([] if owner is None else [_id_column("owner", owner)]),
             Column(surplus),
         ]
 
         def as_teams(rows: Ints) -> TeamArrays:
-            numbers = rows[:, 1:].astype(np.uint8)
-            return TeamArrays(rows[:, 0], numbers[:, 2:], numbers[:, 0], numbers[:, 1])
+            numbers = rows[:, 1 : 1 + len(picks)].astype(np.uint8)
+            owner_ids = None if owner is None else rows[:, -1]
+            return TeamArrays(rows[:, 0], numbers[:, 2:], numbers[:, 0], numbers[:, 1], owner_ids)
 
         return await self._run(
             columns,
@@ -86,9 +90,17 @@ class FileImport:
         columns = [_id_column("contest", contest), _id_column("team", team)]
         return await self._run(columns, partial(self._api.enter, self._match))
 
-    async def contests(self, *, contest: str | None, prizes: list[Prize]) -> int:
+    async def contests(
+        self, *, contest: str | None, prizes: list[Prize], capacity: int | None, per_owner: int | None
+    ) -> int:
         await self._api.get_match(self._match)
-        create = partial(self._api.create_contests, self._match, prizes=prizes)
+        create = partial(
+            self._api.create_contests,
+            self._match,
+            prizes=prizes,
+            capacity=capacity,
+            max_entries_per_owner=per_owner,
+        )
         return await self._run([_id_column("contest", contest)], lambda rows: create(rows[:, 0]))
 
     async def _run(

@@ -23,7 +23,7 @@ _ORDINARY_ROW_BYTES = 2**12
 # Unbuffered, Arrow would hold a whole row group, which can be the whole file.
 _STREAMED = {"buffer_size": 2**20, "pre_buffer": False}
 _ADVICE = "if that is right, save it as CSV"
-_ID_ROLES = ("player", "event", "team", "contest")
+_ID_ROLES = ("player", "event", "team", "contest", "owner")
 
 
 def open_parquet(file: BinaryIO, wanted: list[Wanted]) -> Source:

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from coordinator.ledger.dialect import Dialect
+from coordinator.ledger.entrants import EntrantRows
 from coordinator.ledger.records import to_json
-from coordinator.model.match import MatchState, decode_match
+from coordinator.model.match import FORMAT, MatchState, Terms, decode_match
 from shardboard.contests.types import Prize
 
 _PURGE_STEPS = (
@@ -21,13 +22,16 @@ _PURGE_STEPS = (
 )
 # Teams that come one at a time are a blob each, and fetching millions of rows would stall the event loop.
 _BLOBS_PER_READ = 10_000
+_TERMS = ", ".join(Terms._fields)
 _PRIZES = msgspec.json.Decoder(tuple[Prize, ...])
 
 
 class ContestRows:
     def __init__(self, sql: Dialect) -> None:
         self._sql = sql
-        self._given_numbers = f"SELECT CAST(value AS bigint) AS value FROM {sql.given_list}"
+
+    def entrants(self, match_id: int) -> EntrantRows:
+        return EntrantRows(self._sql, match_id)
 
     def now(self) -> float:
         """Unix seconds on the one clock that all coordinators of this ledger share."""
@@ -58,7 +62,7 @@ class ContestRows:
 
     def save_match(self, state: MatchState) -> MatchState:
         """Returns it with the next revision. Saving a deleted match frees its name and its contest ids."""
-        state = msgspec.structs.replace(state, revision=state.revision + 1)
+        state = msgspec.structs.replace(state, revision=state.revision + 1, format=max(state.format, FORMAT))
         name = None if state.deleted else state.name
         self._sql.execute(
             "UPDATE matches SET name = ?, state = ? WHERE id = ?", name, to_json(state), state.id
@@ -72,6 +76,8 @@ class ContestRows:
         """Deletes some rows of a deleted match, and returns whether the match itself is gone now."""
         if not (state := self.match(match_id)) or not state.deleted:
             return True
+        if self.entrants(match_id).purge_some():
+            return False
         for table, key, limit in _PURGE_STEPS:
             some = f"SELECT * FROM (SELECT {key} FROM {table} WHERE match_id = ? LIMIT {limit}) AS doomed"
             if self._sql.execute(
@@ -81,30 +87,41 @@ class ContestRows:
         self._sql.execute("DELETE FROM matches WHERE id = ?", match_id)
         return True
 
-    def add_contests(self, match_id: int, contest_ids: Sequence[int], digest: int) -> int:
+    def add_contests(self, match_id: int, contest_ids: Sequence[int], terms: Terms) -> int:
         """Adds the ids that are unused or belong to a deleted match, and counts them. No id may repeat."""
         return self._sql.execute(
-            f"""INSERT INTO contests SELECT value, ?, ? FROM ({self._given_numbers}) AS listed WHERE true
-                ON CONFLICT (id) DO UPDATE
-                SET match_id = excluded.match_id, prize_table = excluded.prize_table
+            f"""INSERT INTO contests (id, match_id, {_TERMS})
+                SELECT value, ?, ?, CAST(? AS bigint), CAST(? AS bigint)
+                FROM ({self._sql.given_numbers}) AS listed WHERE true
+                ON CONFLICT (id) DO UPDATE SET match_id = excluded.match_id,
+                prize_table = excluded.prize_table, capacity = excluded.capacity,
+                per_owner = excluded.per_owner
                 WHERE contests.match_id IN (SELECT id FROM matches WHERE name IS NULL)""",
             match_id,
-            digest,
+            *terms,
             to_json(contest_ids),
         )
 
     def differing_contest(
-        self, match_id: int, contest_ids: Sequence[int], digest: int
-    ) -> tuple[int, int] | None:
-        """The id and the match of one of these contests that has another match or prize table."""
-        sql = f"""SELECT id, match_id FROM contests
-                  WHERE id IN ({self._given_numbers}) AND (match_id <> ? OR prize_table <> ?) LIMIT 1"""
-        return next(iter(self._sql.rows(sql, to_json(contest_ids), match_id, digest)), None)
+        self, match_id: int, contest_ids: Sequence[int], terms: Terms
+    ) -> tuple[int, int, int] | None:
+        """The id, the match and the prize table of one of these contests that has another match or terms."""
+        sql = f"""SELECT id, match_id, prize_table FROM contests WHERE id IN ({self._sql.given_numbers})
+                  AND (match_id, prize_table, coalesce(capacity, 0), coalesce(per_owner, 0)) <> (?, ?, ?, ?)
+                  LIMIT 1"""
+        given = match_id, terms.prize_table, terms.capacity or 0, terms.per_owner or 0
+        return next(iter(self._sql.rows(sql, to_json(contest_ids), *given)), None)
 
-    def contests_after(self, match_id: int, after: int, limit: int) -> list[tuple[int, int]]:
-        """Each one's id, and the digest of its prize table."""
-        sql = "SELECT id, prize_table FROM contests WHERE match_id = ? AND id > ? ORDER BY id LIMIT ?"
-        return self._sql.rows(sql, match_id, after, limit)
+    def contests_after(self, match_id: int, after: int, limit: int) -> dict[int, Terms]:
+        sql = f"SELECT id, {_TERMS} FROM contests WHERE match_id = ? AND id > ? ORDER BY id LIMIT ?"
+        return {id_: Terms(*terms) for id_, *terms in self._sql.rows(sql, match_id, after, limit)}
+
+    def terms(self, match_id: int, contest_ids: Sequence[int]) -> dict[int, Terms]:
+        """For those of the contests that the match has."""
+        rows = self._sql.json_list(f"{self._sql.json_tuple}(id, {_TERMS})")
+        sql = f"SELECT {rows} FROM contests WHERE id IN ({self._sql.given_numbers}) AND match_id = ?"
+        found = msgspec.json.decode(self._sql.value(sql, to_json(contest_ids), match_id))
+        return {id_: Terms(*terms) for id_, *terms in found}
 
     def add_prize_table(self, match_id: int, digest: int, prizes: tuple[Prize, ...]) -> None:
         sql = "INSERT INTO prize_tables VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
@@ -112,7 +129,7 @@ class ContestRows:
 
     def prize_tables(self, match_id: int, digests: Iterable[int]) -> dict[int, tuple[Prize, ...]]:
         sql = f"""SELECT digest, prizes FROM prize_tables
-                  WHERE match_id = ? AND digest IN ({self._given_numbers})"""
+                  WHERE match_id = ? AND digest IN ({self._sql.given_numbers})"""
         rows = self._sql.rows(sql, match_id, to_json(list(digests)))
         return {digest: _PRIZES.decode(prizes) for digest, prizes in rows}
 
@@ -121,6 +138,13 @@ class ContestRows:
 
     def points(self, match_id: int, version: int) -> bytes | None:
         sql = "SELECT points FROM match_points WHERE match_id = ? AND version = ?"
+        points: bytes | None = self._sql.value(sql, match_id, version)
+        return points
+
+    def points_before(self, match_id: int, version: int) -> bytes | None:
+        sql = (
+            "SELECT points FROM match_points WHERE match_id = ? AND version < ? ORDER BY version DESC LIMIT 1"
+        )
         points: bytes | None = self._sql.value(sql, match_id, version)
         return points
 
@@ -141,3 +165,9 @@ class ContestRows:
                  WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ?
                  ORDER BY first_key LIMIT ?"""
         return [data for (data,) in self._sql.rows(sql, match_id, series, start, stop, _BLOBS_PER_READ)]
+
+    def drop_some_blobs(self, match_id: int, prefix: str, kept_series: str) -> bool:
+        """Deletes from the other series whose names start with `prefix`. Returns whether there were any."""
+        selection = "WHERE match_id = ? AND series >= ? AND series < ? AND series <> ? LIMIT 8"
+        given = match_id, prefix, f"{prefix}~", kept_series
+        return bool(self._sql.delete_first("match_blobs", "match_id, series, first_key", selection, *given))

@@ -103,6 +103,11 @@ class Dialect(ABC):
         """An expression for the Unix time `?` seconds ago, rounded down."""
         return f"CAST(floor({self.now} - ?) AS bigint)"
 
+    @property
+    def given_numbers(self) -> str:
+        """A query for the whole numbers in a parameter that is a JSON array."""
+        return f"SELECT CAST(value AS bigint) AS value FROM {self.given_list}"
+
     def indexed_by(self, index: str) -> str:
         """Follows a table's name, for a planner that has to be told which index to use."""
         return ""

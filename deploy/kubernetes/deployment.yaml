@@ -35,9 +35,12 @@ spec:
             - secretRef: { name: shardboard-stores }
           env:
             - { name: SHARDBOARD_KEYS_FILE, value: /etc/shardboard/keys.json }
+            - { name: SHARDBOARD_CONTEST_DIR, value: /var/cache/shardboard }
+          # Sized for live fantasy matches of 100 million entries in all: see docs/operating/contests.md.
+          # With only boards, request 1Gi of memory, set a limit of 2Gi, and request no storage.
           resources:
-            requests: { cpu: "1", memory: 1Gi }
-            limits: { memory: 2Gi }
+            requests: { cpu: "1", memory: 4Gi, ephemeral-storage: 4Gi }
+            limits: { memory: 6Gi }
           # No probe uses /readyz. With Redis away it would restart every new pod and take the rest out of
           # the Service, though each can still take writes.
           startupProbe:
@@ -62,9 +65,12 @@ spec:
           volumeMounts:
             - { name: keys, mountPath: /etc/shardboard, readOnly: true }
             - { name: scratch, mountPath: /tmp }
+            - { name: contests, mountPath: /var/cache/shardboard }
       volumes:
         - { name: keys, secret: { secretName: shardboard-keys } }
         - { name: scratch, emptyDir: {} }
+        # It outlives a restart of the container. A new pod fills it from the ledger.
+        - { name: contests, emptyDir: {} }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

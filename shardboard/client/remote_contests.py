@@ -18,10 +18,21 @@ from shardboard.wire.rpcs import build_request
 class RemoteContests(RemoteCalls, ContestOperations):
     """Only the packed calls are written out."""
 
-    async def store_contests(self, match: str, contest_ids: Ints, prizes: tuple[Prize, ...]) -> None:
-        bands = [build_request(pb.Prize, **asdict(prize)) for prize in prizes]
+    async def store_contests(
+        self,
+        match: str,
+        contest_ids: Ints,
+        prizes: tuple[Prize, ...],
+        capacity: int | None = None,
+        max_entries_per_owner: int | None = None,
+    ) -> None:
         request = build_request(
-            pb.CreateContestsRequest, match=match, contest_ids=contest_ids.tolist(), prizes=bands
+            pb.CreateContestsRequest,
+            match=match,
+            contest_ids=contest_ids.tolist(),
+            prizes=[build_request(pb.Prize, **asdict(prize)) for prize in prizes],
+            capacity=capacity,
+            max_entries_per_owner=max_entries_per_owner,
         )
         await self._call("CreateContests", request, writes=True)
 
@@ -33,8 +44,10 @@ class RemoteContests(RemoteCalls, ContestOperations):
         request = build_request(pb.EntriesRequest, match=match, packed=entries.tobytes())
         await self._call("Withdraw" if withdraw else "Enter", request, writes=True)
 
-    async def result_rows(self, match: str, limit: int, offset: int) -> Ints:
-        request = build_request(pb.ListResultsRequest, match=match, limit=limit, offset=offset)
+    async def result_rows(self, match: str, limit: int, offset: int, revision: int | None = None) -> Ints:
+        request = build_request(
+            pb.ListResultsRequest, match=match, limit=limit, offset=offset, revision=revision
+        )
         return read_rows((await self._call("ListResults", request)).rows, len(RESULT_COLUMNS))
 
     async def send_part(self, send: Callable[[], Awaitable[None]], *, later_part: bool) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-MatchPhase: TypeAlias = Literal["open", "frozen", "settling", "settled"]
+MatchPhase: TypeAlias = Literal["open", "frozen", "settling", "settled", "cancelled"]
 PointsOutcome: TypeAlias = Literal["accepted", "duplicate", "stale"]
 
 
@@ -21,6 +21,8 @@ class Settlement(Struct, frozen=True, kw_only=True):
     checksum: str
     entries: int
     paid: int
+    revision: int = 1
+    """Counts the settlements of the match. Each one after the first follows a `reopen`."""
 
 
 class Match(Struct, frozen=True, kw_only=True):
@@ -41,6 +43,7 @@ class Match(Struct, frozen=True, kw_only=True):
     """The version that reads get. In version 0 no athlete has points."""
     posted_version: int
     settlement: Settlement | None
+    """None unless the match is settled now."""
 
 
 class Team(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -50,6 +53,8 @@ class Team(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     athletes: Sequence[int]
     captain: int
     vice_captain: int
+    owner_id: int | None = None
+    """Once a team has an owner, it keeps that one."""
 
 
 class TeamColumns(Struct, frozen=True, kw_only=True):
@@ -59,6 +64,8 @@ class TeamColumns(Struct, frozen=True, kw_only=True):
     athletes: "ArrayLike"
     captains: "ArrayLike"
     vice_captains: "ArrayLike"
+    owner_ids: "ArrayLike | None" = None
+    """-1 stands for no owner."""
 
 
 class Prize(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,6 +80,11 @@ class Contest(Struct, frozen=True, kw_only=True):
     contest_id: int
     match: str
     prizes: tuple[Prize, ...]
+    capacity: int | None = None
+    max_entries_per_owner: int | None = None
+    entries: int | None = None
+    """Without those that were disqualified or cancelled. In a very large match it can be unknown."""
+    cancelled: bool = False
 
 
 class PointsReceipt(Struct, frozen=True, kw_only=True):
@@ -80,6 +92,8 @@ class PointsReceipt(Struct, frozen=True, kw_only=True):
 
     outcome: PointsOutcome
     served_version: int
+    zeroed: tuple[int, ...] = ()
+    """The athletes who had points in the version before an accepted one, and now have 0."""
 
 
 class Placing(Struct, frozen=True, gc=False):
@@ -90,6 +104,8 @@ class Placing(Struct, frozen=True, gc=False):
     score: Decimal
     rank: int
     prize: int | None = None
+    projected_prize: int | None = None
+    """What settling on this version would pay. It is None once the match is settled."""
 
 
 class _Versioned(Struct, frozen=True, kw_only=True):
@@ -117,6 +133,7 @@ class TeamRank(_Versioned, frozen=True, kw_only=True):
     total: int
     prize: int | None
     neighbours: tuple[Placing, ...]
+    projected_prize: int | None = None
 
 
 class ContestRank(Struct, frozen=True, gc=False):
@@ -124,6 +141,7 @@ class ContestRank(Struct, frozen=True, gc=False):
     rank: int
     total: int
     prize: int | None = None
+    projected_prize: int | None = None
 
 
 class TeamContests(_Versioned, frozen=True, kw_only=True):
@@ -133,3 +151,54 @@ class TeamContests(_Versioned, frozen=True, kw_only=True):
     score: Decimal
     contests: tuple[ContestRank, ...]
     next_cursor: str | None
+
+
+class OwnerEntry(Struct, frozen=True, gc=False):
+    team_id: int
+    score: Decimal
+    contest_id: int
+    rank: int
+    total: int
+    prize: int | None = None
+    projected_prize: int | None = None
+
+
+class OwnerStandings(_Versioned, frozen=True, kw_only=True):
+    """Where each of an owner's entries stands, by team id and then contest id."""
+
+    owner_id: int
+    entries: tuple[OwnerEntry, ...]
+    next_cursor: str | None
+
+
+class Refund(Struct, frozen=True, gc=False):
+    """An entry of a cancelled contest or match."""
+
+    contest_id: int
+    team_id: int
+    owner_id: int | None
+
+
+class Refunds(Struct, frozen=True, kw_only=True):
+    """Part of a list of `total` entries, which a later cancellation only adds to at the end."""
+
+    entries: tuple[Refund, ...]
+    total: int
+
+
+class PrizeChange(Struct, frozen=True, gc=False):
+    """An entry whose prize differs from that in the revision before."""
+
+    contest_id: int
+    team_id: int
+    owner_id: int | None
+    previous_prize: int
+    prize: int
+
+
+class PrizeChanges(Struct, frozen=True, kw_only=True):
+    """Part of a revision's `total` changes, by contest id and then team id."""
+
+    revision: int
+    entries: tuple[PrizeChange, ...]
+    total: int

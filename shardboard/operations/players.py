@@ -12,13 +12,13 @@ from shardboard.types import Board, Bounds, Number, Profile
 
 DONE = Envelope("Done", description="The ledger has the change.")
 _PROFILES = Envelope("Profiles", "profiles", "By player id. Players who have none are left out.")
-_CHANGED = Envelope("Changed", "changed", "False if there was nothing to do.")
+CHANGED = Envelope("Changed", "changed", "False if there was nothing to do.")
 
 Reason: TypeAlias = Annotated[str, about("Kept with the action.")]
 
 
 def _action_route(action: str, body_name: str = "ReasonBody") -> Route:
-    return Route("POST", f"{PLAYER}/{action}", body_name, _CHANGED, null_is_default=True)
+    return Route("POST", f"{PLAYER}/{action}", body_name, CHANGED, null_is_default=True)
 
 
 class ProfileOperations(ABC):

@@ -39,7 +39,7 @@ class Match(_message.Message):
     SETTLEMENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     state: _builtins.str
-    """open, frozen, settling or settled."""
+    """open, frozen, settling, settled or cancelled."""
     athletes: _builtins.int
     """Athletes are numbered from 0."""
     team_size: _builtins.int
@@ -56,7 +56,9 @@ class Match(_message.Message):
     @_builtins.property
     def deadline(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
-    def settlement(self) -> Global___Settlement: ...
+    def settlement(self) -> Global___Settlement:
+        """Unset unless the match is settled now."""
+
     def __init__(
         self,
         *,
@@ -97,12 +99,15 @@ class Settlement(_message.Message):
     CHECKSUM_FIELD_NUMBER: _builtins.int
     ENTRIES_FIELD_NUMBER: _builtins.int
     PAID_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     checksum: _builtins.str
     """SHA-256 in hex of all the rows of ListResults."""
     entries: _builtins.int
     paid: _builtins.int
     """The sum of the prizes won."""
+    revision: _builtins.int
+    """From 1. Each one after the first follows a ReopenMatch."""
     def __init__(
         self,
         *,
@@ -110,10 +115,11 @@ class Settlement(_message.Message):
         checksum: _builtins.str = ...,
         entries: _builtins.int = ...,
         paid: _builtins.int = ...,
+        revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "entries", b"entries", "paid", b"paid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "entries", b"entries", "paid", b"paid", "revision", b"revision", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -153,8 +159,17 @@ class Contest(_message.Message):
     CONTEST_ID_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
     PRIZES_FIELD_NUMBER: _builtins.int
+    CAPACITY_FIELD_NUMBER: _builtins.int
+    MAX_ENTRIES_PER_OWNER_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
     contest_id: _builtins.int
     match: _builtins.str
+    capacity: _builtins.int
+    max_entries_per_owner: _builtins.int
+    entries: _builtins.int
+    """Without those that were disqualified or cancelled. In a very large match it can be unknown."""
+    cancelled: _builtins.bool
     @_builtins.property
     def prizes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Prize]: ...
     def __init__(
@@ -163,12 +178,27 @@ class Contest(_message.Message):
         contest_id: _builtins.int = ...,
         match: _builtins.str = ...,
         prizes: _abc.Iterable[Global___Prize] | None = ...,
+        capacity: _builtins.int | None = ...,
+        max_entries_per_owner: _builtins.int | None = ...,
+        entries: _builtins.int | None = ...,
+        cancelled: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capacity", b"_capacity", "_entries", b"_entries", "_max_entries_per_owner", b"_max_entries_per_owner", "capacity", b"capacity", "entries", b"entries", "max_entries_per_owner", b"max_entries_per_owner"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_id", b"contest_id", "match", b"match", "prizes", b"prizes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capacity", b"_capacity", "_entries", b"_entries", "_max_entries_per_owner", b"_max_entries_per_owner", "cancelled", b"cancelled", "capacity", b"capacity", "contest_id", b"contest_id", "entries", b"entries", "match", b"match", "max_entries_per_owner", b"max_entries_per_owner", "prizes", b"prizes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__capacity: _TypeAlias = _typing.Literal["capacity"]  # noqa: Y015
+    _WhichOneofArgType__capacity: _TypeAlias = _typing.Literal["_capacity", b"_capacity"]  # noqa: Y015
+    _WhichOneofReturnType__entries: _TypeAlias = _typing.Literal["entries"]  # noqa: Y015
+    _WhichOneofArgType__entries: _TypeAlias = _typing.Literal["_entries", b"_entries"]  # noqa: Y015
+    _WhichOneofReturnType__max_entries_per_owner: _TypeAlias = _typing.Literal["max_entries_per_owner"]  # noqa: Y015
+    _WhichOneofArgType__max_entries_per_owner: _TypeAlias = _typing.Literal["_max_entries_per_owner", b"_max_entries_per_owner"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__capacity) -> _WhichOneofReturnType__capacity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__entries) -> _WhichOneofReturnType__entries | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_entries_per_owner) -> _WhichOneofReturnType__max_entries_per_owner | None: ...
 
 Global___Contest: _TypeAlias = Contest  # noqa: Y015
 
@@ -180,9 +210,12 @@ class Team(_message.Message):
     ATHLETES_FIELD_NUMBER: _builtins.int
     CAPTAIN_FIELD_NUMBER: _builtins.int
     VICE_CAPTAIN_FIELD_NUMBER: _builtins.int
+    OWNER_ID_FIELD_NUMBER: _builtins.int
     team_id: _builtins.int
     captain: _builtins.int
     vice_captain: _builtins.int
+    owner_id: _builtins.int
+    """Once a team has an owner, it keeps that one."""
     @_builtins.property
     def athletes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Includes the captain and the vice-captain."""
@@ -194,12 +227,15 @@ class Team(_message.Message):
         athletes: _abc.Iterable[_builtins.int] | None = ...,
         captain: _builtins.int = ...,
         vice_captain: _builtins.int = ...,
+        owner_id: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id", "owner_id", b"owner_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["athletes", b"athletes", "captain", b"captain", "team_id", b"team_id", "vice_captain", b"vice_captain"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id", "athletes", b"athletes", "captain", b"captain", "owner_id", b"owner_id", "team_id", b"team_id", "vice_captain", b"vice_captain"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__owner_id: _TypeAlias = _typing.Literal["owner_id"]  # noqa: Y015
+    _WhichOneofArgType__owner_id: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__owner_id) -> _WhichOneofReturnType__owner_id | None: ...
 
 Global___Team: _TypeAlias = Team  # noqa: Y015
 
@@ -213,6 +249,7 @@ class PackedTeams(_message.Message):
     ATHLETES_FIELD_NUMBER: _builtins.int
     CAPTAINS_FIELD_NUMBER: _builtins.int
     VICE_CAPTAINS_FIELD_NUMBER: _builtins.int
+    OWNER_IDS_FIELD_NUMBER: _builtins.int
     team_ids: _builtins.bytes
     """Little-endian int64."""
     athletes: _builtins.bytes
@@ -220,6 +257,8 @@ class PackedTeams(_message.Message):
     captains: _builtins.bytes
     """A byte for each team."""
     vice_captains: _builtins.bytes
+    owner_ids: _builtins.bytes
+    """Empty, or a little-endian int64 for each team, which is -1 for no owner."""
     def __init__(
         self,
         *,
@@ -227,10 +266,11 @@ class PackedTeams(_message.Message):
         athletes: _builtins.bytes = ...,
         captains: _builtins.bytes = ...,
         vice_captains: _builtins.bytes = ...,
+        owner_ids: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["athletes", b"athletes", "captains", b"captains", "team_ids", b"team_ids", "vice_captains", b"vice_captains"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["athletes", b"athletes", "captains", b"captains", "owner_ids", b"owner_ids", "team_ids", b"team_ids", "vice_captains", b"vice_captains"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -269,12 +309,15 @@ class Placing(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     RANK_FIELD_NUMBER: _builtins.int
     PRIZE_FIELD_NUMBER: _builtins.int
+    PROJECTED_PRIZE_FIELD_NUMBER: _builtins.int
     contest_id: _builtins.int
     team_id: _builtins.int
     score: _builtins.str
     rank: _builtins.int
     prize: _builtins.int
     """Set once the match is settled."""
+    projected_prize: _builtins.int
+    """Set until then: what settling on this version would pay."""
     def __init__(
         self,
         *,
@@ -283,14 +326,20 @@ class Placing(_message.Message):
         score: _builtins.str = ...,
         rank: _builtins.int = ...,
         prize: _builtins.int | None = ...,
+        projected_prize: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "prize", b"prize"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "prize", b"prize", "projected_prize", b"projected_prize"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "contest_id", b"contest_id", "prize", b"prize", "rank", b"rank", "score", b"score", "team_id", b"team_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "contest_id", b"contest_id", "prize", b"prize", "projected_prize", b"projected_prize", "rank", b"rank", "score", b"score", "team_id", b"team_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
     _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    _WhichOneofReturnType__projected_prize: _TypeAlias = _typing.Literal["projected_prize"]  # noqa: Y015
+    _WhichOneofArgType__projected_prize: _TypeAlias = _typing.Literal["_projected_prize", b"_projected_prize"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__projected_prize) -> _WhichOneofReturnType__projected_prize | None: ...
 
 Global___Placing: _TypeAlias = Placing  # noqa: Y015
 
@@ -351,6 +400,7 @@ class TeamRank(_message.Message):
     TOTAL_FIELD_NUMBER: _builtins.int
     PRIZE_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    PROJECTED_PRIZE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     final: _builtins.bool
     contest_id: _builtins.int
@@ -359,6 +409,7 @@ class TeamRank(_message.Message):
     rank: _builtins.int
     total: _builtins.int
     prize: _builtins.int
+    projected_prize: _builtins.int
     @_builtins.property
     def neighbours(self) -> _containers.RepeatedCompositeFieldContainer[Global___Placing]: ...
     def __init__(
@@ -373,14 +424,20 @@ class TeamRank(_message.Message):
         total: _builtins.int = ...,
         prize: _builtins.int | None = ...,
         neighbours: _abc.Iterable[Global___Placing] | None = ...,
+        projected_prize: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "prize", b"prize"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "prize", b"prize", "projected_prize", b"projected_prize"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "contest_id", b"contest_id", "final", b"final", "neighbours", b"neighbours", "prize", b"prize", "rank", b"rank", "score", b"score", "team_id", b"team_id", "total", b"total", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "contest_id", b"contest_id", "final", b"final", "neighbours", b"neighbours", "prize", b"prize", "projected_prize", b"projected_prize", "rank", b"rank", "score", b"score", "team_id", b"team_id", "total", b"total", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
     _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    _WhichOneofReturnType__projected_prize: _TypeAlias = _typing.Literal["projected_prize"]  # noqa: Y015
+    _WhichOneofArgType__projected_prize: _TypeAlias = _typing.Literal["_projected_prize", b"_projected_prize"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__projected_prize) -> _WhichOneofReturnType__projected_prize | None: ...
 
 Global___TeamRank: _TypeAlias = TeamRank  # noqa: Y015
 
@@ -392,10 +449,12 @@ class ContestRank(_message.Message):
     RANK_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     PRIZE_FIELD_NUMBER: _builtins.int
+    PROJECTED_PRIZE_FIELD_NUMBER: _builtins.int
     contest_id: _builtins.int
     rank: _builtins.int
     total: _builtins.int
     prize: _builtins.int
+    projected_prize: _builtins.int
     def __init__(
         self,
         *,
@@ -403,14 +462,20 @@ class ContestRank(_message.Message):
         rank: _builtins.int = ...,
         total: _builtins.int = ...,
         prize: _builtins.int | None = ...,
+        projected_prize: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "prize", b"prize"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "prize", b"prize", "projected_prize", b"projected_prize"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "contest_id", b"contest_id", "prize", b"prize", "rank", b"rank", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "contest_id", b"contest_id", "prize", b"prize", "projected_prize", b"projected_prize", "rank", b"rank", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
     _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    _WhichOneofReturnType__projected_prize: _TypeAlias = _typing.Literal["projected_prize"]  # noqa: Y015
+    _WhichOneofArgType__projected_prize: _TypeAlias = _typing.Literal["_projected_prize", b"_projected_prize"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__projected_prize) -> _WhichOneofReturnType__projected_prize | None: ...
 
 Global___ContestRank: _TypeAlias = ContestRank  # noqa: Y015
 
@@ -456,24 +521,228 @@ class TeamContests(_message.Message):
 Global___TeamContests: _TypeAlias = TeamContests  # noqa: Y015
 
 @_typing.final
+class OwnerEntry(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    PRIZE_FIELD_NUMBER: _builtins.int
+    PROJECTED_PRIZE_FIELD_NUMBER: _builtins.int
+    team_id: _builtins.int
+    score: _builtins.str
+    contest_id: _builtins.int
+    rank: _builtins.int
+    total: _builtins.int
+    prize: _builtins.int
+    projected_prize: _builtins.int
+    def __init__(
+        self,
+        *,
+        team_id: _builtins.int = ...,
+        score: _builtins.str = ...,
+        contest_id: _builtins.int = ...,
+        rank: _builtins.int = ...,
+        total: _builtins.int = ...,
+        prize: _builtins.int | None = ...,
+        projected_prize: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "prize", b"prize", "projected_prize", b"projected_prize"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_prize", b"_prize", "_projected_prize", b"_projected_prize", "contest_id", b"contest_id", "prize", b"prize", "projected_prize", b"projected_prize", "rank", b"rank", "score", b"score", "team_id", b"team_id", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__prize: _TypeAlias = _typing.Literal["prize"]  # noqa: Y015
+    _WhichOneofArgType__prize: _TypeAlias = _typing.Literal["_prize", b"_prize"]  # noqa: Y015
+    _WhichOneofReturnType__projected_prize: _TypeAlias = _typing.Literal["projected_prize"]  # noqa: Y015
+    _WhichOneofArgType__projected_prize: _TypeAlias = _typing.Literal["_projected_prize", b"_projected_prize"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prize) -> _WhichOneofReturnType__prize | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__projected_prize) -> _WhichOneofReturnType__projected_prize | None: ...
+
+Global___OwnerEntry: _TypeAlias = OwnerEntry  # noqa: Y015
+
+@_typing.final
+class OwnerStandings(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    FINAL_FIELD_NUMBER: _builtins.int
+    OWNER_ID_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    final: _builtins.bool
+    owner_id: _builtins.int
+    next_cursor: _builtins.str
+    """Set if the owner may have more."""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___OwnerEntry]:
+        """By team id and then contest id."""
+
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        final: _builtins.bool = ...,
+        owner_id: _builtins.int = ...,
+        entries: _abc.Iterable[Global___OwnerEntry] | None = ...,
+        next_cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "next_cursor", b"next_cursor"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor", "entries", b"entries", "final", b"final", "next_cursor", b"next_cursor", "owner_id", b"owner_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__next_cursor: _TypeAlias = _typing.Literal["next_cursor"]  # noqa: Y015
+    _WhichOneofArgType__next_cursor: _TypeAlias = _typing.Literal["_next_cursor", b"_next_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__next_cursor) -> _WhichOneofReturnType__next_cursor | None: ...
+
+Global___OwnerStandings: _TypeAlias = OwnerStandings  # noqa: Y015
+
+@_typing.final
+class Refund(_message.Message):
+    """An entry of a cancelled contest or match."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    OWNER_ID_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    owner_id: _builtins.int
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+        owner_id: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id", "owner_id", b"owner_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id", "contest_id", b"contest_id", "owner_id", b"owner_id", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__owner_id: _TypeAlias = _typing.Literal["owner_id"]  # noqa: Y015
+    _WhichOneofArgType__owner_id: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__owner_id) -> _WhichOneofReturnType__owner_id | None: ...
+
+Global___Refund: _TypeAlias = Refund  # noqa: Y015
+
+@_typing.final
+class Refunds(_message.Message):
+    """Part of a list of `total` entries, which a later cancellation only adds to at the end."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    total: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Refund]: ...
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___Refund] | None = ...,
+        total: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Refunds: _TypeAlias = Refunds  # noqa: Y015
+
+@_typing.final
+class PrizeChange(_message.Message):
+    """An entry whose prize differs from that in the revision before."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    OWNER_ID_FIELD_NUMBER: _builtins.int
+    PREVIOUS_PRIZE_FIELD_NUMBER: _builtins.int
+    PRIZE_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    owner_id: _builtins.int
+    previous_prize: _builtins.int
+    prize: _builtins.int
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+        owner_id: _builtins.int | None = ...,
+        previous_prize: _builtins.int = ...,
+        prize: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id", "owner_id", b"owner_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id", "contest_id", b"contest_id", "owner_id", b"owner_id", "previous_prize", b"previous_prize", "prize", b"prize", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__owner_id: _TypeAlias = _typing.Literal["owner_id"]  # noqa: Y015
+    _WhichOneofArgType__owner_id: _TypeAlias = _typing.Literal["_owner_id", b"_owner_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__owner_id) -> _WhichOneofReturnType__owner_id | None: ...
+
+Global___PrizeChange: _TypeAlias = PrizeChange  # noqa: Y015
+
+@_typing.final
+class PrizeChanges(_message.Message):
+    """Part of a revision's `total` changes, by contest id and then team id."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    total: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___PrizeChange]: ...
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        entries: _abc.Iterable[Global___PrizeChange] | None = ...,
+        total: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "revision", b"revision", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrizeChanges: _TypeAlias = PrizeChanges  # noqa: Y015
+
+@_typing.final
 class PointsReceipt(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     OUTCOME_FIELD_NUMBER: _builtins.int
     SERVED_VERSION_FIELD_NUMBER: _builtins.int
+    ZEROED_FIELD_NUMBER: _builtins.int
     outcome: _builtins.str
     """accepted, duplicate, or stale if a newer version was there first."""
     served_version: _builtins.int
     """The version that reads get now."""
+    @_builtins.property
+    def zeroed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The athletes who had points in the version before an accepted one, and now have 0."""
+
     def __init__(
         self,
         *,
         outcome: _builtins.str = ...,
         served_version: _builtins.int = ...,
+        zeroed: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "served_version", b"served_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "served_version", b"served_version", "zeroed", b"zeroed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -636,7 +905,13 @@ class CreateContestsRequest(_message.Message):
     MATCH_FIELD_NUMBER: _builtins.int
     CONTEST_IDS_FIELD_NUMBER: _builtins.int
     PRIZES_FIELD_NUMBER: _builtins.int
+    CAPACITY_FIELD_NUMBER: _builtins.int
+    MAX_ENTRIES_PER_OWNER_FIELD_NUMBER: _builtins.int
     match: _builtins.str
+    capacity: _builtins.int
+    """The most entries that each contest takes."""
+    max_entries_per_owner: _builtins.int
+    """If it is set, a team needs an owner to enter."""
     @_builtins.property
     def contest_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -647,12 +922,21 @@ class CreateContestsRequest(_message.Message):
         match: _builtins.str = ...,
         contest_ids: _abc.Iterable[_builtins.int] | None = ...,
         prizes: _abc.Iterable[Global___Prize] | None = ...,
+        capacity: _builtins.int | None = ...,
+        max_entries_per_owner: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capacity", b"_capacity", "_max_entries_per_owner", b"_max_entries_per_owner", "capacity", b"capacity", "max_entries_per_owner", b"max_entries_per_owner"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_ids", b"contest_ids", "match", b"match", "prizes", b"prizes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capacity", b"_capacity", "_max_entries_per_owner", b"_max_entries_per_owner", "capacity", b"capacity", "contest_ids", b"contest_ids", "match", b"match", "max_entries_per_owner", b"max_entries_per_owner", "prizes", b"prizes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__capacity: _TypeAlias = _typing.Literal["capacity"]  # noqa: Y015
+    _WhichOneofArgType__capacity: _TypeAlias = _typing.Literal["_capacity", b"_capacity"]  # noqa: Y015
+    _WhichOneofReturnType__max_entries_per_owner: _TypeAlias = _typing.Literal["max_entries_per_owner"]  # noqa: Y015
+    _WhichOneofArgType__max_entries_per_owner: _TypeAlias = _typing.Literal["_max_entries_per_owner", b"_max_entries_per_owner"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__capacity) -> _WhichOneofReturnType__capacity | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_entries_per_owner) -> _WhichOneofReturnType__max_entries_per_owner | None: ...
 
 Global___CreateContestsRequest: _TypeAlias = CreateContestsRequest  # noqa: Y015
 
@@ -814,6 +1098,34 @@ class FreezeMatchResponse(_message.Message):
 Global___FreezeMatchResponse: _TypeAlias = FreezeMatchResponse  # noqa: Y015
 
 @_typing.final
+class UnfreezeMatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    reason: _builtins.str
+    @_builtins.property
+    def deadline(self) -> _timestamp_pb2.Timestamp:
+        """If unset, the old deadline stays, unless it has passed."""
+
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        deadline: _timestamp_pb2.Timestamp | None = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "match", b"match", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnfreezeMatchRequest: _TypeAlias = UnfreezeMatchRequest  # noqa: Y015
+
+@_typing.final
 class PostPointsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -847,6 +1159,61 @@ class PostPointsRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__wait) -> _WhichOneofReturnType__wait | None: ...
 
 Global___PostPointsRequest: _TypeAlias = PostPointsRequest  # noqa: Y015
+
+@_typing.final
+class UpdatePointsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PointsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    version: _builtins.int
+    """FAILED_PRECONDITION if a higher one was there first."""
+    wait: _builtins.bool
+    """As in PostPointsRequest."""
+    @_builtins.property
+    def points(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """The new totals, by athlete."""
+
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        version: _builtins.int = ...,
+        points: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
+        wait: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_wait", b"_wait", "wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_wait", b"_wait", "match", b"match", "points", b"points", "version", b"version", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__wait: _TypeAlias = _typing.Literal["wait"]  # noqa: Y015
+    _WhichOneofArgType__wait: _TypeAlias = _typing.Literal["_wait", b"_wait"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__wait) -> _WhichOneofReturnType__wait | None: ...
+
+Global___UpdatePointsRequest: _TypeAlias = UpdatePointsRequest  # noqa: Y015
 
 @_typing.final
 class GetContestLeaderboardRequest(_message.Message):
@@ -998,6 +1365,176 @@ class GetTeamResponse(_message.Message):
 Global___GetTeamResponse: _TypeAlias = GetTeamResponse  # noqa: Y015
 
 @_typing.final
+class GetOwnerRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    OWNER_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    owner_id: _builtins.int
+    limit: _builtins.int
+    """100 if unset."""
+    cursor: _builtins.str
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        owner_id: _builtins.int = ...,
+        limit: _builtins.int | None = ...,
+        cursor: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_limit", b"_limit", "cursor", b"cursor", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cursor", b"_cursor", "_limit", b"_limit", "cursor", b"cursor", "limit", b"limit", "match", b"match", "owner_id", b"owner_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cursor: _TypeAlias = _typing.Literal["cursor"]  # noqa: Y015
+    _WhichOneofArgType__cursor: _TypeAlias = _typing.Literal["_cursor", b"_cursor"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cursor) -> _WhichOneofReturnType__cursor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___GetOwnerRequest: _TypeAlias = GetOwnerRequest  # noqa: Y015
+
+@_typing.final
+class DisqualifyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    TEAM_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    contest_id: _builtins.int
+    team_id: _builtins.int
+    reason: _builtins.str
+    """It must not be empty."""
+    def __init__(
+        self,
+        *,
+        contest_id: _builtins.int = ...,
+        team_id: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_id", b"contest_id", "reason", b"reason", "team_id", b"team_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DisqualifyRequest: _TypeAlias = DisqualifyRequest  # noqa: Y015
+
+@_typing.final
+class CancelContestsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    CONTEST_IDS_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    reason: _builtins.str
+    @_builtins.property
+    def contest_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """At most 10,000."""
+
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        contest_ids: _abc.Iterable[_builtins.int] | None = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contest_ids", b"contest_ids", "match", b"match", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelContestsRequest: _TypeAlias = CancelContestsRequest  # noqa: Y015
+
+@_typing.final
+class RulingResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGED_FIELD_NUMBER: _builtins.int
+    changed: _builtins.bool
+    """False if there was nothing to do."""
+    def __init__(
+        self,
+        *,
+        changed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed", b"changed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RulingResponse: _TypeAlias = RulingResponse  # noqa: Y015
+
+@_typing.final
+class MatchRulingRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MatchRulingRequest: _TypeAlias = MatchRulingRequest  # noqa: Y015
+
+@_typing.final
+class ListRefundsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    CONTEST_ID_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    limit: _builtins.int
+    """1,000 if unset."""
+    offset: _builtins.int
+    """How many entries to skip."""
+    contest_id: _builtins.int
+    """Only the entries of this contest."""
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        limit: _builtins.int | None = ...,
+        offset: _builtins.int = ...,
+        contest_id: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_contest_id", b"_contest_id", "_limit", b"_limit", "contest_id", b"contest_id", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_contest_id", b"_contest_id", "_limit", b"_limit", "contest_id", b"contest_id", "limit", b"limit", "match", b"match", "offset", b"offset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__contest_id: _TypeAlias = _typing.Literal["contest_id"]  # noqa: Y015
+    _WhichOneofArgType__contest_id: _TypeAlias = _typing.Literal["_contest_id", b"_contest_id"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__contest_id) -> _WhichOneofReturnType__contest_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___ListRefundsRequest: _TypeAlias = ListRefundsRequest  # noqa: Y015
+
+@_typing.final
 class SettleMatchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1055,25 +1592,34 @@ class ListResultsRequest(_message.Message):
     MATCH_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     match: _builtins.str
     offset: _builtins.int
     """How many rows to skip."""
     limit: _builtins.int
     """1,000 if unset."""
+    revision: _builtins.int
+    """The current one if unset."""
     def __init__(
         self,
         *,
         match: _builtins.str = ...,
         offset: _builtins.int = ...,
         limit: _builtins.int | None = ...,
+        revision: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "_revision", b"_revision", "limit", b"limit", "revision", b"revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit", "match", b"match", "offset", b"offset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "_revision", b"_revision", "limit", b"limit", "match", b"match", "offset", b"offset", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
+    _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
 
 Global___ListResultsRequest: _TypeAlias = ListResultsRequest  # noqa: Y015
 
@@ -1096,3 +1642,103 @@ class ListResultsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListResultsResponse: _TypeAlias = ListResultsResponse  # noqa: Y015
+
+@_typing.final
+class ListMatchSettlementsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SETTLEMENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def settlements(self) -> _containers.RepeatedCompositeFieldContainer[Global___Settlement]: ...
+    def __init__(
+        self,
+        *,
+        settlements: _abc.Iterable[Global___Settlement] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["settlements", b"settlements"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListMatchSettlementsResponse: _TypeAlias = ListMatchSettlementsResponse  # noqa: Y015
+
+@_typing.final
+class ListPrizeChangesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    limit: _builtins.int
+    """1,000 if unset."""
+    offset: _builtins.int
+    """How many entries to skip."""
+    revision: _builtins.int
+    """The current one if unset."""
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        limit: _builtins.int | None = ...,
+        offset: _builtins.int = ...,
+        revision: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "_revision", b"_revision", "limit", b"limit", "revision", b"revision"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "_revision", b"_revision", "limit", b"limit", "match", b"match", "offset", b"offset", "revision", b"revision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
+    _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
+
+Global___ListPrizeChangesRequest: _TypeAlias = ListPrizeChangesRequest  # noqa: Y015
+
+@_typing.final
+class ListMatchActionsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    match: _builtins.str
+    action: _builtins.str
+    """Only those of this kind, such as "disqualify"."""
+    before: _builtins.int
+    """Only those with a lower number."""
+    limit: _builtins.int
+    """100 if unset. A reply of 2,000 always fits in 4 MiB."""
+    def __init__(
+        self,
+        *,
+        match: _builtins.str = ...,
+        action: _builtins.str | None = ...,
+        before: _builtins.int | None = ...,
+        limit: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_before", b"_before", "_limit", b"_limit", "action", b"action", "before", b"before", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_action", b"_action", "_before", b"_before", "_limit", b"_limit", "action", b"action", "before", b"before", "limit", b"limit", "match", b"match"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__action: _TypeAlias = _typing.Literal["action"]  # noqa: Y015
+    _WhichOneofArgType__action: _TypeAlias = _typing.Literal["_action", b"_action"]  # noqa: Y015
+    _WhichOneofReturnType__before: _TypeAlias = _typing.Literal["before"]  # noqa: Y015
+    _WhichOneofArgType__before: _TypeAlias = _typing.Literal["_before", b"_before"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__action) -> _WhichOneofReturnType__action | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__before) -> _WhichOneofReturnType__before | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___ListMatchActionsRequest: _TypeAlias = ListMatchActionsRequest  # noqa: Y015

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from shardboard.v1 import contests_pb2 as shardboard_dot_v1_dot_contests__pb2
+from shardboard.v1 import players_pb2 as shardboard_dot_v1_dot_players__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -28,9 +29,11 @@ if _version_not_supported:
 class ContestsStub:
     """Fantasy matches and their contests.
 
-    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Team, contest and owner ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    A `reason` is up to 1,024 bytes, and is kept with the action.
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    Teams with owners, and the entries of a match that has a contest with a limit, are stored 10,000 at a time.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
 
     Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
@@ -104,9 +107,19 @@ class ContestsStub:
                 request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_contests__pb2.FreezeMatchResponse.FromString,
                 _registered_method=True)
+        self.UnfreezeMatch = channel.unary_unary(
+                '/shardboard.v1.Contests/UnfreezeMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.UnfreezeMatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
         self.PostPoints = channel.unary_unary(
                 '/shardboard.v1.Contests/PostPoints',
                 request_serializer=shardboard_dot_v1_dot_contests__pb2.PostPointsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.PointsReceipt.FromString,
+                _registered_method=True)
+        self.UpdatePoints = channel.unary_unary(
+                '/shardboard.v1.Contests/UpdatePoints',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.UpdatePointsRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_contests__pb2.PointsReceipt.FromString,
                 _registered_method=True)
         self.GetContestLeaderboard = channel.unary_unary(
@@ -124,6 +137,31 @@ class ContestsStub:
                 request_serializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_contests__pb2.GetTeamResponse.FromString,
                 _registered_method=True)
+        self.GetOwner = channel.unary_unary(
+                '/shardboard.v1.Contests/GetOwner',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.GetOwnerRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.OwnerStandings.FromString,
+                _registered_method=True)
+        self.Disqualify = channel.unary_unary(
+                '/shardboard.v1.Contests/Disqualify',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.DisqualifyRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.RulingResponse.FromString,
+                _registered_method=True)
+        self.CancelContests = channel.unary_unary(
+                '/shardboard.v1.Contests/CancelContests',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.CancelContestsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.RulingResponse.FromString,
+                _registered_method=True)
+        self.CancelMatch = channel.unary_unary(
+                '/shardboard.v1.Contests/CancelMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRulingRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
+        self.ListRefunds = channel.unary_unary(
+                '/shardboard.v1.Contests/ListRefunds',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.ListRefundsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Refunds.FromString,
+                _registered_method=True)
         self.SettleMatch = channel.unary_stream(
                 '/shardboard.v1.Contests/SettleMatch',
                 request_serializer=shardboard_dot_v1_dot_contests__pb2.SettleMatchRequest.SerializeToString,
@@ -134,14 +172,36 @@ class ContestsStub:
                 request_serializer=shardboard_dot_v1_dot_contests__pb2.ListResultsRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_contests__pb2.ListResultsResponse.FromString,
                 _registered_method=True)
+        self.ReopenMatch = channel.unary_unary(
+                '/shardboard.v1.Contests/ReopenMatch',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRulingRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+                _registered_method=True)
+        self.ListMatchSettlements = channel.unary_unary(
+                '/shardboard.v1.Contests/ListMatchSettlements',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.ListMatchSettlementsResponse.FromString,
+                _registered_method=True)
+        self.ListPrizeChanges = channel.unary_unary(
+                '/shardboard.v1.Contests/ListPrizeChanges',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.ListPrizeChangesRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_contests__pb2.PrizeChanges.FromString,
+                _registered_method=True)
+        self.ListMatchActions = channel.unary_unary(
+                '/shardboard.v1.Contests/ListMatchActions',
+                request_serializer=shardboard_dot_v1_dot_contests__pb2.ListMatchActionsRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_players__pb2.ListActionsResponse.FromString,
+                _registered_method=True)
 
 
 class ContestsServicer:
     """Fantasy matches and their contests.
 
-    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Team, contest and owner ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    A `reason` is up to 1,024 bytes, and is kept with the action.
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    Teams with owners, and the entries of a match that has a contest with a limit, are stored 10,000 at a time.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
 
     Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
@@ -185,14 +245,14 @@ class ContestsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CreateContests(self, request, context):
-        """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes.
+        """Creates contests that share their prizes and limits. ALREADY_EXISTS if one has another match, prizes or limits.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetContest(self, request, context):
-        """A contest's match and prizes.
+        """A contest's match, prizes, limits and count of entries.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -213,7 +273,7 @@ class ContestsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Enter(self, request, context):
-        """Enters teams in contests. NOT_FOUND if the match lacks one of either.
+        """Enters teams in contests. NOT_FOUND if the match lacks one of either, FAILED_PRECONDITION past a limit.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -233,8 +293,22 @@ class ContestsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UnfreezeMatch(self, request, context):
+        """Opens a frozen match that has no points yet.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PostPoints(self, request, context):
         """Stores a version of every athlete's total points.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdatePoints(self, request, context):
+        """Stores a version with new totals for some athletes. The others keep their points.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -261,6 +335,41 @@ class ContestsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetOwner(self, request, context):
+        """The standing of each entry of an owner's teams, all in one version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Disqualify(self, request, context):
+        """Takes an entry out of a frozen match, for good.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelContests(self, request, context):
+        """Ends contests with no prizes, for good.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelMatch(self, request, context):
+        """Ends a match that is not settled with no prizes, for good.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRefunds(self, request, context):
+        """The entries of a match's cancelled contests, in the order of their cancellation.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SettleMatch(self, request, context):
         """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`.
         """
@@ -270,6 +379,34 @@ class ContestsServicer:
 
     def ListResults(self, request, context):
         """The final rows of all contests, by contest, rank and team.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReopenMatch(self, request, context):
+        """Makes a settled match frozen again, to be corrected and settled as the next revision.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMatchSettlements(self, request, context):
+        """Every revision of a match's settlement, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPrizeChanges(self, request, context):
+        """The entries whose prize a revision changed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMatchActions(self, request, context):
+        """What has been done to a match, newest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -338,9 +475,19 @@ def add_ContestsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_contests__pb2.FreezeMatchResponse.SerializeToString,
             ),
+            'UnfreezeMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnfreezeMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.UnfreezeMatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
             'PostPoints': grpc.unary_unary_rpc_method_handler(
                     servicer.PostPoints,
                     request_deserializer=shardboard_dot_v1_dot_contests__pb2.PostPointsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.PointsReceipt.SerializeToString,
+            ),
+            'UpdatePoints': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdatePoints,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.UpdatePointsRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_contests__pb2.PointsReceipt.SerializeToString,
             ),
             'GetContestLeaderboard': grpc.unary_unary_rpc_method_handler(
@@ -358,6 +505,31 @@ def add_ContestsServicer_to_server(servicer, server):
                     request_deserializer=shardboard_dot_v1_dot_contests__pb2.GetTeamRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_contests__pb2.GetTeamResponse.SerializeToString,
             ),
+            'GetOwner': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetOwner,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.GetOwnerRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.OwnerStandings.SerializeToString,
+            ),
+            'Disqualify': grpc.unary_unary_rpc_method_handler(
+                    servicer.Disqualify,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.DisqualifyRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.RulingResponse.SerializeToString,
+            ),
+            'CancelContests': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelContests,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.CancelContestsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.RulingResponse.SerializeToString,
+            ),
+            'CancelMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRulingRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
+            'ListRefunds': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRefunds,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListRefundsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Refunds.SerializeToString,
+            ),
             'SettleMatch': grpc.unary_stream_rpc_method_handler(
                     servicer.SettleMatch,
                     request_deserializer=shardboard_dot_v1_dot_contests__pb2.SettleMatchRequest.FromString,
@@ -367,6 +539,26 @@ def add_ContestsServicer_to_server(servicer, server):
                     servicer.ListResults,
                     request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListResultsRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_contests__pb2.ListResultsResponse.SerializeToString,
+            ),
+            'ReopenMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReopenMatch,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRulingRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.Match.SerializeToString,
+            ),
+            'ListMatchSettlements': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMatchSettlements,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.MatchRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.ListMatchSettlementsResponse.SerializeToString,
+            ),
+            'ListPrizeChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPrizeChanges,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListPrizeChangesRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_contests__pb2.PrizeChanges.SerializeToString,
+            ),
+            'ListMatchActions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMatchActions,
+                    request_deserializer=shardboard_dot_v1_dot_contests__pb2.ListMatchActionsRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_players__pb2.ListActionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -379,9 +571,11 @@ def add_ContestsServicer_to_server(servicer, server):
 class Contests:
     """Fantasy matches and their contests.
 
-    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Team, contest and owner ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    A `reason` is up to 1,024 bytes, and is kept with the action.
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    Teams with owners, and the entries of a match that has a contest with a limit, are stored 10,000 at a time.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
 
     Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
@@ -714,6 +908,33 @@ class Contests:
             _registered_method=True)
 
     @staticmethod
+    def UnfreezeMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/UnfreezeMatch',
+            shardboard_dot_v1_dot_contests__pb2.UnfreezeMatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def PostPoints(request,
             target,
             options=(),
@@ -729,6 +950,33 @@ class Contests:
             target,
             '/shardboard.v1.Contests/PostPoints',
             shardboard_dot_v1_dot_contests__pb2.PostPointsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.PointsReceipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdatePoints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/UpdatePoints',
+            shardboard_dot_v1_dot_contests__pb2.UpdatePointsRequest.SerializeToString,
             shardboard_dot_v1_dot_contests__pb2.PointsReceipt.FromString,
             options,
             channel_credentials,
@@ -822,6 +1070,141 @@ class Contests:
             _registered_method=True)
 
     @staticmethod
+    def GetOwner(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/GetOwner',
+            shardboard_dot_v1_dot_contests__pb2.GetOwnerRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.OwnerStandings.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Disqualify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/Disqualify',
+            shardboard_dot_v1_dot_contests__pb2.DisqualifyRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.RulingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelContests(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/CancelContests',
+            shardboard_dot_v1_dot_contests__pb2.CancelContestsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.RulingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/CancelMatch',
+            shardboard_dot_v1_dot_contests__pb2.MatchRulingRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRefunds(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListRefunds',
+            shardboard_dot_v1_dot_contests__pb2.ListRefundsRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Refunds.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def SettleMatch(request,
             target,
             options=(),
@@ -865,6 +1248,114 @@ class Contests:
             '/shardboard.v1.Contests/ListResults',
             shardboard_dot_v1_dot_contests__pb2.ListResultsRequest.SerializeToString,
             shardboard_dot_v1_dot_contests__pb2.ListResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReopenMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ReopenMatch',
+            shardboard_dot_v1_dot_contests__pb2.MatchRulingRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.Match.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMatchSettlements(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListMatchSettlements',
+            shardboard_dot_v1_dot_contests__pb2.MatchRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.ListMatchSettlementsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPrizeChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListPrizeChanges',
+            shardboard_dot_v1_dot_contests__pb2.ListPrizeChangesRequest.SerializeToString,
+            shardboard_dot_v1_dot_contests__pb2.PrizeChanges.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMatchActions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Contests/ListMatchActions',
+            shardboard_dot_v1_dot_contests__pb2.ListMatchActionsRequest.SerializeToString,
+            shardboard_dot_v1_dot_players__pb2.ListActionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from shardboard.v1 import contests_pb2 as _contests_pb2
+from shardboard.v1 import players_pb2 as _players_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -29,9 +30,11 @@ GRPC_VERSION: str
 class ContestsStub:
     """Fantasy matches and their contests.
 
-    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Team, contest and owner ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    A `reason` is up to 1,024 bytes, and is kept with the action.
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    Teams with owners, and the entries of a match that has a contest with a limit, are stored 10,000 at a time.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
 
     Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
@@ -54,39 +57,63 @@ class ContestsStub:
     SetDeadline: _grpc.UnaryUnaryMultiCallable[_contests_pb2.SetDeadlineRequest, _contests_pb2.Match]
     """Moves or clears the deadline of a match that is still open."""
     CreateContests: _grpc.UnaryUnaryMultiCallable[_contests_pb2.CreateContestsRequest, _contests_pb2.Stored]
-    """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes."""
+    """Creates contests that share their prizes and limits. ALREADY_EXISTS if one has another match, prizes or limits."""
     GetContest: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetContestRequest, _contests_pb2.Contest]
-    """A contest's match and prizes."""
+    """A contest's match, prizes, limits and count of entries."""
     ListContests: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListContestsRequest, _contests_pb2.ListContestsResponse]
     """A match's contests, by id."""
     PutTeams: _grpc.UnaryUnaryMultiCallable[_contests_pb2.PutTeamsRequest, _contests_pb2.Stored]
     """Stores teams. A team that exists gets the new line-up."""
     Enter: _grpc.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]
-    """Enters teams in contests. NOT_FOUND if the match lacks one of either."""
+    """Enters teams in contests. NOT_FOUND if the match lacks one of either, FAILED_PRECONDITION past a limit."""
     Withdraw: _grpc.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]
     """Takes teams out of contests."""
     FreezeMatch: _grpc.UnaryStreamMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.FreezeMatchResponse]
     """Ends the writes above now. Sends any number of `progress` messages, then one `result`."""
+    UnfreezeMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.UnfreezeMatchRequest, _contests_pb2.Match]
+    """Opens a frozen match that has no points yet."""
     PostPoints: _grpc.UnaryUnaryMultiCallable[_contests_pb2.PostPointsRequest, _contests_pb2.PointsReceipt]
     """Stores a version of every athlete's total points."""
+    UpdatePoints: _grpc.UnaryUnaryMultiCallable[_contests_pb2.UpdatePointsRequest, _contests_pb2.PointsReceipt]
+    """Stores a version with new totals for some athletes. The others keep their points."""
     GetContestLeaderboard: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetContestLeaderboardRequest, _contests_pb2.ContestLeaderboard]
     """A page of a contest's standings."""
     GetTeamRank: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRankRequest, _contests_pb2.GetTeamRankResponse]
     """A team's standing in one contest."""
     GetTeam: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRequest, _contests_pb2.GetTeamResponse]
     """A team's line-up, score and rank in each of its contests."""
+    GetOwner: _grpc.UnaryUnaryMultiCallable[_contests_pb2.GetOwnerRequest, _contests_pb2.OwnerStandings]
+    """The standing of each entry of an owner's teams, all in one version."""
+    Disqualify: _grpc.UnaryUnaryMultiCallable[_contests_pb2.DisqualifyRequest, _contests_pb2.RulingResponse]
+    """Takes an entry out of a frozen match, for good."""
+    CancelContests: _grpc.UnaryUnaryMultiCallable[_contests_pb2.CancelContestsRequest, _contests_pb2.RulingResponse]
+    """Ends contests with no prizes, for good."""
+    CancelMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRulingRequest, _contests_pb2.Match]
+    """Ends a match that is not settled with no prizes, for good."""
+    ListRefunds: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListRefundsRequest, _contests_pb2.Refunds]
+    """The entries of a match's cancelled contests, in the order of their cancellation."""
     SettleMatch: _grpc.UnaryStreamMultiCallable[_contests_pb2.SettleMatchRequest, _contests_pb2.SettleMatchResponse]
     """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`."""
     ListResults: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListResultsRequest, _contests_pb2.ListResultsResponse]
     """The final rows of all contests, by contest, rank and team."""
+    ReopenMatch: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRulingRequest, _contests_pb2.Match]
+    """Makes a settled match frozen again, to be corrected and settled as the next revision."""
+    ListMatchSettlements: _grpc.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.ListMatchSettlementsResponse]
+    """Every revision of a match's settlement, oldest first."""
+    ListPrizeChanges: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListPrizeChangesRequest, _contests_pb2.PrizeChanges]
+    """The entries whose prize a revision changed."""
+    ListMatchActions: _grpc.UnaryUnaryMultiCallable[_contests_pb2.ListMatchActionsRequest, _players_pb2.ListActionsResponse]
+    """What has been done to a match, newest first."""
 
 @_typing.type_check_only
 class ContestsAsyncStub(ContestsStub):
     """Fantasy matches and their contests.
 
-    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Team, contest and owner ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    A `reason` is up to 1,024 bytes, and is kept with the action.
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    Teams with owners, and the entries of a match that has a contest with a limit, are stored 10,000 at a time.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
 
     Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
@@ -106,38 +133,62 @@ class ContestsAsyncStub(ContestsStub):
     SetDeadline: _aio.UnaryUnaryMultiCallable[_contests_pb2.SetDeadlineRequest, _contests_pb2.Match]  # type: ignore[assignment]
     """Moves or clears the deadline of a match that is still open."""
     CreateContests: _aio.UnaryUnaryMultiCallable[_contests_pb2.CreateContestsRequest, _contests_pb2.Stored]  # type: ignore[assignment]
-    """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes."""
+    """Creates contests that share their prizes and limits. ALREADY_EXISTS if one has another match, prizes or limits."""
     GetContest: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetContestRequest, _contests_pb2.Contest]  # type: ignore[assignment]
-    """A contest's match and prizes."""
+    """A contest's match, prizes, limits and count of entries."""
     ListContests: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListContestsRequest, _contests_pb2.ListContestsResponse]  # type: ignore[assignment]
     """A match's contests, by id."""
     PutTeams: _aio.UnaryUnaryMultiCallable[_contests_pb2.PutTeamsRequest, _contests_pb2.Stored]  # type: ignore[assignment]
     """Stores teams. A team that exists gets the new line-up."""
     Enter: _aio.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]  # type: ignore[assignment]
-    """Enters teams in contests. NOT_FOUND if the match lacks one of either."""
+    """Enters teams in contests. NOT_FOUND if the match lacks one of either, FAILED_PRECONDITION past a limit."""
     Withdraw: _aio.UnaryUnaryMultiCallable[_contests_pb2.EntriesRequest, _contests_pb2.Stored]  # type: ignore[assignment]
     """Takes teams out of contests."""
     FreezeMatch: _aio.UnaryStreamMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.FreezeMatchResponse]  # type: ignore[assignment]
     """Ends the writes above now. Sends any number of `progress` messages, then one `result`."""
+    UnfreezeMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.UnfreezeMatchRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """Opens a frozen match that has no points yet."""
     PostPoints: _aio.UnaryUnaryMultiCallable[_contests_pb2.PostPointsRequest, _contests_pb2.PointsReceipt]  # type: ignore[assignment]
     """Stores a version of every athlete's total points."""
+    UpdatePoints: _aio.UnaryUnaryMultiCallable[_contests_pb2.UpdatePointsRequest, _contests_pb2.PointsReceipt]  # type: ignore[assignment]
+    """Stores a version with new totals for some athletes. The others keep their points."""
     GetContestLeaderboard: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetContestLeaderboardRequest, _contests_pb2.ContestLeaderboard]  # type: ignore[assignment]
     """A page of a contest's standings."""
     GetTeamRank: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRankRequest, _contests_pb2.GetTeamRankResponse]  # type: ignore[assignment]
     """A team's standing in one contest."""
     GetTeam: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetTeamRequest, _contests_pb2.GetTeamResponse]  # type: ignore[assignment]
     """A team's line-up, score and rank in each of its contests."""
+    GetOwner: _aio.UnaryUnaryMultiCallable[_contests_pb2.GetOwnerRequest, _contests_pb2.OwnerStandings]  # type: ignore[assignment]
+    """The standing of each entry of an owner's teams, all in one version."""
+    Disqualify: _aio.UnaryUnaryMultiCallable[_contests_pb2.DisqualifyRequest, _contests_pb2.RulingResponse]  # type: ignore[assignment]
+    """Takes an entry out of a frozen match, for good."""
+    CancelContests: _aio.UnaryUnaryMultiCallable[_contests_pb2.CancelContestsRequest, _contests_pb2.RulingResponse]  # type: ignore[assignment]
+    """Ends contests with no prizes, for good."""
+    CancelMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRulingRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """Ends a match that is not settled with no prizes, for good."""
+    ListRefunds: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListRefundsRequest, _contests_pb2.Refunds]  # type: ignore[assignment]
+    """The entries of a match's cancelled contests, in the order of their cancellation."""
     SettleMatch: _aio.UnaryStreamMultiCallable[_contests_pb2.SettleMatchRequest, _contests_pb2.SettleMatchResponse]  # type: ignore[assignment]
     """Writes the final ranks and prizes. Sends any number of `progress` messages, then one `result`."""
     ListResults: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListResultsRequest, _contests_pb2.ListResultsResponse]  # type: ignore[assignment]
     """The final rows of all contests, by contest, rank and team."""
+    ReopenMatch: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRulingRequest, _contests_pb2.Match]  # type: ignore[assignment]
+    """Makes a settled match frozen again, to be corrected and settled as the next revision."""
+    ListMatchSettlements: _aio.UnaryUnaryMultiCallable[_contests_pb2.MatchRequest, _contests_pb2.ListMatchSettlementsResponse]  # type: ignore[assignment]
+    """Every revision of a match's settlement, oldest first."""
+    ListPrizeChanges: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListPrizeChangesRequest, _contests_pb2.PrizeChanges]  # type: ignore[assignment]
+    """The entries whose prize a revision changed."""
+    ListMatchActions: _aio.UnaryUnaryMultiCallable[_contests_pb2.ListMatchActionsRequest, _players_pb2.ListActionsResponse]  # type: ignore[assignment]
+    """What has been done to a match, newest first."""
 
 class ContestsServicer(metaclass=_abc_1.ABCMeta):
     """Fantasy matches and their contests.
 
-    Team and contest ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    Team, contest and owner ids are from 0 to 2^63 - 1. A team id is unique in its match, a contest id in the ledger.
+    A `reason` is up to 1,024 bytes, and is kept with the action.
     Points, scores and multipliers are decimal text. Prizes are whole minor units, such as cents.
     A write is stored whole or not at all, and all but CreateMatch and DeleteMatch are safe to resend.
+    Teams with owners, and the entries of a match that has a contest with a limit, are stored 10,000 at a time.
     A coordinator with API keys wants the metadata `authorization: Bearer KEY`.
 
     Most gRPC clients refuse a reply over 4 MiB. A request whose reply can be larger says how many items always
@@ -191,7 +242,7 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         request: _contests_pb2.CreateContestsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_contests_pb2.Stored, _abc.Awaitable[_contests_pb2.Stored]]:
-        """Creates contests that share a prize table. ALREADY_EXISTS if one has another match or other prizes."""
+        """Creates contests that share their prizes and limits. ALREADY_EXISTS if one has another match, prizes or limits."""
 
     @_abc_1.abstractmethod
     def GetContest(
@@ -199,7 +250,7 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         request: _contests_pb2.GetContestRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_contests_pb2.Contest, _abc.Awaitable[_contests_pb2.Contest]]:
-        """A contest's match and prizes."""
+        """A contest's match, prizes, limits and count of entries."""
 
     @_abc_1.abstractmethod
     def ListContests(
@@ -223,7 +274,7 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         request: _contests_pb2.EntriesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_contests_pb2.Stored, _abc.Awaitable[_contests_pb2.Stored]]:
-        """Enters teams in contests. NOT_FOUND if the match lacks one of either."""
+        """Enters teams in contests. NOT_FOUND if the match lacks one of either, FAILED_PRECONDITION past a limit."""
 
     @_abc_1.abstractmethod
     def Withdraw(
@@ -242,12 +293,28 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         """Ends the writes above now. Sends any number of `progress` messages, then one `result`."""
 
     @_abc_1.abstractmethod
+    def UnfreezeMatch(
+        self,
+        request: _contests_pb2.UnfreezeMatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """Opens a frozen match that has no points yet."""
+
+    @_abc_1.abstractmethod
     def PostPoints(
         self,
         request: _contests_pb2.PostPointsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_contests_pb2.PointsReceipt, _abc.Awaitable[_contests_pb2.PointsReceipt]]:
         """Stores a version of every athlete's total points."""
+
+    @_abc_1.abstractmethod
+    def UpdatePoints(
+        self,
+        request: _contests_pb2.UpdatePointsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.PointsReceipt, _abc.Awaitable[_contests_pb2.PointsReceipt]]:
+        """Stores a version with new totals for some athletes. The others keep their points."""
 
     @_abc_1.abstractmethod
     def GetContestLeaderboard(
@@ -274,6 +341,46 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         """A team's line-up, score and rank in each of its contests."""
 
     @_abc_1.abstractmethod
+    def GetOwner(
+        self,
+        request: _contests_pb2.GetOwnerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.OwnerStandings, _abc.Awaitable[_contests_pb2.OwnerStandings]]:
+        """The standing of each entry of an owner's teams, all in one version."""
+
+    @_abc_1.abstractmethod
+    def Disqualify(
+        self,
+        request: _contests_pb2.DisqualifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.RulingResponse, _abc.Awaitable[_contests_pb2.RulingResponse]]:
+        """Takes an entry out of a frozen match, for good."""
+
+    @_abc_1.abstractmethod
+    def CancelContests(
+        self,
+        request: _contests_pb2.CancelContestsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.RulingResponse, _abc.Awaitable[_contests_pb2.RulingResponse]]:
+        """Ends contests with no prizes, for good."""
+
+    @_abc_1.abstractmethod
+    def CancelMatch(
+        self,
+        request: _contests_pb2.MatchRulingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """Ends a match that is not settled with no prizes, for good."""
+
+    @_abc_1.abstractmethod
+    def ListRefunds(
+        self,
+        request: _contests_pb2.ListRefundsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Refunds, _abc.Awaitable[_contests_pb2.Refunds]]:
+        """The entries of a match's cancelled contests, in the order of their cancellation."""
+
+    @_abc_1.abstractmethod
     def SettleMatch(
         self,
         request: _contests_pb2.SettleMatchRequest,
@@ -288,5 +395,37 @@ class ContestsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_contests_pb2.ListResultsResponse, _abc.Awaitable[_contests_pb2.ListResultsResponse]]:
         """The final rows of all contests, by contest, rank and team."""
+
+    @_abc_1.abstractmethod
+    def ReopenMatch(
+        self,
+        request: _contests_pb2.MatchRulingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.Match, _abc.Awaitable[_contests_pb2.Match]]:
+        """Makes a settled match frozen again, to be corrected and settled as the next revision."""
+
+    @_abc_1.abstractmethod
+    def ListMatchSettlements(
+        self,
+        request: _contests_pb2.MatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.ListMatchSettlementsResponse, _abc.Awaitable[_contests_pb2.ListMatchSettlementsResponse]]:
+        """Every revision of a match's settlement, oldest first."""
+
+    @_abc_1.abstractmethod
+    def ListPrizeChanges(
+        self,
+        request: _contests_pb2.ListPrizeChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_contests_pb2.PrizeChanges, _abc.Awaitable[_contests_pb2.PrizeChanges]]:
+        """The entries whose prize a revision changed."""
+
+    @_abc_1.abstractmethod
+    def ListMatchActions(
+        self,
+        request: _contests_pb2.ListMatchActionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_players_pb2.ListActionsResponse, _abc.Awaitable[_players_pb2.ListActionsResponse]]:
+        """What has been done to a match, newest first."""
 
 def add_ContestsServicer_to_server(servicer: ContestsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

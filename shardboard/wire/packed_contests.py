@@ -9,7 +9,8 @@ from shardboard.v1 import contests_pb2 as pb
 
 
 def write_teams(teams: TeamArrays) -> pb.PackedTeams:
-    return pb.PackedTeams(**{name: column.tobytes() for name, column in teams._asdict().items()})
+    columns = teams._asdict().items()
+    return pb.PackedTeams(**{name: column.tobytes() for name, column in columns if column is not None})
 
 
 def read_teams(packed: pb.PackedTeams) -> TeamArrays:
@@ -22,6 +23,7 @@ def read_teams(packed: pb.PackedTeams) -> TeamArrays:
         athletes=athletes.reshape(len(ids), size),
         captains=np.frombuffer(packed.captains, np.uint8),
         vice_captains=np.frombuffer(packed.vice_captains, np.uint8),
+        owner_ids=read_rows(packed.owner_ids, 1)[:, 0] if packed.owner_ids else None,
     )
     return team_arrays(columns)
 

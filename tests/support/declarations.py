@@ -55,7 +55,8 @@ class Examples:
         if shape.is_metadata:
             return {"replay": f"text{number}", "laps": [number, 1.5, None]}
         if shape.is_map:
-            return {} if self._sparse else {f"key{number}": self.of(shape.item)}
+            key = number if get_args(kind)[0] is int else f"key{number}"
+            return {} if self._sparse else {key: self.of(shape.item)}
         if shape.is_list:
             items = [] if self._sparse else [self.of(shape.item)]
             return tuple(items) if get_origin(kind) is tuple else items

@@ -19,10 +19,11 @@ def ledger_url(ledger_kind, tmp_path, request):
 
 
 @pytest.fixture
-def settings(redis_url, ledger_url):
+def settings(redis_url, ledger_url, tmp_path):
     return Settings(
         redis_url=redis_url,
         ledger_url=ledger_url,
+        contest_dir=tmp_path / "shared",
         grpc_port=0,
         http_port=0,
         check_interval_s=0.1,

@@ -61,6 +61,11 @@ def _guarded_method(operation: Operation) -> Callable[..., Any]:
 class GuardedContests(_Guard, ContestOperations):
     """These name no board, so a key for some boards is refused, even if one has the match's name."""
 
+    def _admit(self, operation: Operation, arguments: Arguments) -> ApiKey:
+        key = super()._admit(operation, arguments)
+        ACTOR.set(key.name)  # Setting a contest's limits is recorded, though it needs only the scope write.
+        return key
+
 
 _BOARD_STATUS = declaration_of(Operations.board_status)
 _WATCH = declaration_of(Operations.watch)

@@ -22,7 +22,15 @@ _read_team = message_converter(Team, pb.Team.DESCRIPTOR).read
 async def create_contests(call: Call, request: pb.CreateContestsRequest) -> pb.Stored:
     _check_size(len(request.contest_ids))
     prizes = map(_read_prize, request.prizes[: MAX_PRIZE_BANDS + 1])  # One too many is enough to be refused.
-    await call.operations.contests.create_contests(request.match, request.contest_ids[:], prizes=prizes)
+    await call.operations.contests.create_contests(
+        request.match,
+        request.contest_ids[:],
+        prizes=prizes,
+        capacity=request.capacity if request.HasField("capacity") else None,
+        max_entries_per_owner=(
+            request.max_entries_per_owner if request.HasField("max_entries_per_owner") else None
+        ),
+    )
     return pb.Stored()
 
 
@@ -63,7 +71,8 @@ async def withdraw(call: Call, request: pb.EntriesRequest) -> pb.Stored:
 
 async def list_results(call: Call, request: pb.ListResultsRequest) -> pb.ListResultsResponse:
     limit = request.limit if request.HasField("limit") else 1_000
-    rows = await call.operations.contests.result_rows(request.match, limit, request.offset)
+    revision = request.revision if request.HasField("revision") else None
+    rows = await call.operations.contests.result_rows(request.match, limit, request.offset, revision)
     return pb.ListResultsResponse(rows=rows.tobytes())
 
 

@@ -14,7 +14,7 @@ from shardboard.errors import InvalidArgumentError
 from shardboard.limits import MAX_BATCH
 
 MAX_VALUES = 500_000
-"""In one request, at any depth. The fullest valid request, 10,000 teams of 32 athletes, has 370,000."""
+"""In one request, at any depth. The fullest valid request, 10,000 teams of 32 athletes, has 380,000."""
 
 # Counting is slower than decoding, and a request of this size decodes small whatever it holds.
 _UNCOUNTED_BYTES = 2**20

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, NamedTuple, get_origin
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from msgspec import NODEFAULT, Meta, Raw, defstruct, structs
 
@@ -103,8 +103,9 @@ def _sent_struct(struct: Any) -> Sent:
 def _sent_items(shape: Shape, what: str) -> Sent:
     item, convert = sent_as(shape_of(shape.item), what)
     if shape.is_map:
-        kind: Any = dict[str, item]  # type: ignore[valid-type]
-        return Sent(kind, convert and (lambda sent: {key: convert(value) for key, value in sent.items()}))
+        key = get_args(shape.type)[0]
+        kind: Any = dict[key, item]  # type: ignore[valid-type]
+        return Sent(kind, convert and (lambda sent: {name: convert(value) for name, value in sent.items()}))
     collect = tuple if get_origin(shape.type) is tuple else list
     kind = tuple[item, ...] if collect is tuple else list[item]  # type: ignore[valid-type]
     return Sent(kind, convert and (lambda sent: collect(map(convert, sent))))

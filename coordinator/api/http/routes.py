@@ -118,9 +118,13 @@ async def create_contests(
     match: str,
     contest_ids: Annotated[list[int], _BATCH],
     prizes: Annotated[tuple[Prize, ...], Meta(max_length=MAX_PRIZE_BANDS)] = (),
+    capacity: int | None = None,
+    max_entries_per_owner: int | None = None,
 ) -> None:
-    """Creates contests that share a prize table."""
-    await operations.contests.create_contests(match, contest_ids, prizes=prizes)
+    """Creates contests that share their prizes and limits."""
+    await operations.contests.create_contests(
+        match, contest_ids, prizes=prizes, capacity=capacity, max_entries_per_owner=max_entries_per_owner
+    )
 
 
 @_route("Contest", "write", Route("POST", f"{MATCH}/teams", "TeamsBody", _STORED))
@@ -150,7 +154,11 @@ async def withdraw(
 
 @_route("Contest", "admin", Route("GET", f"{MATCH}/results", envelope=Envelope("ResultList", "results")))
 async def list_results(
-    operations: Operations, match: str, limit: Annotated[int, Meta(le=MAX_BATCH)] = 1_000, offset: int = 0
+    operations: Operations,
+    match: str,
+    limit: Annotated[int, Meta(le=MAX_BATCH)] = 1_000,
+    offset: int = 0,
+    revision: int | None = None,
 ) -> list[Placing]:
     """The final rows of all contests."""
-    return await operations.contests.results(match, limit, offset=offset)
+    return await operations.contests.results(match, limit, offset=offset, revision=revision)

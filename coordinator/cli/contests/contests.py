@@ -17,14 +17,18 @@ from coordinator.cli.common import (
     run,
     say,
 )
+from coordinator.cli.contests import rulings
 from coordinator.cli.contests.common import (
     PATIENCE_S,
+    Capacity,
     ContestId,
     Cursor,
     MatchName,
+    PerOwner,
     Prizes,
     TeamId,
     parse_prizes,
+    prize_cells,
     version_text,
 )
 from shardboard.contests.types import Contest, Placing
@@ -42,12 +46,19 @@ def create(
         list[int], typer.Argument(metavar="CONTEST...", help="Ids that no other match has.")
     ],
     prize: Prizes = None,
+    capacity: Capacity = None,
+    max_entries_per_owner: PerOwner = None,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
-    """Create contests, all with the same prizes."""
+    """Create contests, all with the same prizes and limits."""
     prizes = parse_prizes(prize)
-    run(address, lambda client: client.contests.create_contests(match, contest_ids, prizes=prizes))
+    run(
+        address,
+        lambda client: client.contests.create_contests(
+            match, contest_ids, prizes=prizes, capacity=capacity, max_entries_per_owner=max_entries_per_owner
+        ),
+    )
     if as_json:
         return print_json({"contest_ids": contest_ids})
     say(f"Stored {counted(len(set(contest_ids)), 'contest')} in {match}.")
@@ -61,21 +72,23 @@ def list_contests(
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
-    """List a match's contests and their prizes."""
-    contests = run(address, lambda client: client.contests.list_contests(match, limit, after=after))
+    """List a match's contests, with their entries and prizes."""
+    contests = run(
+        address, lambda client: client.contests.list_contests(match, limit, after=after), timeout_s=PATIENCE_S
+    )
     if as_json:
         return print_json({"contests": contests})
     if not contests:
         return say("There are no contests to list.")
-    tables.print_table(list(map(_contest_row, contests)), left=["Match", "Prizes"])
+    tables.print_table(list(map(_contest_row, contests)), left=["Match", "State", "Prizes"])
     if len(contests) == limit:
         say(f"More: --after {contests[-1].contest_id}")
 
 
 @app.command()
 def show(contest_id: ContestId, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
-    """Show a contest's match and prizes."""
-    contest = run(address, lambda client: client.contests.get_contest(contest_id))
+    """Show a contest's match, entries, limits and prizes."""
+    contest = run(address, lambda client: client.contests.get_contest(contest_id), timeout_s=PATIENCE_S)
     if as_json:
         return print_json(contest)
     tables.print_fields(_contest_row(contest))
@@ -137,8 +150,14 @@ def rank(
     if found.neighbours:
         _print_placings(found.neighbours, marked_team=team_id)
     else:
-        _print_placings([Placing(contest_id, team_id, found.score, found.rank, found.prize)])
+        _print_placings(
+            [Placing(contest_id, team_id, found.score, found.rank, found.prize, found.projected_prize)]
+        )
     say(f"{counted(found.total, 'team')}, {version_text(found.version, found.final)}.")
+
+
+app.command("disqualify")(rulings.disqualify)
+app.command("cancel")(rulings.cancel_contests)
 
 
 def _change_entries(
@@ -165,7 +184,15 @@ def _contest_row(contest: Contest) -> tables.Row:
         f"{p.first_rank}{f'-{p.last_rank}' if p.last_rank > p.first_rank else ''}={p.amount}"
         for p in contest.prizes
     ]
-    return {"Contest": str(contest.contest_id), "Match": contest.match, "Prizes": " ".join(bands) or "none"}
+    return {
+        "Contest": str(contest.contest_id),
+        "Match": contest.match,
+        "State": "cancelled" if contest.cancelled else None,
+        "Entries": tables.count_text(contest.entries),
+        "Capacity": tables.count_text(contest.capacity),
+        "Per owner": tables.count_text(contest.max_entries_per_owner),
+        "Prizes": " ".join(bands) or "none",
+    }
 
 
 def _print_placings(placings: Sequence[Placing], marked_team: int | None = None) -> None:
@@ -174,8 +201,8 @@ def _print_placings(placings: Sequence[Placing], marked_team: int | None = None)
             "Rank": f"{placing.rank:,}",
             "Team": str(placing.team_id),
             "Score": tables.score_text(placing.score),
-            "Prize": tables.count_text(placing.prize),
         }
+        | prize_cells(placing)
         for placing in placings
     ]
     tables.print_table(

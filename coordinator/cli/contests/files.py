@@ -7,11 +7,14 @@ import typer
 from coordinator.cli.common import DEFAULT_ADDRESS, Address, Json, counted, phase_bars, print_json, run, say
 from coordinator.cli.contests.common import (
     PATIENCE_S,
+    Capacity,
     ContestColumn,
     Delimiter,
     Encoding,
     MatchName,
+    PerOwner,
     Prizes,
+    Revision,
     TeamColumn,
     parse_prizes,
     read_options,
@@ -31,6 +34,7 @@ def import_teams(
     athletes: Annotated[
         str, typer.Option(metavar="PREFIX", help="The athletes' columns are named this, and 1, 2, 3...")
     ] = "athlete_",
+    owner: Annotated[str | None, typer.Option(metavar="COL", help="Owners' ids. Default: none.")] = None,
     file_format: InputFormatOption = None,
     encoding: Encoding = "utf-8",
     delimiter: Delimiter = None,
@@ -43,7 +47,9 @@ def import_teams(
         match,
         file,
         read_options(file_format, encoding, delimiter),
-        lambda job: job.teams(team=team, captain=captain, vice_captain=vice_captain, athletes=athletes),
+        lambda job: job.teams(
+            team=team, captain=captain, vice_captain=vice_captain, athletes=athletes, owner=owner
+        ),
         as_json=as_json,
     )
 
@@ -52,6 +58,8 @@ def import_contests(
     match: MatchName,
     file: InputPath,
     prize: Prizes = None,
+    capacity: Capacity = None,
+    max_entries_per_owner: PerOwner = None,
     contest: ContestColumn = None,
     file_format: InputFormatOption = None,
     encoding: Encoding = "utf-8",
@@ -59,14 +67,16 @@ def import_contests(
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
-    """Create every contest that a file names, all with the same prizes. An id may come more than once."""
+    """Create every contest that a file names, with the same prizes and limits. An id may be repeated."""
     prizes, options = parse_prizes(prize), read_options(file_format, encoding, delimiter)
     run_import(
         address,
         match,
         file,
         options,
-        lambda job: job.contests(contest=contest, prizes=prizes),
+        lambda job: job.contests(
+            contest=contest, prizes=prizes, capacity=capacity, per_owner=max_entries_per_owner
+        ),
         as_json=as_json,
     )
 
@@ -92,6 +102,7 @@ def import_entries(
 def export(
     match: MatchName,
     file: File,
+    revision: Revision = None,
     file_format: FormatOption = None,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
@@ -102,7 +113,7 @@ def export(
     with phase_bars(file.name) as show:
         settlement = run(
             address,
-            lambda c: export_results(c.contests, match, file, file_format, show),
+            lambda c: export_results(c.contests, match, revision, file, file_format, show),
             timeout_s=PATIENCE_S,
         )
     if as_json:

@@ -1,8 +1,6 @@
 """`shardboard match`: a match from its creation to its settlement."""
 
 import re
-import sys
-from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -14,18 +12,19 @@ from coordinator.cli.common import (
     CommandError,
     Json,
     UsageError,
+    Yes,
+    confirm,
     counted,
     group,
-    literal,
     phase_bars,
     print_json,
     run,
     say,
+    warn,
 )
-from coordinator.cli.contests import files, teams
-from coordinator.cli.contests.common import PATIENCE_S, MatchName
-from coordinator.model.numbers import parse_time
-from shardboard.contests.types import Match, PointsReceipt, Settlement
+from coordinator.cli.contests import files, payouts, rulings, teams
+from coordinator.cli.contests.common import PATIENCE_S, MatchName, match_fields, parse_deadline, print_match
+from shardboard.contests.types import PointsReceipt
 from shardboard.operations import Operations
 
 app = group("Run fantasy matches: their teams, points and settlement.")
@@ -55,10 +54,10 @@ def create(
             team_size=team_size,
             captain_multiplier=captain_multiplier,
             vice_multiplier=vice_multiplier,
-            deadline=_time(deadline),
+            deadline=parse_deadline(deadline),
         ),
     )
-    _print_match(created, as_json)
+    print_match(created, as_json)
 
 
 @app.command("list")
@@ -69,13 +68,13 @@ def list_matches(address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> N
         return print_json({"matches": matches})
     if not matches:
         return say("There are no matches. Make one with: shardboard match create NAME")
-    tables.print_table(list(map(_overview, matches)), left=["Match", "State", "Deadline"])
+    tables.print_table(list(map(match_fields, matches)), left=["Match", "State", "Deadline"])
 
 
 @app.command()
 def show(match: MatchName, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
     """Show a match's rules, size and version."""
-    _print_match(run(address, lambda client: client.contests.get_match(match)), as_json)
+    print_match(run(address, lambda client: client.contests.get_match(match)), as_json)
 
 
 @app.command()
@@ -86,16 +85,16 @@ def deadline(
     as_json: Json = False,
 ) -> None:
     """Move the deadline of a match that is still open."""
-    moved = None if time == "none" else _time(time)
-    _print_match(run(address, lambda client: client.contests.set_deadline(match, moved)), as_json)
+    moved = None if time == "none" else parse_deadline(time)
+    print_match(run(address, lambda client: client.contests.set_deadline(match, moved)), as_json)
 
 
 @app.command()
 def freeze(match: MatchName, address: Address = DEFAULT_ADDRESS, as_json: Json = False) -> None:
-    """End changes to contests, teams and entries now, for good."""
+    """End changes to contests, teams and entries now. `unfreeze` undoes it, until the match has points."""
     with phase_bars(match) as on_progress:
         frozen = run(address, lambda client: client.contests.freeze(match, on_progress=on_progress))
-    _print_match(frozen, as_json)
+    print_match(frozen, as_json)
 
 
 @app.command()
@@ -106,6 +105,9 @@ def points(
         list[str],
         typer.Argument(metavar="ATHLETE=POINTS...", help="Totals so far. An athlete who is left out has 0."),
     ],
+    changes_only: Annotated[
+        bool, typer.Option("--changes-only", help="An athlete who is left out keeps their points.")
+    ] = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -119,12 +121,19 @@ def points(
         given[int(found[1])] = found[2]
 
     async def post(client: Operations) -> PointsReceipt:
+        if changes_only:
+            return await client.contests.update_points(match, version, given)
         athletes = (await client.contests.get_match(match)).athletes
         if max(given) >= athletes:
             raise CommandError(f"athlete {max(given)} is not among 0 to {athletes - 1}")
         return await client.contests.post_points(match, version, [given.get(n, 0) for n in range(athletes)])
 
     receipt = run(address, post, timeout_s=PATIENCE_S)
+    if wiped := [str(athlete) for athlete in receipt.zeroed if athlete not in given]:
+        warn(
+            f"warning: version {version} wipes the points of {counted(len(wiped), 'athlete')} that it leaves"
+            f" out: {', '.join(wiped)}. If that is a mistake, post their totals with --changes-only."
+        )
     if as_json:
         return print_json(receipt)
     outcome = {
@@ -136,78 +145,33 @@ def points(
 
 
 @app.command()
-def settle(
-    match: MatchName,
-    version: Annotated[int | None, typer.Option(help="Refuse unless this is the newest version.")] = None,
-    address: Address = DEFAULT_ADDRESS,
-    as_json: Json = False,
-) -> None:
-    """Write the final ranks and prizes, for good. Running it again gives the same answer."""
-    with phase_bars(match) as on_progress:
-        settled = run(address, lambda c: c.contests.settle(match, version=version, on_progress=on_progress))
-    if as_json:
-        return print_json(settled)
-    tables.print_fields(
-        {"Version": str(settled.version), "Entries": f"{settled.entries:,}"} | _payout(settled)
-    )
-
-
-@app.command()
 def delete(
     match: MatchName,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Needed away from a terminal.")] = False,
+    yes: Yes = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
     """Delete a match with its teams, contests and results, for good."""
-    if not yes and not sys.stdin.isatty():
-        raise UsageError(f"Deleting match {match!r} cannot be undone, so it needs --yes.")
-    if not yes and not typer.confirm(
-        f"Delete {literal(match)} with its teams, contests and results?", err=True
-    ):
-        raise CommandError(f"match {match!r} was not deleted")
+    if not yes:
+        confirm(f"Deleting match {match!r}", lambda: f"Delete {match} with its teams, contests and results?")
     deleted = run(address, lambda client: client.contests.delete_match(match))
     if as_json:
         return print_json(deleted)
     say(f"Deleted {deleted.name} and its {counted(deleted.contests, 'contest')}.")
 
 
+app.command("settle")(payouts.settle)
+app.command("settlements")(payouts.settlements)
+app.command("prize-changes")(payouts.prize_changes)
+app.command("refunds")(payouts.refunds)
+app.command("unfreeze")(rulings.unfreeze)
+app.command("reopen")(rulings.reopen)
+app.command("cancel")(rulings.cancel_match)
+app.command("actions")(rulings.actions)
 app.command("put-team")(teams.put_team)
 app.command("team")(teams.team)
+app.command("owner")(teams.owner)
 app.command("import-teams")(files.import_teams)
 app.command("import-contests")(files.import_contests)
 app.command("import-entries")(files.import_entries)
 app.command("export")(files.export)
-
-
-def _time(text: str | None) -> datetime | None:
-    return None if text is None else parse_time(text, "deadline")
-
-
-def _overview(match: Match) -> dict[str, str | None]:
-    return {
-        "Match": match.name,
-        "State": match.state,
-        "Deadline": tables.time_text(match.deadline),
-        "Contests": f"{match.contests:,}",
-        "Teams": tables.count_text(match.teams),
-        "Entries": tables.count_text(match.entries),
-        "Version": None if match.state == "open" else str(match.version),
-    }
-
-
-def _payout(settlement: Settlement | None) -> dict[str, str | None]:
-    return {"Paid": f"{settlement.paid:,}", "Checksum": settlement.checksum} if settlement else {}
-
-
-def _print_match(match: Match, as_json: bool) -> None:
-    if as_json:
-        return print_json(match)
-    rules = {
-        "Posted version": str(match.posted_version) if match.posted_version > match.version else None,
-        "Athletes": f"{match.athletes}, numbered 0 to {match.athletes - 1}",
-        "Team size": str(match.team_size),
-        "Captain": f"x{match.captain_multiplier}",
-        "Vice-captain": f"x{match.vice_multiplier}",
-    }
-    tables.print_fields(_overview(match) | rules | _payout(match.settlement))

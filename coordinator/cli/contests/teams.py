@@ -1,4 +1,4 @@
-"""The commands of `shardboard match` for one team."""
+"""The commands of `shardboard match` for one team, and for one owner's teams."""
 
 from typing import Annotated
 
@@ -6,8 +6,8 @@ import typer
 
 from coordinator.cli import tables
 from coordinator.cli.common import DEFAULT_ADDRESS, Address, CommandError, Json, print_json, run, say
-from coordinator.cli.contests.common import PATIENCE_S, Cursor, MatchName, TeamId, version_text
-from shardboard.contests.types import Team
+from coordinator.cli.contests.common import PATIENCE_S, Cursor, MatchName, TeamId, prize_cells, version_text
+from shardboard.contests.types import ContestRank, OwnerEntry, Team
 
 
 def put_team(
@@ -16,11 +16,14 @@ def put_team(
     athletes: Annotated[list[int], typer.Argument(metavar="ATHLETE...", help="With the two below.")],
     captain: Annotated[int, typer.Option(metavar="ATHLETE", help="The captain.")],
     vice_captain: Annotated[int, typer.Option(metavar="ATHLETE", help="The vice-captain.")],
+    owner: Annotated[int | None, typer.Option(metavar="ID", help="Its owner, who cannot change.")] = None,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
     """Store a team, or change its line-up."""
-    given = Team(team_id=team_id, athletes=athletes, captain=captain, vice_captain=vice_captain)
+    given = Team(
+        team_id=team_id, athletes=athletes, captain=captain, vice_captain=vice_captain, owner_id=owner
+    )
     run(address, lambda client: client.contests.put_teams(match, [given]))
     if as_json:
         return print_json(given)
@@ -47,20 +50,44 @@ def team(
     tables.print_fields(
         {
             "Athletes": " ".join(f"{athlete}{roles.get(athlete, '')}" for athlete in found.team.athletes),
+            "Owner": None if found.team.owner_id is None else str(found.team.owner_id),
             "Score": f"{tables.score_text(found.score)} in {version_text(found.version, found.final)}",
         }
     )
-    rows = [
-        {
-            "Contest": str(c.contest_id),
-            "Rank": f"{c.rank:,}",
-            "Of": f"{c.total:,}",
-            "Prize": tables.count_text(c.prize),
-        }
-        for c in found.contests
-    ]
-    if not rows:
+    if not found.contests:
         return say("It is in no contest.")
-    tables.print_table(rows)
+    tables.print_table(list(map(_rank_cells, found.contests)))
     if found.next_cursor:
         say(f"More: --cursor {found.next_cursor}")
+
+
+def owner(
+    match: MatchName,
+    owner_id: Annotated[int, typer.Argument(metavar="OWNER", help="The owner's id.")],
+    limit: Annotated[int, typer.Option(help="How many entries.")] = 100,
+    cursor: Cursor = None,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Show where each of an owner's entries stands."""
+    found = run(
+        address, lambda c: c.contests.owner(match, owner_id, limit, cursor=cursor), timeout_s=PATIENCE_S
+    )
+    if as_json:
+        return print_json(found)
+    rows = [
+        {"Team": str(entry.team_id), "Score": tables.score_text(entry.score), **_rank_cells(entry)}
+        for entry in found.entries
+    ]
+    if rows:
+        tables.print_table(rows)
+    elif not cursor and not found.next_cursor:
+        return say(f"Owner {owner_id} has no entries in {match}.")
+    more = f" More: --cursor {found.next_cursor}" if found.next_cursor else ""
+    say(f"Owner {owner_id}, {version_text(found.version, found.final)}.{more}")
+
+
+def _rank_cells(rank: ContestRank | OwnerEntry) -> tables.Row:
+    return {"Contest": str(rank.contest_id), "Rank": f"{rank.rank:,}", "Of": f"{rank.total:,}"} | prize_cells(
+        rank
+    )

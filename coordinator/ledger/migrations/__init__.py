@@ -5,6 +5,7 @@ from types import ModuleType
 from coordinator.ledger.migrations import (
     boards,
     contests,
+    entrants,
     events,
     leagues,
     review,
@@ -25,6 +26,7 @@ _STEPS: tuple[tuple[ModuleType, ...], ...] = (
         settlements,
         leagues,
         review,
+        entrants,
     ),
 )
 

@@ -70,7 +70,9 @@ class Model:
                 if p.first_rank <= rank <= p.last_rank
             )
             prize = pool // len(ranks) + (len(placings) + 1 - ranks[0] < pool % len(ranks))
-            placings.append(Placing(contest, team, -loss, ranks[0], prize if final else None))
+            placings.append(
+                Placing(contest, team, -loss, ranks[0], *((prize, None) if final else (None, prize)))
+            )
         return placings
 
     def checksum(self):
@@ -95,6 +97,7 @@ class Model:
                 found = await api.rank(contest, row.team_id, around=1)
                 start = max(min(at - 1, len(expected) - 3), 0)
                 assert (found.score, found.rank, found.prize) == (row.score, row.rank, row.prize)
+                assert found.projected_prize == row.projected_prize
                 assert list(found.neighbours) == expected[start : start + 3]
             for team in sorted(self.teams.keys() - {row.team_id for row in expected})[:2]:
                 assert await api.rank(contest, team) is None
@@ -102,8 +105,12 @@ class Model:
             found = await api.team(match, team_id)
             assert (found.score, found.team.athletes) == (self.score(team_id), sorted(team.athletes))
             assert list(found.contests) == [
-                ContestRank(contest, row.rank, len(expected), row.prize)
+                ContestRank(contest, row.rank, len(expected), row.prize, row.projected_prize)
                 for contest, expected in standings.items()
                 for row in expected
                 if row.team_id == team_id
             ]
+
+
+def entries_of(page):
+    return [(entry.contest_id, entry.team_id) for entry in page.entries]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from shardboard import AsyncClient, PermissionDeniedError, ResourceExhaustedError
-from tests.coordinator.contests.model import POINTS, TEAMS, open_match
+from tests.coordinator.contests.model import POINTS, TEAMS, live_match, open_match
 from tests.support.keys import add_key
 
 CALLS = {
@@ -16,6 +16,7 @@ CALLS = {
         lambda c: c.leaderboard(7),
         lambda c: c.rank(7, 101),
         lambda c: c.team("m", 101),
+        lambda c: c.owner("m", 1),
     ],
     "write": [
         lambda c: c.create_contests("m", [7]),
@@ -23,6 +24,7 @@ CALLS = {
         lambda c: c.enter("m", [(7, 101)]),
         lambda c: c.withdraw("m", [(7, 101)]),
         lambda c: c.post_points("m", 1, POINTS),
+        lambda c: c.update_points("m", 2, {0: 1}),
     ],
     "admin": [
         lambda c: c.create_match("m"),
@@ -30,6 +32,15 @@ CALLS = {
         lambda c: c.freeze("m"),
         lambda c: c.settle("m"),
         lambda c: c.results("m"),
+        lambda c: c.unfreeze("m"),
+        lambda c: c.disqualify(7, 101, reason="a bot"),
+        lambda c: c.cancel_contests("m", [7]),
+        lambda c: c.cancel_match("m"),
+        lambda c: c.refunds("m"),
+        lambda c: c.reopen("m"),
+        lambda c: c.list_settlements("m"),
+        lambda c: c.prize_changes("m"),
+        lambda c: c.list_actions("m"),
         lambda c: c.delete_match("m"),
     ],
 }
@@ -65,3 +76,15 @@ async def test_every_row_of_a_packed_write_counts_against_the_rate(server, secre
         await client.contests.enter("m", [(7, 101)] * 250_000)
         with pytest.raises(ResourceExhaustedError):
             await client.contests.enter("m", [(7, 101)])
+
+
+async def test_an_action_names_its_key(server, secrets, api):
+    await live_match(api)
+    await api.create_match("next")
+    async with (
+        AsyncClient(server.grpc_address, api_key=secrets["admin"], timeout_s=60) as admin,
+        AsyncClient(server.grpc_address, api_key=secrets["write"], timeout_s=60) as writer,
+    ):
+        await admin.contests.settle("m")
+        await writer.contests.create_contests("next", [8], capacity=2)
+    assert [(await api.list_actions(match))[0].actor for match in ("m", "next")] == ["admin", "write"]

@@ -1,6 +1,7 @@
-"""Random matches, with edits, repeats and withdrawals, against the plain scorer."""
+"""Random matches, with edits, repeats, withdrawals and corrections, against the plain scorer."""
 
 import random
+from collections import Counter
 from decimal import Decimal
 
 import numpy as np
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 
 from coordinator.contests import blobs, lineups
 from coordinator.contests.arrays import Groups, paired, run_numbers, stable_order
-from shardboard.contests import Prize, Team
-from tests.coordinator.contests.model import Model
+from shardboard.contests import OwnerEntry, Prize, PrizeChange, Team
+from tests.coordinator.contests.model import Model, entries_of
 
 SHAPES = [
     # athletes, team size, captain, vice, the largest id, and what points are drawn from
@@ -35,12 +36,15 @@ async def test_every_read_and_the_settlement_equal_the_plain_scorer(api, small_s
         cut = rng.randint(1, 4)
         bands = [Prize(1, cut, rng.randint(0, 999)), Prize(cut + rng.randint(1, 2), 12, rng.randint(0, 99))]
         model.prizes[contest] = bands[rng.randint(0, 2) :]
-        await api.create_contests("m", [contest], prizes=reversed(model.prizes[contest]))
+        await api.create_contests(
+            "m", [contest], prizes=reversed(model.prizes[contest]), capacity=rng.choice([None, 999])
+        )
     for _ in range(6):
         teams = []
         for team_id in rng.choices(team_ids, k=12):
             picks = rng.sample(range(athletes), size)
-            teams.append(Team(team_id=team_id, athletes=picks, captain=picks[0], vice_captain=picks[1]))
+            roles = {"captain": picks[0], "vice_captain": picks[1], "owner_id": owner_of(team_id)}
+            teams.append(Team(team_id=team_id, athletes=picks, **roles))
         await api.put_teams("m", teams)
         model.teams |= {team.team_id: team for team in teams}
         # With one large contest, its entries do not outnumber the line-ups, and are scored another way.
@@ -52,6 +56,7 @@ async def test_every_read_and_the_settlement_equal_the_plain_scorer(api, small_s
         leaving = rng.sample(sorted(model.entries), 3)
         await api.withdraw("m", leaving)
         model.entries -= set(leaving)
+        await assert_counts(api, model)
 
     frozen = await api.freeze("m")
     assert (frozen.teams, frozen.entries) == (len(model.teams), len(model.entries))
@@ -75,6 +80,80 @@ async def test_every_read_and_the_settlement_equal_the_plain_scorer(api, small_s
         for rank in range(prize.first_rank, prize.last_rank + 1)
         if rank <= sum(entered == contest for entered, _ in model.entries)
     )
+
+    for revision in (2, 3):
+        await api.reopen("m")
+        for contest, team_id in rng.sample(sorted(model.entries), 6):
+            assert await api.disqualify(contest, team_id, reason="a bot")
+            model.entries.remove((contest, team_id))
+        await assert_owners(api, model, final=False)
+        if revision == 3:
+            cancelled = rng.sample(sorted(model.prizes), 3)
+            refunds = [
+                entry for contest in cancelled for entry in sorted(model.entries) if entry[0] == contest
+            ]
+            for contest in cancelled:
+                await api.cancel_contests("m", [contest])
+                del model.prizes[contest]
+            model.entries -= set(refunds)
+            assert entries_of(await api.refunds("m")) == refunds
+        changes = dict(zip(rng.sample(range(athletes), 2), rng.choices(values, k=2), strict=True))
+        model.points = [changes.get(athlete, points) for athlete, points in enumerate(model.points)]
+        await api.update_points("m", 5 * revision, changes)
+        await model.assert_agrees(api, "m", 5 * revision)
+        await assert_counts(api, model)
+
+        settlement = await api.settle("m")
+        assert (settlement.revision, settlement.checksum) == (revision, model.checksum())
+        await model.assert_agrees(api, "m", 5 * revision, final=True)
+        await assert_counts(api, model)
+        await assert_owners(api, model, final=True)
+        assert await api.results("m", revision=revision - 1) == results
+        was = {(row.contest_id, row.team_id): row.prize for row in results}
+        results = await api.results("m")
+        now = {(row.contest_id, row.team_id): row.prize for row in results}
+        assert list((await api.prize_changes("m")).entries) == [
+            PrizeChange(*entry, owner_of(entry[1]), was[entry], now.get(entry, 0))
+            for entry in sorted(was)
+            if was[entry] != now.get(entry, 0)
+        ]
+
+    assert entries_of(await api.refunds("m")) == refunds
+    await api.reopen("m")
+    await api.cancel_match("m")
+    refunds += sorted(model.entries)
+    for offset in range(0, len(refunds) + 7, 7):
+        page = await api.refunds("m", 7, offset=offset)
+        assert (entries_of(page), page.total) == (refunds[offset : offset + 7], len(refunds))
+
+
+def owner_of(team_id):
+    return [None, 0, 2**63 - 1][team_id % 3]
+
+
+async def assert_counts(api, model):
+    counts = Counter(contest for contest, _ in model.entries)
+    for contest in await api.list_contests("m"):
+        assert contest.entries == counts[contest.contest_id]
+        assert contest.cancelled == (contest.contest_id not in model.prizes)
+
+
+async def assert_owners(api, model, *, final):
+    standings = [model.standings(contest, final=final) for contest in model.prizes]
+    expected = [
+        OwnerEntry(
+            row.team_id, row.score, row.contest_id, row.rank, len(rows), row.prize, row.projected_prize
+        )
+        for rows in standings
+        for row in rows
+        if owner_of(row.team_id) == 0
+    ]
+    pages = [await api.owner("m", 0, 3)]
+    while pages[-1].next_cursor:
+        pages.append(await api.owner("m", 0, 3, cursor=pages[-1].next_cursor))
+    assert max(len(page.entries) for page in pages) <= 3
+    listed = [entry for page in pages for entry in page.entries]
+    assert listed == sorted(expected, key=lambda entry: (entry.team_id, entry.contest_id))
 
 
 @given(st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(0, 3)))

@@ -1,6 +1,5 @@
 """`shardboard match` and `shardboard contest`, with their files, and the benchmark."""
 
-import asyncio
 import json
 import sys
 
@@ -10,6 +9,7 @@ import pytest
 
 from bench.cli import app as bench
 from bench.contest import run
+from bench.contest.world import World
 from coordinator.cli.app import run_command
 from tests.coordinator.contests.model import KNOWN, KNOWN_PRIZES, POINTS, TEAMS, live_match, rows
 
@@ -20,21 +20,6 @@ RECORDS = [dict(zip(HEADER, row, strict=True)) for row in TABLE]
 
 def as_csv(table, delimiter=","):
     return "".join(delimiter.join(map(str, row)) + "\n" for row in table)
-
-
-@pytest.fixture
-def cli(server, monkeypatch, capsys, tmp_path):
-    """Returns stdout, or if the command must fail, its one line on stderr."""
-    monkeypatch.setenv("SHARDBOARD_ADDRESS", server.grpc_address)
-    monkeypatch.chdir(tmp_path)
-
-    async def command(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["shardboard", *line.split()])
-        ended, (out, err) = await asyncio.to_thread(run_command), capsys.readouterr()
-        assert (ended, len(err.splitlines())) == (status, bool(status)), err
-        return err if status else out
-
-    return command
 
 
 async def test_a_whole_match_from_the_command_line(cli, tmp_path):
@@ -53,14 +38,14 @@ async def test_a_whole_match_from_the_command_line(cli, tmp_path):
     assert await cli("match points m 1 0=118 1=45 12=76") == "Version 1 is stored. Reads get version 1.\n"
 
     assert (await cli("contest top 7")).splitlines() == [
-        "Rank  Team  Score",
-        "   1   101    395",
-        "   1   104    395",
-        "   3   102    374",
-        "   4   103  219.5",
+        "Rank  Team  Score  Projected prize",
+        "   1   101    395            3,001",
+        "   1   104    395            3,000",
+        "   3   102    374            1,000",
+        "   4   103  219.5                0",
         "4 teams, version 1.",
     ]
-    assert "   3   102    374  <" in await cli("contest rank 7 102 --around 1")
+    assert "   3   102    374            1,000  <" in await cli("contest rank 7 102 --around 1")
     assert "1=5001 2-3=1000" in await cli("contest show 7")
     assert "none" in await cli("contest list m --after 8")
     assert "7,001" in await cli("match settle m --version 1")
@@ -162,11 +147,22 @@ def benchmark(monkeypatch, capsys):
 
 
 def test_the_benchmark_verifies_a_match_and_its_baseline(benchmark, tmp_path):
-    status, output = benchmark("--verify", "--baseline", "--json", str(tmp_path / "run.json"))
+    options = "--entries 30k --teams 6k --largest 5k --workers 2 --limits --verify --baseline"
+    status, output = benchmark(*options.split(), "--json", str(tmp_path / "run.json"))
     assert status == 0, output.err
     results = json.loads((tmp_path / "run.json").read_text())["results"]
     assert results["verify"] > 1_000
     assert results["ZINCRBY"]["commands"][0] > 1_000
+    assert results["publish"]["ranked_entries"] == 5_000
+    assert results["memory, live"]["shared_bytes"] > 8 * 30_000
+
+
+@pytest.mark.parametrize(("entries", "largest"), [(2_000_000, 100_000), (400_000, 100_000), (3_000, 3_000)])
+def test_the_benchmarks_contests_have_no_gap_in_their_sizes(entries, largest):
+    sizes = World(100_000, entries, largest, 0).sizes
+    assert (sizes.sum(), sizes.max()) == (entries, largest)
+    if entries > largest:
+        assert all(((low <= sizes) & (sizes < 3 * low)).any() for low in (2, 30, 101, 300, 1_000, 4_000))
 
 
 def test_the_benchmark_fails_on_a_wrong_answer(benchmark, monkeypatch):

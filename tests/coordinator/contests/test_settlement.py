@@ -92,10 +92,13 @@ async def test_a_settlement_needs_points_and_then_takes_no_more(api):
         await api.leaderboard(7, cursor=before)
 
 
-async def test_a_settlement_trusts_no_memory_and_its_reads_need_none(api, monkeypatch):
+async def test_a_settlement_trusts_no_memory_and_its_reads_need_none(api, settings):
     await live_match(api)
     (held,) = api._holdings._held.values()
-    (await held.rankings.result()).field.lineups[:] = 0
+    lineups, (path,) = (await held.field()).lineups.tobytes(), settings.contest_dir.glob("*/*/field")
+    with path.open("r+b") as file:
+        file.seek(path.read_bytes().index(lineups))
+        file.write(bytes(len(lineups)))
     assert rows(await api.leaderboard(7)) != KNOWN
 
     assert (await api.settle("m")).checksum == CHECKSUM

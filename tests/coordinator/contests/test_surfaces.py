@@ -147,7 +147,7 @@ async def test_a_whole_match_over_http(http):
     await call("/matches/m/withdrawals", {"entries": entries[-1:]})
     assert (await call("/matches/m/freeze", {}))["entries"] == 7
     receipt = await call("/matches/m/points", {"version": 1, "points": POINTS})
-    assert receipt == {"outcome": "accepted", "served_version": 1}
+    assert receipt == {"outcome": "accepted", "served_version": 1, "zeroed": []}
 
     first = await call("/contests/7/leaderboard?limit=3")
     listed = (
@@ -195,7 +195,7 @@ def test_http_and_grpc_offer_the_same_calls_and_the_manual_has_them_all():
     routes = {binding.name: binding.route.path for binding in BINDINGS if binding.tag == "Contest"}
     rpcs = pb.DESCRIPTOR.services_by_name["Contests"].methods_by_name
     assert routes.keys() == set(map(snake_case, rpcs))
-    page = (ROOT / "docs/concepts/contests.md").read_text()
+    page = "".join((ROOT / f"docs/{part}/contests.md").read_text() for part in ("reference", "operating"))
     names = [metric._name for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
     paths = [re.sub(r"\{(\w)\w+\}", r"{\1}", path) for path in routes.values()]
     assert [name for name in [*names, *paths, *rpcs] if name not in page] == []

@@ -51,6 +51,7 @@ LARGEST = {
     "SubmitToBoards": pb.SubmitBatchResponse(results=[{"result": RESULT | {"missed": MISSED}}]),
     "GetHistory": players_pb2.History(events=[EVENT | {"missed": MISSED, "version": 2**62, "stale": True}]),
     "ListActions": players_pb2.ListActionsResponse(actions=[ACTION]),
+    "ListMatchActions": players_pb2.ListActionsResponse(actions=[ACTION]),
     "ListBoards": pb.ListBoardsResponse(boards=[BOARD]),
     "ListMatches": contests_pb2.ListMatchesResponse(matches=[MATCH]),
     "ListContests": contests_pb2.ListContestsResponse(

@@ -34,7 +34,7 @@ EVENT = {"player_id": "ann", "delta": 1.5, "event_id": "e", "segments": {"region
 LATE = {"player_id": "bob", "value": 9, "event_id": "e", "time": "2020-10-10T00:00:00Z"}
 BOARD = {"name": "b", "layout": "range", "shards": 2, "decimals": 2, "ties": "earliest", "max_score": 1000}
 CALENDAR = {"epoch": "2020-01-01T00:00:00Z", "windows": ["monthly"], "season": "one", "rolling_days": 2}
-TEAMS = [{"team_id": n, "athletes": [0, n], "captain": 0, "vice_captain": n} for n in (1, 2)]
+TEAMS = [{"team_id": n, "athletes": [0, n], "captain": 0, "vice_captain": n, "owner_id": 9} for n in (1, 2)]
 ENTRIES = [{"contest_id": 1, "team_id": n} for n in (1, 2)]
 TIERS = [{"name": "gold", "max_rank": 1}, {"name": "silver", "max_percent": 0.5}]
 PRIZES = [{"first_rank": 1, "last_rank": 1, "amount": 100}]
@@ -113,19 +113,32 @@ TOUR = [
     ("DELETE", B, None),
     ("POST", "/v1/matches", {"name": "m", "athletes": 3, "team_size": 2, "vice_multiplier": 1.25}),
     ("POST", f"{M}/deadline", {"deadline": "2100-01-01T00:00:00Z"}),
-    ("POST", f"{M}/contests", {"contest_ids": [1, 2], "prizes": PRIZES}),
+    ("POST", f"{M}/contests", {"contest_ids": [1, 2], "prizes": PRIZES, "capacity": 2}),
     ("GET", f"{M}/contests?limit=1", None),
     ("GET", C, None),
     ("POST", f"{M}/teams", {"teams": TEAMS}),
     ("POST", f"{M}/entries", {"entries": ENTRIES}),
     ("POST", f"{M}/withdrawals", {"entries": [{"contest_id": 2, "team_id": 1}]}),
+    ("POST", f"{M}/unfreeze", {"deadline": "2100-01-01T00:00:00Z"}),
     ("POST", f"{M}/freeze", {}),
     ("POST", f"{M}/points", {"version": 1, "points": [1, 2.5, -3]}),
+    ("GET", f"{M}/owners/9?limit=1", None),
     ("GET", f"{C}/leaderboard?limit=1", None),
     ("GET", f"{C}/teams/1/rank?around=1", None),
     ("POST", f"{M}/settle", {"version": 1}),
     ("GET", f"{M}/teams/1?limit=5", None),
     ("GET", f"{M}/results?offset=0", None),
+    ("POST", f"{M}/reopen", {"reason": "a wrong catch"}),
+    ("PATCH", f"{M}/points", {"version": 2, "points": {"2": 7.5}}),
+    ("POST", f"{C}/teams/1/disqualify", {"reason": "a bot"}),
+    ("POST", f"{M}/cancellations", {"contest_ids": [2]}),
+    ("POST", f"{M}/settle", {}),
+    ("GET", f"{M}/prize-changes?revision=2", None),
+    ("GET", f"{M}/settlements", None),
+    ("POST", f"{M}/reopen", {}),
+    ("POST", f"{M}/cancel", {"reason": "rain"}),
+    ("GET", f"{M}/refunds?contest_id=1", None),
+    ("GET", f"{M}/actions?action=disqualify", None),
     ("GET", M, None),
     ("GET", "/v1/matches", None),
     ("DELETE", M, None),
