@@ -7,7 +7,16 @@ import typer
 
 from coordinator.api.access.keys import ApiKey, digest_of, edit_keys, new_secret, read_keys
 from coordinator.cli import tables
-from coordinator.cli.common import CommandError, Json, UsageError, group, print_json, say
+from coordinator.cli.common import (
+    CommandError,
+    Json,
+    OptionalYes,
+    UsageError,
+    confirm_on_terminal,
+    group,
+    print_json,
+    say,
+)
 from shardboard.operations.declaration import Scope
 
 app = group("Create, list and revoke API keys.")
@@ -57,8 +66,10 @@ def list_keys(file: KeysFile, as_json: Json = False) -> None:
 
 
 @app.command()
-def revoke(name: Name, file: KeysFile) -> None:
+def revoke(name: Name, file: KeysFile, yes: OptionalYes = False) -> None:
     """Remove a key. Coordinators that read the file refuse it within a second."""
+    if not yes:
+        confirm_on_terminal(f"Revoke the key {name}? Its secret cannot be used again.")
 
     def remove(keys: list[ApiKey]) -> list[ApiKey]:
         if not any(key.name == name for key in keys):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli.common import counted, group, progress, say
+from coordinator.cli.common import OptionalYes, confirm_on_terminal, counted, group, progress, say
 from coordinator.cli.servers import load_settings
 
 app = group("Move or restore the ledger that `SHARDBOARD_LEDGER_URL` names.")
@@ -17,10 +17,13 @@ def move(
     source: Annotated[
         Path, typer.Argument(metavar="FILE", exists=True, dir_okay=False, help="A SQLite ledger.")
     ],
+    yes: OptionalYes = False,
 ) -> None:
     """Move a SQLite ledger into the empty PostgreSQL one. Stop every coordinator first."""
     from coordinator.ledger.transfer import move_to_postgres
 
+    if not yes:
+        confirm_on_terminal(f"Move {source} to PostgreSQL? No coordinator will open the file after that.")
     with progress(f"Moving {source}") as report:
         rows = move_to_postgres(source, load_settings().ledger_url, report)
     boards, scores = counted(rows["boards"], "board"), counted(rows["scores"], "score")

@@ -12,8 +12,10 @@ from coordinator.cli.common import (
     Address,
     BoardName,
     Json,
+    OptionalYes,
     Player,
     UsageError,
+    confirm_on_terminal,
     group,
     print_json,
     run,
@@ -64,9 +66,15 @@ def show(
 
 @app.command()
 def delete(
-    board: BoardName, player: Player, address: Address = DEFAULT_ADDRESS, as_json: Json = False
+    board: BoardName,
+    player: Player,
+    yes: OptionalYes = False,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
 ) -> None:
     """Delete a player's profile, if they have one. Their scores stay."""
+    if not yes:
+        confirm_on_terminal(f"Delete the profile of {player} on {board}?")
     run(address, lambda client: client.set_profiles(board, {player: Profile()}))
     if as_json:
         return print_json({"profiles": {}})

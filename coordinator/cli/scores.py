@@ -12,8 +12,10 @@ from coordinator.cli.common import (
     Address,
     BoardName,
     Json,
+    OptionalYes,
     Player,
     UsageError,
+    confirm_on_terminal,
     one_of,
     pairs,
     print_json,
@@ -94,9 +96,15 @@ def submit(
 
 
 def remove(
-    board: BoardName, player: Player, address: Address = DEFAULT_ADDRESS, as_json: Json = False
+    board: BoardName,
+    player: Player,
+    yes: OptionalYes = False,
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
 ) -> None:
     """Take a player off a board and its open windows. Their next event brings them back."""
+    if not yes:
+        confirm_on_terminal(f"Delete the scores of {player} on {board} and its open windows?")
     removed = run(address, lambda client: client.remove(board, player))
     if as_json:
         return print_json({"removed": removed})
