@@ -13,6 +13,8 @@ from coordinator.cli.common import (
     BoardName,
     Json,
     UsageError,
+    Yes,
+    confirm,
     print_json,
     run,
     warn,
@@ -93,6 +95,7 @@ def update(
         list[str] | None,
         typer.Option(metavar="FIELD", help=f"Turn a field off: {', '.join(get_args(Clearable))}."),
     ] = None,
+    yes: Yes = False,
     address: Address = DEFAULT_ADDRESS,
     as_json: Json = False,
 ) -> None:
@@ -102,6 +105,13 @@ def update(
     rewards = None if reward is None else list(map(tiers.parse_reward, [] if reward == _NONE else reward))
     league_rules, review_rules = given_leagues(leagues), given_review(review)
     origin = None if epoch is None else parse_time(epoch, "--epoch")
+    if window_retention_s is not None and not yes:
+        confirm(
+            "Dropping old windows",
+            lambda: f"Drop each window of {board} that has been closed for {window_retention_s:,} s?",
+        )
+    if round_times and not yes:
+        confirm("Rounding times", lambda: f"Round the times of {board} that do not fit the new rules?")
     with job_progress(f"Changing {board}") as on_progress:
         changed = run(
             address,

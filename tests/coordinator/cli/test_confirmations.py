@@ -11,7 +11,7 @@ from coordinator.cli.app import run_command
 RELEASED = ["match settle m", "remove b p", "correct b p --score 1", "profile delete b p"]
 RELEASED += ["key revoke k --file keys.json", "ledger move keys.json"]
 STRICT = ["match cancel m", "contest cancel 7", "contest disqualify 7 1 --reason bot", "match delete m"]
-STRICT += ["erase b p"]
+STRICT += ["erase b p", "board update b --window-retention-s 9999", "board update b --round-times"]
 
 
 class Stream(io.StringIO):
