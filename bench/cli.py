@@ -10,9 +10,11 @@ from bench.compare import compare_command
 from bench.contest.command import contest_command
 from bench.faults.command import faults_command
 from bench.intake.command import intake_command
+from bench.leagues import leagues_command
 from bench.mixed import mixed_command
 from bench.overload import overload_command
 from bench.planner.command import plan_command
+from bench.review import review_command
 from bench.rewards import rewards_command
 from bench.scale import scale_command
 from bench.sustained.command import sustained_command
@@ -39,6 +41,8 @@ app.command("sustained")(sustained_command)
 app.command("views")(views_command)
 app.command("update")(update_command)
 app.command("rewards")(rewards_command)
+app.command("leagues")(leagues_command)
+app.command("review")(review_command)
 app.command("intake")(intake_command)
 app.command("overload")(overload_command)
 app.command("faults")(faults_command)

@@ -1,20 +1,19 @@
 """What windows add to a write, and what the end of a large one does to the writes that go on."""
 
-import asyncio
 from functools import partial
 from itertools import count, cycle
-from time import perf_counter
 
 from bench.checks import Claims
 from bench.journal import Journal
 from bench.load import load
-from bench.measure import Latency, closed_loop, open_loop
-from bench.population import Population, indexes_of
+from bench.measure import closed_loop
+from bench.population import Population
 from bench.ratios import Comparison, alternate
 from bench.sending import BATCHES, CLIENT_BATCHED
 from bench.stack import Stack
 from bench.subject import BATCH_CALLERS, DELTA, WRITE_CALLERS, random_players
-from shardboard import Standing, SubmitResult
+from bench.views.rollover import SteadyWrites
+from shardboard import Standing
 
 _REGIONS = 4
 _FRIENDS = 200
@@ -28,21 +27,10 @@ async def measure_rollover(
     client, board = stack.client, await stack.create_board(season="first")
     await load(client, board, population)
     await client.reshard(board, shards=16)  # returns when the season has finished growing into its shards
-    players, written = cycle(random_players(population)), list[str]()
-
-    async def write(player: str) -> SubmitResult:
-        return await client.submit(board, player, delta=DELTA)
-
-    async def delays(length_s: float) -> list[float]:
-        run = await open_loop(write, players, per_s=rate, seconds=length_s)
-        written.extend(run.items)
-        return run.delays_s + run.unsent_delays_s
-
-    async def until_archived() -> float:
-        started = perf_counter()
-        while (await client.list_windows(board))[-1].state != "archived":  # noqa: ASYNC110
-            await asyncio.sleep(0.25)
-        return perf_counter() - started
+    players, writes = (
+        cycle(random_players(population)),
+        SteadyWrites(client, board, population, rate, seconds),
+    )
 
     async def ranks_per_s() -> float:
         async def call(ids: list[str]) -> list[Standing | None]:
@@ -55,15 +43,9 @@ async def measure_rollover(
         claims.verify()
         return run.per_s * _FRIENDS
 
-    await delays(seconds)
-    before = Latency.of(await delays(3 * seconds))
-    final = population.after(indexes_of(written), DELTA)
+    before, final = await writes.before_rollover()
     in_redis = await ranks_per_s()
-    await client.start_season(board, "second")
-    rolling_over, meanwhile = asyncio.ensure_future(until_archived()), list[float]()
-    while not rolling_over.done():
-        meanwhile += await delays(seconds / 5)
-    during = Latency.of(meanwhile)
+    during, archiving_s = await writes.through_rollover()
 
     p99 = Comparison.of(
         "from the rollover until archived", [during.p99_ms], "before", [before.p99_ms], "ms", None
@@ -71,8 +53,8 @@ async def measure_rollover(
     journal.add("write p99", p99, *p99.lines())
     journal.add(
         "rollover",
-        {"before": before, "during": during, "seconds": rolling_over.result()},
-        f"{rolling_over.result():.1f} s to archive {population.size:,} players",
+        {"before": before, "during": during, "seconds": archiving_s},
+        f"{archiving_s:.1f} s to archive {population.size:,} players",
         f"  slowest write {during.max_ms:.0f} ms, and {before.max_ms:.0f} ms before",
     )
     reads = Comparison.of(

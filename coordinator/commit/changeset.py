@@ -59,6 +59,8 @@ class Changeset:
         self.now = now
         self.rows: dict[str, dict[str, Row]] = {}
         """By window, then by player."""
+        self.has_metadata = False
+        """A caller that puts metadata in a row must set it."""
         self._session = session
         self._states: dict[_View, BoardState | None] = {(ALL_TIME, ""): root}
         self._closed: dict[str, bool] = {}
@@ -208,7 +210,7 @@ class Changeset:
         root = replace(
             self.root,
             has_members=self.root.has_members or bool(members),
-            has_metadata=self.root.has_metadata or any(m.metadata or m.day_metadata for m in members),
+            has_metadata=self.root.has_metadata or self.has_metadata,
             most_segments=max([self.root.most_segments, *(len(member.segments) for member in members)]),
         )
         if (change := root.change) and not change.rules:

@@ -8,11 +8,16 @@ from coordinator.commit.submissions import Submission
 from coordinator.commit.view_scoring import ViewScoring, is_stale
 from coordinator.model import rolling
 from coordinator.model.calendar import ROLLING
+from coordinator.model.commits import Commits
 from coordinator.model.views import Member
 
 
 class MetadataScoring(ViewScoring):
     """It also serves the events that have no metadata, since they must clear that of an earlier score."""
+
+    def _commit(self) -> Commits:
+        self._changeset.has_metadata = any(s.metadata for s in self._submissions)
+        return super()._commit()
 
     def _score_event(self, s: Submission, at: int, player: str, units: int) -> Scored:
         overall = self._rows[ALL_TIME][player]

@@ -82,7 +82,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
     has_members: bool = False
     """Whether any player has ever had a `Member` record, in any window."""
     has_metadata: bool = False
-    """Whether any of those records has ever held an event's metadata."""
+    """Whether any of those records may hold an event's metadata."""
     most_segments: int = 0
     """The largest number of segments that any one player has been in."""
     view: ViewRecord | None = None
