@@ -162,3 +162,17 @@ async def test_every_read_gives_metadata_only_if_asked(coordinator, create):
         friends = [friend.standing for friend in friends.entries]
         for rows in top.entries, around.neighbours, ranks, friends, watched.entries, exported:
             assert [row.metadata for row in rows] == expected
+
+
+async def test_a_board_that_uses_no_metadata_leagues_or_review_never_reaches_their_code(
+    coordinator, create, monkeypatch
+):
+    def unexpected(*_):
+        raise AssertionError("it was reached")
+
+    await create(windows=["daily"])
+    for target in "ledger.Session.leagues", "ledger.Session.review":
+        monkeypatch.setattr(f"coordinator.{target}", property(unexpected))
+    for target in "metadata_scoring.MetadataScoring._score_event", "scoring.Scoring._score_with_previous":
+        monkeypatch.setattr(f"coordinator.commit.{target}", unexpected)
+    assert (await coordinator.submit("b", "a", delta=1, segments={"region": "eu"})).visible
