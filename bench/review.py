@@ -32,7 +32,8 @@ class Flagged(Struct, frozen=True, kw_only=True):
         if self.usual is None:
             return f"factor {self.factor:g}: {self.events:,} events are not enough history"
         share = f"{self.flagged:,} of {self.judged:,} flagged ({self.flagged / max(1, self.judged):.3%})"
-        return f"factor {self.factor:g}: {share}; the usual ends at {self.usual:,.{0 if abs(self.usual) >= 100 else 2}f}"
+        decimals = 0 if abs(self.usual) >= 100 else 2
+        return f"factor {self.factor:g}: {share}; the usual ends at {self.usual:,.{decimals}f}"
 
 
 def review_command(

@@ -1,12 +1,10 @@
-"""The operations that write scores and read standings."""
+"""The operations that read standings, and the one that removes a player from them."""
 
-from collections.abc import AsyncGenerator, Iterable, Mapping
-from datetime import datetime
-from typing import Annotated, Any
+from collections.abc import AsyncGenerator
+from typing import Annotated
 
-from shardboard.columns import ALL_TIME, LIVE, BatchFlags, EventColumns, ResultColumns, StandingColumns, View
-from shardboard.errors import ShardboardError
-from shardboard.events import Row, checked_ids, event_row, rows_to_columns
+from shardboard.columns import ALL_TIME, StandingColumns, View
+from shardboard.events import checked_ids
 from shardboard.limits import MAX_AROUND, MAX_BATCH, MAX_BUCKETS, MAX_FRIENDS, MAX_WATCHED
 from shardboard.operations.arguments import (
     BOARD,
@@ -24,8 +22,9 @@ from shardboard.operations.arguments import (
 )
 from shardboard.operations.declaration import Envelope, Route, operation
 from shardboard.operations.players import ProfileOperations
+from shardboard.operations.submissions import SubmitOperations
 from shardboard.profiles import standing_with
-from shardboard.types import Entry, Event, Mode, Number, Page, Profile, ScoreStanding, Standing, SubmitResult
+from shardboard.types import Entry, Mode, Number, Page, Profile, ScoreStanding, Standing
 from shardboard.view_types import Distribution, Friends, Segment, Window
 
 _REMOVED = Envelope("Removed", "removed", "False if the player was not on the board.")
@@ -38,72 +37,7 @@ def _lookup_route(path: str, envelope: Envelope | None = None) -> Route:
     return Route("POST", path, "LookupBody", envelope, also_in_query=options, null_is_default=True)
 
 
-class ScoreOperations(ProfileOperations):
-    # The servers take events as text, so the RPCs and the route of these two are written out there.
-
-    async def submit(
-        self,
-        board: str,
-        player_id: str,
-        *,
-        delta: Number | None = None,
-        value: Number | None = None,
-        event_id: str | None = None,
-        time: datetime | None = None,
-        subscore: int | None = None,
-        segments: Mapping[str, str] | None = None,
-        version: int | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        standing: bool = False,
-    ) -> SubmitResult:
-        """Records one event, and returns once the ledger has it. Makes an `event_id` if given none.
-
-        `standing` adds the player's previous score and new standing to the result.
-        """
-        row = event_row(
-            player_id, delta, value, event_id, time, subscore, segments, version, metadata, standing
-        )
-        return await self._submit_row(board, row)
-
-    async def submit_many(
-        self,
-        board: str,
-        events: Iterable[Event],
-        *,
-        backfill: bool = False,
-        if_absent: bool = False,
-        lagged: bool = False,
-        standing: bool = False,
-    ) -> list[SubmitResult | ShardboardError]:
-        """Records events in order. A refused one gives its error in place and spares the rest.
-
-        `backfill` is for history: it counts in closed windows too, and not against `events_per_minute`.
-        `if_absent` skips the value of a player who has a score.
-        `lagged` is for events from a queue: each counts in the windows and the minute of its own time.
-        """
-        outcomes: list[Row | ShardboardError] = []
-        for e in events:
-            try:
-                outcomes.append(
-                    event_row(
-                        e.player_id,
-                        e.delta,
-                        e.value,
-                        e.event_id,
-                        e.time,
-                        e.subscore,
-                        e.segments,
-                        e.version,
-                        e.metadata,
-                        standing,
-                    )
-                )
-            except ShardboardError as error:
-                outcomes.append(error)
-        rows = [row for row in outcomes if isinstance(row, tuple)]
-        results = iter(await self._submit_rows(board, rows, BatchFlags(backfill, if_absent, lagged)))
-        return [next(results) if isinstance(row, tuple) else row for row in outcomes]
-
+class ScoreOperations(SubmitOperations, ProfileOperations):
     @operation("write", "Remove", Route("DELETE", PLAYER, envelope=_REMOVED))
     async def remove(self, board: str, player_id: PlayerId) -> bool:
         """Takes a player out of all-time and the open windows. Returns whether they were on the board."""
@@ -287,14 +221,7 @@ class ScoreOperations(ProfileOperations):
     ) -> list[Segment]:
         """The segments that have players in a window, by name."""
 
-    # Not public API: the batch forms that the calls above and the servers are built on.
-
-    @operation(
-        "write",
-        cost=lambda events, **_: len(events.player_ids) + sum(events.standing),
-        max_cost=2 * MAX_BATCH,
-    )
-    async def submit_columns(self, board: str, events: EventColumns) -> ResultColumns: ...
+    # Not public API: the batch form that the calls above and the servers are built on.
 
     @operation("read", cost=lambda player_ids, **_: len(player_ids))
     async def rank_columns(
@@ -306,15 +233,3 @@ class ScoreOperations(ProfileOperations):
         for error in columns.errors.values():
             raise error
         return columns.rows(ids)  # type: ignore[return-value]  # no errors are left among the rows
-
-    async def _submit_rows(
-        self, board: str, rows: list[Row], flags: BatchFlags = LIVE
-    ) -> list[SubmitResult | ShardboardError]:
-        events = rows_to_columns(rows, flags)
-        return (await self.submit_columns(board, events)).rows(events.player_ids)
-
-    async def _submit_row(self, board: str, row: Row) -> SubmitResult:
-        (result,) = await self._submit_rows(board, [row])
-        if isinstance(result, ShardboardError):
-            raise result
-        return result

@@ -342,7 +342,7 @@ class LeaderboardsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListBoards(self, request, context):
-        """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB.
+        """Every board. A reply of 5,000 with no schedules, rewards or leagues always fits in 4 MiB.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

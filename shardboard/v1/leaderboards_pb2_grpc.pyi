@@ -58,7 +58,7 @@ class LeaderboardsStub:
     GetBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]
     """A board's settings and size."""
     ListBoards: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]
-    """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB."""
+    """Every board. A reply of 5,000 with no schedules, rewards or leagues always fits in 4 MiB."""
     DeleteBoard: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.DeleteBoardRequest, _types_pb2.Board]
     """Deletes a board with its scores, and returns it as it was."""
     GetBoardStatus: _grpc.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardStatusRequest, _types_pb2.BoardStatus]
@@ -185,7 +185,7 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     GetBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """A board's settings and size."""
     ListBoards: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.ListBoardsRequest, _leaderboards_pb2.ListBoardsResponse]  # type: ignore[assignment]
-    """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB."""
+    """Every board. A reply of 5,000 with no schedules, rewards or leagues always fits in 4 MiB."""
     DeleteBoard: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.DeleteBoardRequest, _types_pb2.Board]  # type: ignore[assignment]
     """Deletes a board with its scores, and returns it as it was."""
     GetBoardStatus: _aio.UnaryUnaryMultiCallable[_leaderboards_pb2.GetBoardStatusRequest, _types_pb2.BoardStatus]  # type: ignore[assignment]
@@ -333,7 +333,7 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         request: _leaderboards_pb2.ListBoardsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_leaderboards_pb2.ListBoardsResponse, _abc.Awaitable[_leaderboards_pb2.ListBoardsResponse]]:
-        """Every board. A reply of 5,000 with no schedules or rewards always fits in 4 MiB."""
+        """Every board. A reply of 5,000 with no schedules, rewards or leagues always fits in 4 MiB."""
 
     @_abc_1.abstractmethod
     def DeleteBoard(

@@ -126,6 +126,8 @@ async def test_moves_are_made_once_and_outlive_the_window(coordinator, league_bo
     past = await coordinator.league("b", "b", window=FIRST_DAY)
     assert (await members(coordinator, "b", FIRST_DAY), past.promoted, past.final) == ("ba", ("a",), True)
     assert await coordinator.league("b", "c", window=FIRST_DAY) is None
+    await play(coordinator, {"b": 1})
+    assert await divisions(coordinator, "b") == {"b": "bronze"}
     assert [a.detail for a in await coordinator.list_actions("b") if a.action == "promote"] == [FIRST_DAY]
 
     clock.advance(days=9)
@@ -138,8 +140,8 @@ async def test_moves_are_made_once_and_outlive_the_window(coordinator, league_bo
         await coordinator.league("b", "a", window=FIRST_DAY)
     waiting = await coordinator.league("b", "a")
     assert (waiting.division, waiting.group, waiting.entries) == ("silver", None, ())
-    await play(coordinator, {"a": 1, "b": 1})
-    assert await divisions(coordinator, "ab") == {"a": "silver", "b": "bronze"}
+    await play(coordinator, {"a": 1, "c": 1})
+    assert await divisions(coordinator, "ac") == {"a": "silver", "c": "bronze"}
 
 
 async def test_a_late_event_counts_towards_the_moves_until_they_are_made(coordinator, league_board, clock):

@@ -120,6 +120,7 @@ async def test_a_hold_hides_the_player_everywhere_until_they_are_cleared(coordin
         (True, False, False, False),
         (False, True, False, True),
     ]
+    assert await seen() == ([None] * 4, None)
     history = await coordinator.history("b", "star")
     assert (history.score, history.held, history.banned) == (908, True, False)
     assert not await coordinator.unban("b", "star")
@@ -206,3 +207,19 @@ async def test_a_change_keeps_the_history_and_clearing_review_forgets_it(coordin
     for bad in {}, Review(hold="yes"), *(Review(factor=f) for f in (1, -5, 1e7, float("nan"), "10")):
         with pytest.raises(InvalidArgumentError, match="review"):
             await coordinator.update_board("b", review=bad)
+
+
+async def test_the_usual_a_hold_metadata_and_a_league_outlast_a_change_of_decimals(coordinator, watched):
+    leagues = Leagues(window="season", divisions=("low", "high"), size=2, promote=1)
+    await watched(season="one", leagues=leagues, ties="earliest", max_score=10_000)
+    await coordinator.submit("b", "star", delta=900, metadata={"replay": "r1"})
+    await coordinator.update_board("b", decimals=1)
+    await coordinator.submit("b", "p0", delta="0.5")
+    held = [(await coordinator.submit("b", p, delta=d)).held for p, d in (("p2", "49.5"), ("p4", "50.5"))]
+    assert held == [False, True]
+    await coordinator.clear_flags("b", "star")
+    (entry,) = (await coordinator.league("b", "star", metadata=True)).entries
+    assert (entry.score, entry.metadata) == (900, {"replay": "r1"})
+    await coordinator.start_season("b", "two")
+    await coordinator.submit_many("b", crowd(2, delta=1))
+    assert [(await coordinator.league("b", p)).division for p in ("p0", "p1")] == ["high", "low"]

@@ -6,19 +6,22 @@ from pathlib import Path
 import grpc
 import pytest
 
+from coordinator.api.grpc.boards import _EXPORT_ENTRIES_WITH_METADATA
 from shardboard import Event, Profile
 from shardboard.contests.limits import MAX_PRIZE_BANDS, MAX_RECORDS, MAX_RESULT_ROWS
 from shardboard.limits import (
     MAX_AROUND,
     MAX_BATCH,
     MAX_BOARD_NAME_CHARS,
+    MAX_GROUP_PLAYERS,
     MAX_ID_BYTES,
+    MAX_METADATA_BYTES,
     MAX_PAGE,
     MAX_PROFILE_BYTES,
     MAX_REASON_BYTES,
     MAX_WATCHED,
 )
-from shardboard.v1 import contests_pb2, packed_pb2, players_pb2, types_pb2, views_pb2
+from shardboard.v1 import contests_pb2, packed_pb2, players_pb2, review_pb2, types_pb2, views_pb2
 from shardboard.v1 import leaderboards_pb2 as pb
 from shardboard.v1.leaderboards_pb2_grpc import LeaderboardsStub
 
@@ -40,6 +43,8 @@ PLACING = {"contest_id": 2**62, "team_id": 2**62, "score": SCORE, "rank": LARGE,
 BOARD = {"name": NAME + "n" * 200, "season": NAME, "timezone": "z" * 40}
 BOARD["bounds"] = dict.fromkeys(["min_score", "max_score", "min_delta", "max_delta"], SCORE)
 MATCH = {"name": NAME + "n" * 200, "settlement": {"checksum": "c" * 64}}
+METADATA = {"metadata": "m" * MAX_METADATA_BYTES}
+FLAG = {"player_id": ID, "event_id": ID, "reason": "r" * 200, "raised_at": TIME, "delta": SCORE, "held": True}
 
 # For each call, a reply of one item that is as large as an item can be.
 LARGEST = {
@@ -52,6 +57,7 @@ LARGEST = {
     "GetHistory": players_pb2.History(events=[EVENT | {"missed": MISSED, "version": 2**62, "stale": True}]),
     "ListActions": players_pb2.ListActionsResponse(actions=[ACTION]),
     "ListMatchActions": players_pb2.ListActionsResponse(actions=[ACTION]),
+    "ListFlags": review_pb2.FlagPage(flags=[FLAG | METADATA]),
     "ListBoards": pb.ListBoardsResponse(boards=[BOARD]),
     "ListMatches": contests_pb2.ListMatchesResponse(matches=[MATCH]),
     "ListContests": contests_pb2.ListContestsResponse(
@@ -86,6 +92,15 @@ def test_the_other_replies_fit_at_their_limits():
     )
     assert fits(contests_pb2.ContestLeaderboard(entries=[PLACING]), MAX_PAGE)
     assert fits(contests_pb2.ListResultsResponse(rows=bytes(40 * MAX_RESULT_ROWS)), 1)
+
+
+def test_replies_with_metadata_or_standings_fit():
+    row = STANDING | METADATA | {"profile": PROFILE}
+    assert fits(views_pb2.Friends(entries=[{"rank": 5_000, "standing": row}]), 1_500)
+    assert max(MAX_WATCHED, 2 * MAX_AROUND + 2, 2 * MAX_GROUP_PLAYERS) <= 1_500
+    assert fits(pb.ExportResponse(entries=[ENTRY | METADATA]), _EXPORT_ENTRIES_WITH_METADATA)
+    told = RESULT | {"missed": MISSED, "previous_score": SCORE, "standing": STANDING}
+    assert fits(pb.SubmitBatchResponse(results=[{"result": told}]), 4_000)
 
 
 async def test_a_board_of_the_longest_ids_and_profiles(coordinator, server, stub, client):
