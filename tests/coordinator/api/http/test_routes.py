@@ -141,7 +141,7 @@ async def test_bad_requests_get_a_typed_error_and_change_nothing(http):
     wrong_method = await http.put("/v1/boards/b")
     assert (refusal(wrong_method), wrong_method.headers["allow"]) == (
         (405, "UNIMPLEMENTED"),
-        "GET, DELETE, HEAD",
+        "PATCH, GET, DELETE, HEAD",
     )
     assert body(await http.get("/v1/boards/b"))["players"] == 10
 
