@@ -6,6 +6,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from coordinator import Coordinator
+from coordinator.commit import writer
 from shardboard import (
     AlreadyExistsError,
     Bounds,
@@ -15,7 +16,7 @@ from shardboard import (
     OutOfRangeError,
     Tier,
 )
-from tests.support.model import all_pages, assert_agrees, population, triples
+from tests.support.model import all_pages, assert_agrees, eventually, population, triples
 from tests.support.server import until
 from tests.support.views import at, scores_in, until_archived
 
@@ -65,6 +66,8 @@ async def test_a_board_whose_times_have_run_out_takes_events_and_can_be_given_ro
         clock.advance(seconds=1)
         await coordinator.submit("b", player, value=10)
     assert await all_pages(coordinator, "b") == [("a", 10, 1), ("b", 10, 1), ("d", 10, 3), ("c", 10, 4)]
+    with pytest.raises(OutOfRangeError):
+        await coordinator.submit("b", "a", value=1, time=board.max_time)
     assert (await coordinator.update_board("b", max_score=1_000)).warnings == ()
 
 
@@ -201,3 +204,32 @@ async def test_a_settlement_is_right_on_either_side_of_a_change(coordinator, cre
     await coordinator.settle("b", day, tiers, supersedes=1)
     rewards = [await coordinator.reward("b", player, window=day) for player in "ab"]
     assert [(r.score, r.tier) for r in rewards] == [(3, None), (Decimal("3.5"), "gold")]
+
+
+@pytest.mark.parametrize("stores", [("tiered", "sqlite")])
+async def test_a_table_of_counts_is_not_used_under_other_rules(coordinator, create):
+    await create({f"p{n}": -n for n in range(1, 401)}, exact_top=5)
+    for decimals in 0, 1:
+        await coordinator.update_board("b", decimals=decimals)
+        standing = await eventually(lambda: coordinator.rank("b", "p300", mode="exact"))
+        assert (standing.score, standing.rank, standing.exact) == (-300, 300, True)
+
+
+@one_store
+async def test_a_batch_that_spans_a_change_counts_once_under_the_rules_of_each_part(
+    coordinator, create, monkeypatch
+):
+    await create()
+    real_submit = writer.Writer._submit_part
+
+    async def submit_and_change(*args, **options):
+        result = await real_submit(*args, **options)
+        await coordinator.update_board("b", decimals=1)
+        return result
+
+    monkeypatch.setattr(writer, "_VIEW_CHANGES_PER_COMMIT", 2)
+    monkeypatch.setattr(writer.Writer, "_submit_part", submit_and_change)
+    events = [Event(player_id="a", delta=delta) for delta in ("1", "0.5", "0.5", "2")]
+    first, refused, *later = await coordinator.submit_many("b", events)
+    assert isinstance(refused, InvalidArgumentError)
+    assert [result.score for result in (first, *later)] == [1, Decimal("1.5"), Decimal("3.5")]
