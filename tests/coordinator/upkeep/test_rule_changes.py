@@ -14,9 +14,9 @@ from coordinator import Coordinator
 from coordinator.model.views import views_prefix
 from coordinator.upkeep import archiving, rule_changes
 from shardboard import Event, FailedPreconditionError, OutOfRangeError
-from tests.support.boards import recorded
+from tests.support.boards import filled, recorded, until_idle
 from tests.support.faults import Crash, Steps, bar_from_jobs, tuned
-from tests.support.model import eventually
+from tests.support.model import eventually, triples
 from tests.support.nodes import generations
 from tests.support.views import at, until_archived
 
@@ -103,11 +103,15 @@ async def test_every_view_stays_right_under_writes_between_the_steps(
         bar_from_jobs(writer)
         twins = Twins(writer, new)
         await twins.create(layout)
+        failures = []
         some_views, now_and_then = cycle([VIEWS[at::4] for at in range(4)]), cycle([True, *[False] * 8])
 
         async def between_transactions(_):
-            await twins.write()
-            await twins.assert_agree(writer, scores, next(some_views))
+            try:
+                await twins.write()
+                await twins.assert_agree(writer, scores, next(some_views))
+            except AssertionError as failure:  # Raised, it would only make the job start again.
+                failures.append(failure)
 
         async def between_trips(step):
             if step == "shards" and next(now_and_then):
@@ -117,7 +121,9 @@ async def test_every_view_stays_right_under_writes_between_the_steps(
             monkeypatch.setattr(module, "yield_to_writes", between_transactions)
         steps = Steps(worker, between_trips)
         await writer.update_board("b", round_times=new is ROUNDER, **new)
+        await until_idle(writer, "b")  # The job takes one more step, and so makes one more write.
         await steps.stop()
+        assert failures == []
         await twins.write(15)
         await twins.assert_done(writer, cluster)
 
@@ -175,3 +181,16 @@ async def test_a_write_during_the_check_refuses_the_change_and_a_later_one_is_re
     assert (await coordinator.update_board("b", max_score=100)).max_score == 100
     assert [outcome.score for outcome in outcomes[:2]] == [101, 100]
     assert list(map(type, outcomes[2:])) == [OutOfRangeError, OutOfRangeError, FailedPreconditionError]
+
+
+async def test_estimates_stay_right_when_the_log_no_longer_holds_the_scores(settings):
+    async def is_trimmed():
+        return (await recorded(api, "b")).log_start > 0
+
+    async with tuned(settings, log_retention_s=0) as api:
+        await filled(api, "hash", board="b")
+        await eventually(is_trimmed)
+        await api.update_board("b", decimals=2)
+        players = [f"p{n}" for n in range(300)]
+        estimates, exact = [await api.ranks("b", players, mode=mode) for mode in ("approx", "exact")]
+        assert triples(estimates) == triples(exact)
