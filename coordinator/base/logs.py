@@ -31,9 +31,8 @@ def configure_logs(settings: Settings) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
-    logging.getLogger("httpx").setLevel(
-        logging.WARNING
-    )  # It logs the webhooks' URL, which may hold a secret.
+    # httpx would log the webhooks' URL, which may hold a secret.
+    logging.getLogger("httpx").setLevel(logging.WARNING)
     structlog.configure(
         processors=[
             structlog.stdlib.filter_by_level,

@@ -35,7 +35,8 @@ class Outbox:
         body = _encode(
             {"type": kind, "timestamp": time_from_unix(now), "data": {"board": board.name, **data}}
         )
-        row = f"msg_{secrets.token_hex(16)}", board.id, data.get("player_id"), body.decode(), now, now
+        due_at = now if kind == "flag.raised" else 0  # A flood of flags must not hold up a payout.
+        row = f"msg_{secrets.token_hex(16)}", board.id, data.get("player_id"), body.decode(), now, due_at
         self._sql.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, 0, ?)", *row)
 
     def earliest_times(self) -> tuple[int, int] | None:

@@ -39,15 +39,14 @@ async def poster(settings: Settings) -> AsyncIterator[Callable[[Webhook], Awaita
                     cause = f"the receiver answered {response.status_code}"
         except TimeoutError:
             cause = f"no answer in {settings.webhook_timeout_s:g} s"
-        except httpx.HTTPError as fault:
+        except (httpx.HTTPError, OSError) as fault:  # httpx lets some errors of TLS through.
             cause = f"{type(fault).__name__}: {fault}"
         log.warning("webhook failed", extra={"webhook": webhook.id, "cause": cause})
         return False
 
     url = settings.webhook_url or ""
-    client = await asyncio.to_thread(
-        httpx.AsyncClient, headers=common, timeout=None
-    )  # It loads certificates.
+    # A new client loads its certificates, which would block the event loop.
+    client = await asyncio.to_thread(httpx.AsyncClient, headers=common, timeout=None)
     try:
         yield post
     finally:

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from coordinator import Coordinator, Settings
 from coordinator.upkeep import closing
-from shardboard import RewardRule, Tier, UnavailableError
+from shardboard import Review, RewardRule, Tier, UnavailableError
 from tests.support.rewards import ONE, TIERS, closed_season
 from tests.support.server import until
-from tests.support.views import until_archived
+from tests.support.views import crowd, until_archived
 from tests.support.webhooks import KEYS, SECRETS, sending_to
 
 SCORES = {"ann": 2, "bob": 1}
@@ -97,15 +97,39 @@ async def test_a_receiver_that_hangs_delays_nothing_and_the_next_coordinator_sen
     async with Coordinator(patient) as api:
         await closed_season(api, SCORES)
         await receiver.until(1)
+        receiver.answer = accepted
         assert (await api.submit("b", "cy", value=1)).visible
         assert (await api.settle("b", ONE, TIERS)).total == 2
-    receiver.answer = accepted
+        await receiver.until(2)
+        await until_outbox(api, [1])
     clock.advance(seconds=1_200)
     async with Coordinator(patient) as api:
         await until_outbox(api, [])
     first, again = receiver.of_type("window.closed")
     assert (first.headers["webhook-id"], first.body) == (again.headers["webhook-id"], again.body)
     assert len(receiver.of_type("settlement.made")) == 1
+
+
+@both_ledgers
+async def test_a_backlog_of_flags_is_sent_whole_and_a_settlement_does_not_wait_behind_it(
+    coordinator, settings, receiver, clock
+):
+    await closed_season(coordinator, SCORES, review=Review())
+    await coordinator.submit_many("b", crowd(400, lambda _: 1)[0] + crowd(60, lambda _: 900)[0])
+    clock.advance(minutes=1)
+    await coordinator.settle("b", ONE, TIERS)
+    accepted, receiver.answer = receiver.answer, None
+    async with Coordinator(sending_to(receiver, settings, webhook_timeout_s=600)):
+        await receiver.until(16)
+        assert (len(receiver.posts), len(receiver.of_type("settlement.made"))) == (16, 1)
+    receiver.answer = accepted
+    clock.advance(hours=1)
+    async with Coordinator(sending_to(receiver, settings, webhook_timeout_s=600)):
+        await until_outbox(coordinator, [])
+    assert (len(receiver.posts), len({post.headers["webhook-id"] for post in receiver.posts})) == (
+        16 + 62,
+        62,
+    )
 
 
 async def test_silence_is_a_failure_and_what_is_never_taken_expires(settings, receiver, clock):
