@@ -35,9 +35,11 @@ class ReviewScoring(MetadataScoring):
         self._restarted = False
 
     def _score_event(self, s: Submission, at: int, player: str, units: int) -> Scored:
+        before = self._keys_of(player) if s.versions else None
         _, _, stale = scored = super()._score_event(s, at, player, units)
         row, is_delta = self._rows[ALL_TIME][player], s.is_delta[at]
-        if stale or row.member.is_banned_by_admin:
+        # A stale value may still have counted in a window of its own time.
+        if row.member.is_banned_by_admin or (stale and self._keys_of(player) == before):
             return scored
         sample = self._sample(is_delta)
         size = size_of(units / 10**self._rules.decimals, is_delta, self._rules.order)
@@ -50,6 +52,9 @@ class ReviewScoring(MetadataScoring):
                 self._restarted |= sample.note_flagged_player()
             self._flag(row, s, at, units, excess)
         return scored
+
+    def _keys_of(self, player: str) -> list[int | None]:
+        return [rows[player].key for rows in self._rows.values() if player in rows]
 
     def _sample(self, of_deltas: bool) -> Sample:
         if of_deltas not in self._samples:

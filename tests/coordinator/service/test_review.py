@@ -99,6 +99,16 @@ async def test_which_events_are_reviewed(coordinator, create):
     assert await flagged(coordinator) == ["in the same batch", "lagged"]
 
 
+async def test_a_stale_value_is_reviewed_if_it_counts_in_a_window(coordinator, create, clock):
+    await create(review=HOLD, windows=["daily"])
+    await coordinator.submit_many("b", crowd(value=7, version=5))
+    clock.advance(days=1)
+    await coordinator.submit("b", "p2", value=7, version=6)
+    for player in "p1", "p2":  # Today's window has seen a newer value only from the second.
+        assert (await coordinator.submit("b", player, value=900, version=4, time=clock.time)).stale
+    assert (await flagged(coordinator), await scores_in(coordinator, "daily")) == (["p1"], {"p2": 7})
+
+
 async def test_a_hold_hides_the_player_everywhere_until_they_are_cleared(coordinator, watched, clock):
     await watched(windows=["daily"], leagues=Leagues(window="daily", divisions=("only",)))
     await coordinator.submit("b", "star", delta=7, segments={"region": "eu"})
