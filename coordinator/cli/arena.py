@@ -1,4 +1,4 @@
-"""The demo's live game: a small board with windows, regions and profiles, and players who keep scoring."""
+"""The demo's live game: a small board with windows, regions and leagues, and players who keep scoring."""
 
 import asyncio
 import random
@@ -8,9 +8,11 @@ from typing import NoReturn
 
 from coordinator.cli import tables
 from coordinator.cli.common import CommandError, say
+from coordinator.cli.leagues import print_league
+from coordinator.cli.rewards import print_settlement
 from shardboard.errors import ShardboardError
 from shardboard.operations import Operations
-from shardboard.types import Event, Profile
+from shardboard.types import Event, Leagues, Profile, Tier
 
 BOARD = "arena"
 _MOODS = ("amber", "brisk", "calm", "dusky", "eager", "frosty", "lunar", "misty", "nimble", "swift")
@@ -24,6 +26,8 @@ _REGIONS = {
     "IN": "asia",
     "JP": "asia",
 }
+_LEAGUES = Leagues(window="season", divisions=("bronze", "silver", "gold"), size=5, promote=2, demote=1)
+_TIERS = Tier(name="champion", max_rank=1), Tier(name="elite", max_rank=10), Tier(name="star", max_percent=25)
 _PLAYERS_PER_HANDLE = 10
 _DAYS = 3
 _CHEAT_POINTS = 999_999
@@ -44,7 +48,9 @@ class Arena:
 
     async def show(self) -> None:
         client, now = self._client, datetime.now(UTC)
-        await client.create_board(BOARD, shards=4, windows=("daily", "weekly"))
+        await client.create_board(
+            BOARD, shards=4, windows=("daily", "weekly"), season="spring", leagues=_LEAGUES
+        )
         await client.set_profiles(BOARD, self._profiles)
         history = [
             self._round(player, now - timedelta(ago)) for ago in range(_DAYS) for player in self._players
@@ -63,6 +69,7 @@ class Arena:
         tables.print_heading("Four friends, among themselves and among everyone")
         tables.print_friends(circle.entries)
         await self._show_ban()
+        await self._show_end_of_season()
 
     async def trickle(self) -> NoReturn:
         """Today's leaders play too, so that the top keeps changing."""
@@ -85,6 +92,23 @@ class Arena:
         name = self._profiles[cheat].name
         say(f"{name} took rank {before.rank} with {_CHEAT_POINTS:,} points in one round.")
         say("Banned, they are gone from all-time, today and this week. An unban would restore the score.")
+
+    async def _show_end_of_season(self) -> None:
+        client, spring = self._client, "season:spring"
+        await client.start_season(BOARD, "summer")
+        settlement = await client.settle(BOARD, spring, _TIERS)
+        winner = (await client.list_rewards(BOARD, spring, limit=1)).rewards[0]
+        player, name = winner.player_id, self._profiles[winner.player_id].name
+        before = await client.league(BOARD, player, window=spring, profiles=True)
+        after = await client.league(BOARD, player)
+        if not (before and after) or before.division == after.division:
+            raise CommandError(f"{player} won the season, and should have moved up a division")
+        tables.print_heading(f"The season ends: {name}'s league")
+        print_league(before, player)
+        say(f"{name} plays {after.window} in {after.division}.")
+        tables.print_heading("The settlement, to pay from")
+        print_settlement(settlement)
+        say(f"{name} is {winner.tier}, with {winner.score:,} points. No backfill or ban can change that now.")
 
     def _round(self, player: str, time: datetime | None = None) -> Event:
         region = _REGIONS[self._profiles[player].country or ""]

@@ -65,9 +65,7 @@ def settle(
         )
     if as_json:
         return print_json(made)
-    say(f"{made.window} is settled in revision {made.revision}, with {counted(made.total, 'player')}.")
-    rows = [{"Tier": t.name, "Up to": limit_text(t), "Players": f"{t.players:,}"} for t in made.tiers]
-    tables.print_table(rows, left=["Tier"])
+    print_settlement(made)
     if made.revision > 1:
         say(f"{counted(made.changed, 'player')} changed tier: shardboard tier-changes {board} {made.window}")
 
@@ -166,6 +164,12 @@ def tier_changes(
     old, new = f"Revision {page.revision - 1}", f"Revision {page.revision}"
     rows = [{"Player": c.player_id, old: c.old_tier or "-", new: c.new_tier or "-"} for c in page.changes]
     _print_page(rows, page.next_cursor, "Nobody changed tier.", left=[old, new])
+
+
+def print_settlement(made: WindowSettlement) -> None:
+    say(f"{made.window} is settled in revision {made.revision}, with {counted(made.total, 'player')}.")
+    rows = [{"Tier": t.name, "Up to": limit_text(t), "Players": f"{t.players:,}"} for t in made.tiers]
+    tables.print_table(rows, left=["Tier"])
 
 
 def _print_page(

@@ -55,6 +55,8 @@ def test_demo_shows_a_rank_an_estimate_and_three_layouts(tmp_path):
     assert "Top 23%" in done.stdout
     assert re.search(r"hash +range +tiered\nRedis memory per player( +[\d,]+ B){3}", done.stdout)
     assert re.search(r"in region=eu, \d+ of its 1,000 players\nRank +Player +Score +Name", done.stdout)
+    assert re.search(r"of bronze in season:spring. The moves are final.\n.* in silver", done.stdout)
+    assert re.search(r"with 999 players.\nTier +Up to +Players\nchampion +1 +1\n", done.stdout)
     assert "shardboard demo --serve" in done.stdout
     assert not list(tmp_path.iterdir())
 
