@@ -89,16 +89,19 @@ def decide(
     session: Session, board_id: int, leagues: Leagues, groups: Mapping[GroupKey, LeagueGroup]
 ) -> dict[str, str]:
     """Makes the moves of those groups that have not had theirs. Returns the movers' new divisions."""
-    undecided = {key: group for key, group in groups.items() if group.moves is None}
+    windows = map(session.board_record, {key.view for key, group in groups.items() if group.moves is None})
+    # A window that is being dropped may have lost some of its scores already.
+    rules = {window.id: window.leagues_or(leagues) for window in windows if window and not window.deleted}
+    undecided = {key: group for key, group in groups.items() if group.moves is None and key.view in rules}
     sort_keys = iter(
         session.views.keys([(key.view, p) for key, group in undecided.items() for p in group.players])
     )
     moved: dict[str, str] = {}
     for key, group in undecided.items():
         points = sorted((sort_key, p) for p in group.players if (sort_key := next(sort_keys)) is not None)
-        moves = moves_in(leagues, key.division, points)
+        moves = moves_in(rules[key.view], key.division, points)
         undecided[key] = replace(group, moves=moves)
-        moved |= destinations(leagues, key.division, moves)
+        moved |= destinations(rules[key.view], key.division, moves)
     session.leagues.store_groups(undecided)
     careers = session.leagues.careers(board_id, moved)
     session.leagues.store_careers(board_id, {p: replace(c, division=moved[p]) for p, c in careers.items()})

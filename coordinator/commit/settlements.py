@@ -77,6 +77,8 @@ def schedule(session: Session, board: BoardState, window: str, now: int, *, if_l
     """
     if not (rule := _rule_for(board, window)):
         return
+    if rule.kind in board.calendar.timelines and not board.calendar.round_named(window):
+        return  # A change of its schedule called it off, and its only events were dated ahead.
     closed_at = board.calendar.closed_since(window) or now
     due_at = closed_at + rule.after_s
     if (if_late or due_at > now) and not session.settlements.latest(board.id, window):
@@ -96,12 +98,6 @@ def follow_rule(session: Session, board: BoardState, scheduled: SettlementRecord
         return session.settlements.delete(scheduled.key)
     due_at = scheduled.closed_at + rule.after_s
     session.settlements.save(replace(scheduled, due_at=due_at, tiers=rule.tiers if due_at <= now else ()))
-
-
-def follow_changed_rules(session: Session, board: BoardState, now: int) -> None:
-    for record in session.settlements.unmade(board.id):
-        if not record.tiers:
-            follow_rule(session, board, record, now)
 
 
 class Traces(NamedTuple):

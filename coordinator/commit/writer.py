@@ -33,6 +33,7 @@ _Written: TypeAlias = tuple[Outcome, asyncio.Future[ResultColumns] | None]
 """A submission's outcome, and the result that its deferred events will have, if there are any."""
 
 _VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
+_GROUP_PLAYERS_PER_COMMIT = 6 * MAX_BATCH
 _BATCH_SIZE = metrics.BATCH_SIZE.labels("commit")
 _ACCEPTED, _DUPLICATE, _REFUSED = map(metrics.EVENTS.labels, ("accepted", "duplicate", "refused"))
 
@@ -86,7 +87,9 @@ class Writer:
         state = self._projection.state
         named = max(map(len, filter(None, submission.segments)), default=0)
         windows, views_per_window = 1 + len(state.calendar.kinds), 1 + max(state.most_segments, named)
-        return _VIEW_CHANGES_PER_COMMIT // (windows * views_per_window)
+        events = _VIEW_CHANGES_PER_COMMIT // (windows * views_per_window)
+        # Just after a rollover, each event may have to read the scores of a whole league group.
+        return min(events, _GROUP_PLAYERS_PER_COMMIT // state.leagues.size) if state.leagues else events
 
     async def _write(self, submissions: list[Submission]) -> list[_Written]:
         board_id, ticket, started = self._projection.state.id, object(), perf_counter()

@@ -1,6 +1,6 @@
 """A board, or one of its views, as the ledger records it."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +17,8 @@ from shardboard.columns import time_from_unix
 from shardboard.errors import NotFoundError, UnavailableError
 from shardboard.types import Board, Leagues, Review
 from sharding.generation import Generation
+
+L = TypeVar("L", Leagues, Leagues | None)
 
 _YEAR_S = 365 * 86_400
 
@@ -131,6 +133,10 @@ class BoardState(Struct, frozen=True, kw_only=True):
     def chunks_id(self) -> int:
         """What an archive's chunks are stored under. Its next packing's are made under the negative."""
         return -self.id if len(self.formers) % 2 else self.id
+
+    def leagues_or(self, current: L) -> Leagues | L:
+        """The rules that decide a window's groups, given those that its board has now."""
+        return (self.view and self.view.leagues) or current
 
     @property
     def is_dropped(self) -> bool:

@@ -8,6 +8,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
+from shardboard.types import Leagues
+
 Storage: TypeAlias = Literal["small", "logged", "archived"]
 """A small view has one shard and no log. A logged one works like a board. An archived one has left Redis."""
 
@@ -27,6 +29,8 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the webhook and the scheduled settlement that follow from its closing have been recorded."""
     moves_made: bool = False
     """Whether every league group of the window has been decided."""
+    leagues: Leagues | None = None
+    """The board's, as they were when the window ended, if they changed before its moves were made."""
     due_at: int | None = None
     """The Unix time at which to archive the window, to drop its archive, or to drop a rolling day."""
     first_day: int | None = None

@@ -59,8 +59,10 @@ def next_division(session: Session, board_id: int, leagues: Leagues, player: str
     if not (career := session.leagues.careers(board_id, [player]).get(player)):
         return None
     key, division = career.group, career.division
-    if (group := session.leagues.groups([key]).get(key)) and group.moves is None:
+    group = session.leagues.groups([key]).get(key)
+    if group and group.moves is None and (window := session.board_record(key.view)) and not window.deleted:
         points = sorted((sort_key, p) for p, sort_key in session.keys(key.view, group.players).items())
-        moves = moves_in(leagues, key.division, points)
-        division = destinations(leagues, key.division, moves).get(player, division)
+        rules = window.leagues_or(leagues)
+        moves = moves_in(rules, key.division, points)
+        division = destinations(rules, key.division, moves).get(player, division)
     return known_division(leagues, division)

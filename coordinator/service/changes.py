@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from coordinator.base import clock
-from coordinator.commit import audit, rule_changes, settlements
+from coordinator.commit import audit, closings, rule_changes
 from coordinator.commit.due_times import follow_calendar
 from coordinator.context import Context
 from coordinator.ledger import Session
@@ -118,8 +118,7 @@ def _store(change: BoardChange, entry: audit.Entry, session: Session, before: Bo
     after = change.applied_to(before, now)
     if after == before:
         return before
-    if after.rewards != before.rewards:
-        settlements.follow_changed_rules(session, after, now)
+    closings.follow_changed_rules(session, before, after, now)
     if before.review and not after.review:
         session.review.forget_samples(before.id)
     entry.record(session, before.name, ", ".join(changed_fields(before, after)))

@@ -46,18 +46,21 @@ class LeagueService(Running):
                     found = await ledger.read(division) if is_current else None
                     return League(window=name, division=found, group=None, entries=()) if found else None
                 entries = view.rules.entries(group.points, ranks_of(group.points))
-                if all(entry.player_id != player_id for entry in entries):
+                if player_id not in (listed := {entry.player_id for entry in entries}):
                     return None
                 if metadata:
                     entries = await with_metadata(ledger, view.projection.state, entries)
-                moves = group.moves or moves_in(leagues, group.key.division, group.points)
+                rules = leagues
+                if not group.moves and name not in root.calendar.current_windows(now):
+                    rules = (await view.projection.peek()).leagues_or(leagues)
+                moves = group.moves or moves_in(rules, group.key.division, group.points)
                 return League(
                     window=name,
                     division=group.key.division,
                     group=group.key.number,
                     entries=tuple(entries),
-                    promoted=moves.promoted,
-                    demoted=moves.demoted,
+                    promoted=tuple(filter(listed.__contains__, moves.promoted)),
+                    demoted=tuple(filter(listed.__contains__, moves.demoted)),
                     final=group.moves is not None,
                 )
 

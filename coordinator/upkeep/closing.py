@@ -5,7 +5,7 @@ from functools import partial
 from time import monotonic
 
 from coordinator.base import clock
-from coordinator.commit import chunks, settlements
+from coordinator.commit import chunks, closings
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.ledger.listing import live_views, name_of
@@ -27,21 +27,18 @@ async def close_window(context: Context, window: BoardState, lease: Lease) -> No
     view = window.view
     assert view
 
-    def mark_closed(session: Session) -> BoardState | None:
-        """Returns the board, unless the window stays open."""
+    def mark_closed(session: Session) -> tuple[BoardState, BoardState] | None:
+        """Returns the board and the window, unless the window stays open."""
         root, state = existing(session.board(view.root)), existing(session.board(window.id))
         if not state.has_work_due(clock.now()):  # An admin has just given it more time.
             return None
-        if state.view and not state.view.announced:
-            session.outbox.add(root, "window.closed", {"window": view.window, "players": state.players})
-            settlements.schedule(session, root, view.window, clock.now())
-        session.save_board(state.view_revised(closed=True, announced=True))
-        return root
+        return root, closings.mark_closed(session, root, state, clock.now())
 
     lease.unpin()
-    if not (root := await context.ledger.write(mark_closed, view.root)):
+    if not (closed := await context.ledger.write(mark_closed, view.root)):
         return
-    after = GroupKey(window.id, "", 0) if root.leagues else None
+    root, window = closed
+    after = GroupKey(window.id, "", 0) if window.leagues_or(root.leagues) else None
     while after:
         started = monotonic()
         after = await context.ledger.write(

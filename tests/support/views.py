@@ -1,5 +1,6 @@
 """A clock that tests move, and a plain model of a board with windows, segments and bans."""
 
+import asyncio
 from collections import defaultdict
 from datetime import datetime, timedelta
 
@@ -8,7 +9,7 @@ import pytest
 from coordinator.commit import chunks
 from coordinator.model.numbers import unix_ms
 from coordinator.model.zones import zone
-from coordinator.upkeep import archiving, closing, rule_changes
+from coordinator.upkeep import archiving, closing, keeper, rule_changes
 from shardboard import Event
 from sharding import small
 from tests.support.model import assert_agrees, eventually, standings, triples
@@ -45,6 +46,19 @@ def tiny_views(monkeypatch):
     monkeypatch.setattr(closing, "_STEP_PLAYERS", 10)
     monkeypatch.setattr(archiving, "_STEP_CHUNKS", 3)
     monkeypatch.setattr(rule_changes, "_ARCHIVE_PLAYERS", 10)
+
+
+@pytest.fixture
+def closing_may_start(monkeypatch):
+    """No window is closed by its job until this event is set."""
+    allowed, close = asyncio.Event(), keeper.close_window
+
+    async def close_when_allowed(*arguments):
+        await allowed.wait()
+        await close(*arguments)
+
+    monkeypatch.setattr(keeper, "close_window", close_when_allowed)
+    return allowed
 
 
 class InView:

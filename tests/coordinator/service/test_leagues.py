@@ -9,6 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from coordinator import Coordinator
+from coordinator.commit import leagues as seating
+from coordinator.commit import writer
 from coordinator.upkeep import promotions
 from shardboard import (
     Event,
@@ -126,6 +128,9 @@ async def test_moves_are_made_once_and_outlive_the_window(coordinator, league_bo
     past = await coordinator.league("b", "b", window=FIRST_DAY)
     assert (await members(coordinator, "b", FIRST_DAY), past.promoted, past.final) == ("ba", ("a",), True)
     assert await coordinator.league("b", "c", window=FIRST_DAY) is None
+    await coordinator.ban("b", "a")
+    assert (await coordinator.league("b", "b", window=FIRST_DAY)).promoted == ()
+    await coordinator.unban("b", "a")
     await play(coordinator, {"b": 1})
     assert await divisions(coordinator, "b") == {"b": "bronze"}
     assert [a.detail for a in await coordinator.list_actions("b") if a.action == "promote"] == [FIRST_DAY]
@@ -179,6 +184,44 @@ async def test_an_interrupted_rollover_is_finished_and_moves_nobody_twice(
     await until_archived(coordinator, FIRST_DAY)
     assert [list(moved) for moved in steps] == [["d"], ["h"], [], ["h"], ["l"]]
     assert Counter((await divisions(coordinator, "abcdefghijkl")).values()) == {"bronze": 9, "silver": 3}
+
+
+@pytest.mark.parametrize("minutes", [1, 10])  # Within the grace, and after it.
+async def test_a_window_that_has_ended_keeps_its_rules(
+    coordinator, league_board, clock, closing_may_start, minutes
+):
+    await league_board(replace(DAILY, size=2))
+    await play(coordinator, dict(zip("abcdef", range(6), strict=True)))
+    clock.set(f"2026-10-11T00:{minutes:02}:00Z")
+    await play(coordinator, {"a": 1})
+    for promote in 2, 0:
+        wider = Leagues(window="daily", divisions=("bronze", "iron", *DIVISIONS[1:]), promote=promote)
+        await coordinator.update_board("b", leagues=wider)
+    want = dict.fromkeys("ace", "bronze") | dict.fromkeys("bdf", "silver")
+    assert await divisions(coordinator, "abcdef") == want
+    assert (await coordinator.league("b", "c", window=FIRST_DAY)).promoted == ("d",)
+    await play(coordinator, {"c": 1})
+
+    await coordinator.update_board("b", clear=["leagues"])
+    closing_may_start.set()
+    clock.advance(hours=1)
+    await until_archived(coordinator, FIRST_DAY)
+    await coordinator.update_board("b", leagues=wider)
+    assert (await coordinator.league("b", "e", window=FIRST_DAY)).final
+    assert await divisions(coordinator, "abcdef") == want
+
+
+async def test_a_batch_of_first_events_decides_only_a_few_groups_in_each_commit(
+    coordinator, league_board, clock, monkeypatch
+):
+    decided, decide = [], seating.decide
+    await league_board()
+    await play(coordinator, {f"p{n}": n for n in range(24)})
+    monkeypatch.setattr(writer, "_GROUP_PLAYERS_PER_COMMIT", 8)
+    monkeypatch.setattr(seating, "decide", lambda *args: decided.append(len(args[-1])) or decide(*args))
+    clock.set("2026-10-11T00:01:00Z")
+    await play(coordinator, {f"p{n}": 1 for n in range(0, 24, 4)})
+    assert decided == [2, 2, 2]
 
 
 async def test_a_schedule_has_leagues_only_while_a_window_runs(coordinator, create, clock):

@@ -197,6 +197,55 @@ async def test_a_rule_that_is_removed_settles_nothing_and_a_new_one_leaves_the_p
     assert await due_times(coordinator) == []
 
 
+@pytest.mark.parametrize(("old", "new"), [(TIERS, EVERYONE), (TIERS, None), (None, TIERS)])
+async def test_rewards_for_the_next_season_do_not_reach_the_one_that_has_just_closed(
+    coordinator, clock, closing_may_start, old, new
+):
+    before, after = ([RewardRule(window="season", tiers=tiers)] if tiers else [] for tiers in (old, new))
+    await closed_season(coordinator, {"ann": 1}, rewards=before)
+    await coordinator.update_board("b", rewards=after)
+    closing_may_start.set()
+    await until_archived(coordinator, ONE)
+    if old:
+        await until_settled(coordinator, (ONE, 1))
+        (made,) = (await coordinator.list_settlements("b")).settlements
+        assert [tier.name for tier in made.tiers] == ["gold", "silver"]
+    else:
+        assert await due_times(coordinator) == []
+    assert sum("window.closed" in str(row) for row in await rows_in(coordinator, "outbox")) == 1
+
+
+async def test_a_window_that_was_called_off_pays_nobody(coordinator, clock):
+    rule = RewardRule(window="raid", tiers=TIERS)
+    await coordinator.create_board(
+        "b", shards=1, schedules=[Schedule(name="raid", cron="0 13 * * *")], grace_s=0, rewards=[rule]
+    )
+    await coordinator.submit("b", "early", value=1, time=clock.time + timedelta(hours=1))
+    await coordinator.update_board("b", schedules=[Schedule(name="raid", cron="0 18 * * *")])
+    clock.advance(hours=2)
+
+    async def is_archived():
+        return '"archived"' in repr(await rows_in(coordinator, "boards"))
+
+    await eventually(is_archived)
+    assert await due_times(coordinator) == []
+
+
+async def test_a_change_of_decimals_during_a_settlement_and_between_revisions_changes_no_reward(
+    coordinator, pause, clock
+):
+    await closed_season(coordinator, SCORES, ties="earliest", max_score=1_000)
+    call = asyncio.ensure_future(coordinator.settle("b", ONE, EVERYONE))
+    await pause.reached.wait()
+    await coordinator.update_board("b", decimals=1)
+    pause.over.set()
+    await call
+    assert (await coordinator.settle("b", ONE, EVERYONE, supersedes=1)).changed == 0
+    for revision in 1, 2:
+        assert await listed(coordinator, revision=revision) == rewards_of(SCORES, EVERYONE)
+        assert (await coordinator.reward("b", "p7", ONE, revision=revision)).rank == 93
+
+
 async def test_an_admin_who_settles_first_takes_the_place_of_the_rule(coordinator, clock):
     await closed_day(coordinator, clock, DAILY)
     made = await coordinator.settle("b", DAY, EVERYONE)
