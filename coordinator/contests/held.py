@@ -12,6 +12,7 @@ from coordinator.contests.intake import Intake
 from coordinator.contests.job import Job
 from coordinator.contests.live import Rankings
 from coordinator.contests.refunds import RefundList, list_refunds
+from coordinator.contests.removals import RemovalCache
 from coordinator.contests.roster import Roster
 from coordinator.contests.settlement import settle
 from coordinator.contests.shared import SharedFolder
@@ -45,10 +46,12 @@ class HeldMatch:
         self._keeps_files = True
         self._prepared: int | None = None
         self._roster = Roster()
+        self._removals = RemovalCache(context.ledger, state)
         self._refunds: Job[RefundList] | None = None
         self._refunds_as_of = 0, False
         self._tasks = context.tasks.child(match=state.name)
         self._publisher = shared_call(self._publish_newest)
+        self.field_id: str | None = None
         self.intake = Intake(context.ledger, state.id, context.settings.max_queue_wait_s)
         self.rankings = Job(self._tasks, "load", self._load)
         self.settlement = Job(self._tasks, "settle", self._settle)
@@ -77,17 +80,21 @@ class HeldMatch:
     async def count_entries(self, state: MatchState, contest_ids: Ints) -> Ints | None:
         """Includes those that were removed. It is None if counting them would take long."""
         is_small = state.records.get("entries", 0) <= MAX_COUNTED_RECORDS
-        entries: Field | Roster
         if state.phase == "open" and is_small:
-            entries = self._roster
-            await entries.catch_up(self._ledger, state)
-        elif state.phase != "open" and (is_small or state.field_is_whole or self.rankings.succeeded):
-            entries = await self.field()
-        else:
-            self._roster = Roster()
-            return None
-        starts, stops = entries.spans(contest_ids)
-        return stops - starts
+            return await self._roster.count(self._ledger, state, contest_ids)
+        if state.phase != "open" and (is_small or state.field_is_whole or self.rankings.succeeded):
+            starts, stops = (await self.field()).spans(contest_ids)
+            return stops - starts
+        self._roster = Roster()
+        return None
+
+    def removals(self, state: MatchState) -> RemovalCache:
+        """Those of an old state, as a cursor has, are not kept."""
+        if state.removals < self._removals.number:
+            return RemovalCache(self._ledger, state)
+        if state.removals > self._removals.number or self._removals.is_full:
+            self._removals = RemovalCache(self._ledger, state)
+        return self._removals
 
     async def refunds(self, state: MatchState) -> RefundList:
         as_of = state.removals, state.phase == "cancelled"
@@ -126,9 +133,11 @@ class HeldMatch:
 
     async def _keep_up(self) -> bool:
         """Also publishes what a dead coordinator had accepted, and prepares what another publishes."""
-        seen = self._revision
+        seen, field_id = self._revision, self.field_id
         state = await self._ledger.read(lambda session: transitions.current(session, self._id))
-        if state.revision < seen:  # the ledger has gone back, so what is held may no longer be true
+        # A ledger that went back may have had enough saves since to hide that. Its field has another id.
+        has_other_field = state.epoch == self._epoch and field_id not in (None, state.field_id)
+        if state.revision < seen or has_other_field:  # What is held may no longer be true.
             self._keeps_files = False
             return False
         self._revision = max(self._revision, state.revision)
@@ -166,6 +175,7 @@ class HeldMatch:
 
     async def _load(self) -> Rankings:
         state = await self._ledger.write(lambda s: transitions.name_field(s, self._id, self._epoch))
+        self.field_id = state.field_id
         self.intake.forget_ids()
         self._roster = Roster()
         self._folder = folder = SharedFolder(self._settings.contest_dir, f"{state.format}-{state.field_id}")

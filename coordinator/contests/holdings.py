@@ -48,8 +48,8 @@ class Holdings:
     def purge_deleted(self) -> None:
         self._tasks.start("purge matches", self._purge)
 
-    def drop_unneeded_fields(self, match_id: int) -> None:
-        self._tasks.start("drop fields", partial(drop_unneeded_fields, self._context.ledger, match_id))
+    def drop_unneeded_fields(self) -> None:
+        self._tasks.start("drop fields", partial(drop_unneeded_fields, self._context.ledger))
 
     async def aclose(self) -> None:
         await self._tasks.aclose()

@@ -65,15 +65,15 @@ class Ranking(NamedTuple):
         ahead = np.flatnonzero(run_heads(gaps))
         return cls(teams, gaps[ahead] - best, np.append(ahead, len(teams)))
 
-    def without(self, teams: Indexes, scores: Ints) -> Self:
-        """Each team must be in the contest. One binary search runs for them all at once."""
+    def places_of(self, teams: Indexes, scores: Ints) -> Ints:
+        """In order. Each team must be in the contest. One binary search runs for them all at once."""
         ties = self.keys.searchsorted(-scores)
         low, high = self.ahead[ties], self.ahead[ties + 1] - 1
         while (low < high).any():
             middle = (low + high) // 2
             is_later = self.teams[middle] < teams
             low, high = np.where(is_later, middle + 1, low), np.where(is_later, high, middle)
-        return self._replace(gone=np.sort(low))
+        return np.sort(low)
 
     def rows(self, start: int, stop: int) -> tuple[Indexes, Ints, Ints, Ints]:
         """The team and score in each of these rows, how many teams are ahead, and the size of its tie."""

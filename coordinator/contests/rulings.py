@@ -21,6 +21,8 @@ def unfreeze(session: Session, state: MatchState, deadline: datetime | None, act
     if state.posted:
         raise FailedPreconditionError(f"match {state.name!r} has points, so it is too late to unfreeze it")
     if state.phase == "open":
+        if deadline not in (None, state.deadline):
+            raise FailedPreconditionError(f"match {state.name!r} is open already: set its deadline instead")
         return state
     if not deadline and state.deadline and state.deadline.timestamp() > now:
         deadline = state.deadline
@@ -76,7 +78,7 @@ def is_disqualified(session: Session, state: MatchState, contest_id: int, team_i
 
 
 def disqualify(session: Session, state: MatchState, contest_id: int, team_id: int, action: Entry) -> bool:
-    """The caller has found the entry in the field of this epoch."""
+    """The caller has found the entry in the field that `state` names."""
     if is_disqualified(session, state, contest_id, team_id):
         return False
     _remove(session, state, [(contest_id, team_id)])

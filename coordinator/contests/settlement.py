@@ -77,9 +77,7 @@ async def settle(ledger: Ledger, state: MatchState, report: Callable[[str, int, 
     )
     if state.superseded:
         await _store_changes(ledger, state, settlement)
-    return await ledger.write(
-        lambda s: transitions.finish_settlement(s, state.id, settlement, teams, entries)
-    )
+    return await ledger.write(lambda s: transitions.finish_settlement(s, state, settlement, teams, entries))
 
 
 async def _store_changes(ledger: Ledger, state: MatchState, settlement: Settlement) -> None:
@@ -110,7 +108,7 @@ async def _store_all(
 
 
 def _store(state: MatchState, commit: list[_Keyed], session: Session) -> None:
-    match_id, tables = transitions.current(session, state.id).id, session.contests
+    match_id, tables = transitions.still_settling(session, state).id, session.contests
     for kind, key, data in commit:
         series = series_of(kind, len(state.superseded) + 1)
         if tables.add_blob(match_id, series, key, data):

@@ -9,11 +9,10 @@ from coordinator.contests.lineups import Scorer
 from coordinator.contests.live import Rankings
 from coordinator.contests.prizes import PrizeBook, shares
 from coordinator.contests.ranking import Ranking, rank_contests
-from coordinator.contests.removals import Removals, read_removals
+from coordinator.contests.removals import RemovalCache, Removals
 from coordinator.contests.transitions import prize_tables_of
 from coordinator.contests.views import Standings, TeamView
 from coordinator.ledger import Ledger
-from coordinator.model.match import MatchState
 from shardboard.contests.columns import Ints, placings
 from shardboard.contests.types import ContestRank, Placing
 from shardboard.errors import NotFoundError
@@ -39,13 +38,19 @@ class PrizeTables:
 
 
 class LiveView:
-    """Leaves out what had been removed as of `state`."""
+    """Leaves out what is `removed`. For a cursor, that may be less than what is `removed_now`."""
 
     def __init__(
-        self, ledger: Ledger, state: MatchState, rankings: Rankings, prizes: PrizeTables, points: bytes
+        self,
+        rankings: Rankings,
+        prizes: PrizeTables,
+        points: bytes,
+        *,
+        removed: RemovalCache,
+        removed_now: RemovalCache,
     ) -> None:
-        self._ledger = ledger
-        self._state = state
+        self._removed = removed
+        self._removed_now = removed_now
         self._rankings = rankings
         self._prizes = prizes
         self._points = points
@@ -55,8 +60,8 @@ class LiveView:
     async def standings(self, contest_id: int) -> Standings:
         if (contest := position(self.field.contest_ids, contest_id)) is None:
             raise NotFoundError(f"there is no contest {contest_id}", missing="contest")
-        removals = await self._removals([contest_id])
-        removals.check_not_cancelled(contest_id)
+        (await self._removed_now.of([contest_id])).check_not_cancelled(contest_id)
+        removals = await self._removed.of([contest_id])
         (book,), ranked = await self._prepare([contest])
         return self._standings(contest, book, ranked, removals)
 
@@ -66,10 +71,10 @@ class LiveView:
             return None
         lineup, entered = field.lineups[field.lineup_of[team]], field.contests_of.of(team)
         contest_ids = field.contest_ids[entered].tolist()
-        removals = await self._removals(contest_ids)
+        removals = await self._removed.of(contest_ids)
         if removals.cancelled or removals.disqualified:
             is_out = [c in removals.cancelled or team_id in removals.teams_out_of(c) for c in contest_ids]
-            entered = entered[~np.array(is_out)]
+            entered = entered[~np.array(is_out, bool)]
         score, asked = self.scorer.score(lineup), entered[contests].tolist()
         books, ranked = await self._prepare(asked)
 
@@ -79,11 +84,6 @@ class LiveView:
         return TeamView(
             lineup, score, len(entered), await asyncio.to_thread(list, map(rank_in, asked, books))
         )
-
-    async def _removals(self, contest_ids: list[int]) -> Removals:
-        if not self._state.removals:
-            return Removals({}, {})
-        return await self._ledger.read(lambda session: read_removals(session, self._state, contest_ids))
 
     async def _prepare(self, contests: list[int]) -> tuple[list[PrizeBook], dict[int, Ranking]]:
         """The prizes of each contest, and the rankings of the large ones."""
@@ -95,9 +95,11 @@ class LiveView:
     ) -> "_LiveStandings":
         field = self.field
         ranking = ranked.get(contest) or rank_contests(field, self.scorer, [contest])[0]
-        if team_ids := removals.teams_out_of(int(field.contest_ids[contest])):
-            teams = field.team_ids.searchsorted(sorted(team_ids)).astype(np.int32)
-            ranking = ranking.without(teams, self.scorer.scores(field.lineups_of(teams)))
+        if team_ids := removals.teams_out_of(contest_id := int(field.contest_ids[contest])):
+            if (key := (self._points, contest_id)) not in (places := self._removed.places):
+                teams = field.team_ids.searchsorted(sorted(team_ids)).astype(np.int32)
+                places[key] = ranking.places_of(teams, self.scorer.scores(field.lineups_of(teams)))
+            ranking = ranking._replace(gone=places[key])
         return _LiveStandings(self, contest, ranking, book)
 
 

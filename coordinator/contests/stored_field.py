@@ -80,18 +80,19 @@ async def store_field(ledger: Ledger, loaded: MatchState, image: Image) -> None:
         pass
 
 
-async def drop_unneeded_fields(ledger: Ledger, match_id: int) -> None:
-    """If it is cut short, the next settlement of the match drops the rest, and so does its deletion."""
+async def drop_unneeded_fields(ledger: Ledger) -> None:
+    """Of every match. If it is cut short, the next start, settlement or unfreeze drops the rest."""
 
-    def drop_some(session: Session) -> bool:
+    def drop_some(match_id: int, session: Session) -> bool:
         if not (state := session.contests.match(match_id)):
             return False
         return session.contests.drop_some_blobs(
             match_id, _PREFIX, _series(state) if state.needs_field else ""
         )
 
-    while await ledger.write(drop_some):
-        pass
+    for match_id in await ledger.read(lambda session: session.contests.matches_with_blobs(_PREFIX)):
+        while await ledger.write(partial(drop_some, match_id)):
+            pass
 
 
 def _series(state: MatchState) -> str:

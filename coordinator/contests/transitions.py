@@ -22,11 +22,6 @@ def current(session: Session, match_id: int) -> MatchState:
     return existing(session.contests.match(match_id)).at(session.contests.now())
 
 
-def check_epoch(state: MatchState, epoch: int) -> None:
-    if state.epoch != epoch:
-        raise UnavailableError(f"match {state.name!r} was unfrozen or reopened meanwhile; retry")
-
-
 def add_contests(
     session: Session, match_id: int, contest_ids: Ints, prizes: tuple[Prize, ...], terms: Terms, action: Entry
 ) -> None:
@@ -65,7 +60,8 @@ def freeze(session: Session, state: MatchState, action: Entry) -> MatchState:
 def name_field(session: Session, match_id: int, epoch: int) -> MatchState:
     """This also saves a freeze that the deadline made, before anything is built on it."""
     state = current(session, match_id)
-    check_epoch(state, epoch)
+    if state.epoch != epoch:
+        raise UnavailableError(f"match {state.name!r} was unfrozen or reopened meanwhile; retry")
     if state.phase == "open":  # The ledger's clock has gone back.
         state.check_frozen()
     if state.field_id:
@@ -125,11 +121,21 @@ def begin_settlement(session: Session, match_id: int, version: int | None, actio
     return session.contests.save_match(replace(state, phase="settling"))
 
 
+def still_settling(session: Session, begun: MatchState) -> MatchState:
+    """Raises if the ledger has gone back to before this settlement, whose results may then be wrong."""
+    state = current(session, begun.id)
+    terms, begun_terms = ((each.posted, each.removals, each.records) for each in (state, begun))
+    is_finished = len(state.settlements) > len(begun.superseded)
+    if not is_finished and (state.phase != "settling" or terms != begun_terms):
+        raise UnavailableError(f"the ledger went back while match {state.name!r} was being settled")
+    return state
+
+
 def finish_settlement(
-    session: Session, match_id: int, settlement: Settlement, teams: int, entries: int
+    session: Session, begun: MatchState, settlement: Settlement, teams: int, entries: int
 ) -> Settlement:
     """Another coordinator may have finished this revision first, and the match may be reopened since."""
-    state = current(session, match_id)
+    state = still_settling(session, begun)
     if len(state.settlements) >= settlement.revision:
         return state.settled_as(settlement.revision)
     state = replace(state, teams=teams, entries=entries, published=(settlement.version,))

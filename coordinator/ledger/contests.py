@@ -118,8 +118,8 @@ class ContestRows:
 
     def terms(self, match_id: int, contest_ids: Sequence[int]) -> dict[int, Terms]:
         """For those of the contests that the match has."""
-        rows = self._sql.json_list(f"{self._sql.json_tuple}(id, {_TERMS})")
-        sql = f"SELECT {rows} FROM contests WHERE id IN ({self._sql.given_numbers}) AND match_id = ?"
+        rows = self._sql.json_list(f"{self._sql.json_tuple}(contests.id, {_TERMS})")
+        sql = f"SELECT {rows} FROM {self._looked_up('contests', 'id')}"
         found = msgspec.json.decode(self._sql.value(sql, to_json(contest_ids), match_id))
         return {id_: Terms(*terms) for id_, *terms in found}
 
@@ -128,10 +128,17 @@ class ContestRows:
         self._sql.execute(sql, match_id, digest, to_json(prizes))
 
     def prize_tables(self, match_id: int, digests: Iterable[int]) -> dict[int, tuple[Prize, ...]]:
-        sql = f"""SELECT digest, prizes FROM prize_tables
-                  WHERE match_id = ? AND digest IN ({self._sql.given_numbers})"""
-        rows = self._sql.rows(sql, match_id, to_json(list(digests)))
+        sql = f"SELECT digest, prizes FROM {self._looked_up('prize_tables', 'digest')}"
+        rows = self._sql.rows(sql, to_json(list(digests)), match_id)
         return {digest: _PRIZES.decode(prizes) for digest, prizes in rows}
+
+    def _looked_up(self, table: str, key: str) -> str:
+        """The rows for a JSON array of keys, and a match id.
+
+        With IN, PostgreSQL would read all the rows of a match that is newer than its statistics.
+        """
+        join = self._sql.join_by_key(table, f"{table}.{key} = listed.value AND {table}.match_id = ?")
+        return f"({self._sql.given_numbers}) AS listed {join}"
 
     def add_points(self, match_id: int, version: int, points: bytes) -> None:
         self._sql.execute("INSERT INTO match_points VALUES (?, ?, ?)", match_id, version, points)
@@ -165,6 +172,14 @@ class ContestRows:
                  WHERE match_id = ? AND series = ? AND first_key >= ? AND first_key < ?
                  ORDER BY first_key LIMIT ?"""
         return [data for (data,) in self._sql.rows(sql, match_id, series, start, stop, _BLOBS_PER_READ)]
+
+    def matches_with_blobs(self, prefix: str) -> list[int]:
+        """Those that have a series whose name starts with `prefix`."""
+        sql = """SELECT id FROM matches WHERE (
+                     SELECT 1 FROM match_blobs
+                     WHERE match_id = matches.id AND series >= ? AND series < ? LIMIT 1
+                 ) IS NOT NULL"""
+        return [match_id for (match_id,) in self._sql.rows(sql, prefix, f"{prefix}~")]
 
     def drop_some_blobs(self, match_id: int, prefix: str, kept_series: str) -> bool:
         """Deletes from the other series whose names start with `prefix`. Returns whether there were any."""

@@ -63,12 +63,17 @@ class EntrantRows:
         self._insert("removals", columns, [(*removal, number) for removal in removals])
 
     def removals(self, through: int, contest_ids: Sequence[int] | None) -> list[tuple[int, int]]:
-        """Those up to a number, oldest first, in some contests or in all."""
-        sql, given = self._sql, [] if contest_ids is None else [to_json(contest_ids)]
-        rows = sql.json_list(f"{sql.json_tuple}(contest_id, team_id)", "number, contest_id")
-        among = f"AND contest_id IN ({sql.given_numbers})" if given else ""
-        query = f"SELECT {rows} FROM removals WHERE match_id = ? AND number <= ? {among}"
-        return _decode_removals(sql.value(query, self._match_id, through, *given))
+        """Those up to a number: of some contests, or else all of them, oldest first."""
+        sql, selection = self._sql, "FROM removals WHERE match_id = ? AND number <= ?"
+        if contest_ids is None:
+            rows = sql.json_list(f"{sql.json_tuple}(contest_id, team_id)", "number, contest_id")
+            return _decode_removals(sql.value(f"SELECT {rows} {selection}", self._match_id, through))
+        # With IN, PostgreSQL would read all the rows of a match that is newer than its statistics.
+        teams = f"SELECT {sql.json_list('team_id')} {selection} AND contest_id = listed.value"
+        query = f"""SELECT * FROM (SELECT value, ({teams}) AS teams FROM ({sql.given_numbers}) AS listed)
+                    AS found WHERE teams <> '[]'"""
+        found = sql.rows(query, self._match_id, through, to_json(contest_ids))
+        return [(contest_id, team_id) for contest_id, ids in found for team_id in msgspec.json.decode(ids)]
 
     def purge_some(self) -> bool:
         """Returns whether there was anything left to delete."""

@@ -99,6 +99,7 @@ class Coordinator(
             for worker in (settler, Webhooks(context)):
                 exits.push_async_callback(worker.aclose)
             holdings.purge_deleted()
+            holdings.drop_unneeded_fields()
             self._parts = Parts(context, boards, feeds, holdings, settler)
             self._exits = exits.pop_all()
         return self

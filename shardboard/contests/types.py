@@ -39,6 +39,7 @@ class Match(Struct, frozen=True, kw_only=True):
     teams: int | None
     """Counted once the match is frozen, as `entries` is."""
     entries: int | None
+    """With those that were disqualified or cancelled."""
     version: int
     """The version that reads get. In version 0 no athlete has points."""
     posted_version: int

@@ -57,7 +57,10 @@ ContestIds: TypeAlias = Annotated[Iterable[int], Checked(lambda ids: id_array(id
 
 
 class ContestOperations(ABC):
-    """A write is stored whole or not at all, in parts of 250,000 rows, and is safe to repeat."""
+    """A write is safe to repeat. It is stored in parts, each of them whole or not at all.
+
+    A part has 250,000 rows, or 10,000 if they are teams with owners, or entries of a match with limits.
+    """
 
     @operation("admin", "CreateMatch", Route("POST", "/v1/matches", "MatchBody"))
     async def create_match(

@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from coordinator.cli.common import DEFAULT_ADDRESS, Address, Json, Yes, confirm, counted, print_json, run, say
+from coordinator.cli.common import (
+    DEFAULT_ADDRESS,
+    Address,
+    Json,
+    Yes,
+    confirm,
+    counted,
+    print_json,
+    run,
+    say,
+    warn,
+)
 from coordinator.cli.contests.common import (
     PATIENCE_S,
     ContestId,
@@ -54,10 +65,16 @@ def cancel_match(
             f"Cancelling match {match!r}", lambda: f"Cancel {match} and all its contests, with no prizes?"
         )
     cancelled = run(address, lambda client: client.contests.cancel_match(match, reason=reason))
+    if settlements := run(address, lambda client: client.contests.list_settlements(match)):
+        last = settlements[-1]
+        warn(
+            f"warning: revision {last.revision} awarded {last.paid:,} in prizes, which are now void."
+            f" To list them: shardboard match export {match} void.csv --revision {last.revision}"
+        )
     if as_json:
         return print_json(cancelled)
     say(f"Cancelled {match} and its {counted(cancelled.contests, 'contest')}.")
-    say(f"The entries to refund: shardboard match refunds {match} refunds.csv")
+    _say_refunds(match)
 
 
 def cancel_contests(
@@ -81,8 +98,7 @@ def cancel_contests(
     if as_json:
         return print_json({"changed": changed})
     say(f"Cancelled {which}." if changed else f"Nothing changed: {which} had been cancelled already.")
-    only = f" --contest {contest_ids[0]}" if count == 1 else ""
-    say(f"The entries to refund: shardboard match refunds {match} refunds.csv{only}")
+    _say_refunds(match, contest_ids[0] if count == 1 else None)
 
 
 def disqualify(
@@ -118,3 +134,10 @@ def actions(
     """Show what has been done to a match and its contests, newest first."""
     found = run(address, lambda c: c.contests.list_actions(match, action=action, before=before, limit=limit))
     print_actions(found, limit, as_json)
+
+
+def _say_refunds(match: str, contest_id: int | None = None) -> None:
+    only = "" if contest_id is None else f" --contest {contest_id}"
+    say(f"The entries to refund: shardboard match refunds {match} refunds.csv{only}")
+    if not only:
+        say("It starts with any contests cancelled before. If those are refunded, skip them with --offset.")

@@ -125,7 +125,7 @@ class MatchService(ContestsBase):
     async def unfreeze(self, match: str, *, deadline: datetime | None = None, reason: str = "") -> Match:
         action = actions.entry("unfreeze", reason)
         state = await self._change(match, lambda s, state: rulings.unfreeze(s, state, deadline, action))
-        self._holdings.drop_unneeded_fields(state.id)
+        self._holdings.drop_unneeded_fields()
         return state.describe()
 
     async def post_points(

@@ -14,7 +14,7 @@ from coordinator.service.contests.base import ContestsBase, named, of_contest
 from shardboard.contests import limits
 from shardboard.contests.columns import Ints, id_array
 from shardboard.contests.types import Match, PrizeChange, PrizeChanges, Refund, Refunds, Settlement
-from shardboard.errors import InvalidArgumentError, NotFoundError
+from shardboard.errors import InvalidArgumentError, NotFoundError, UnavailableError
 from shardboard.events import check_text
 from shardboard.limits import MAX_BATCH, MAX_PAGE, MAX_REASON_BYTES
 from shardboard.operations import OnProgress
@@ -36,12 +36,14 @@ class OutcomeService(ContestsBase):
         seen, is_out = await self._ledger().read(look_up)
         if is_out:
             return False
-        if not (await self._holdings.hold(seen).field()).has_entry(contest_id, team_id):
+        held = self._holdings.hold(seen)
+        if not (await held.field()).has_entry(contest_id, team_id):
             raise NotFoundError(f"team {team_id} is not in contest {contest_id}", missing="team")
 
         def remove(session: Session) -> bool:
             state = transitions.current(session, seen.id)
-            transitions.check_epoch(state, seen.epoch)
+            if state.field_id != held.field_id:  # Its entries may differ from those that were searched.
+                raise UnavailableError(f"match {state.name!r} was unfrozen, reopened or restored; retry")
             return rulings.disqualify(session, state, contest_id, team_id, action)
 
         return await self._ledger().write(remove)
@@ -82,7 +84,7 @@ class OutcomeService(ContestsBase):
                 match, lambda s, m: transitions.begin_settlement(s, m.id, version, action)
             )
             settlement = state.settlement or await self._holdings.hold(state).settlement.result(on_progress)
-            self._holdings.drop_unneeded_fields(state.id)
+            self._holdings.drop_unneeded_fields()
             return settlement
 
         return await self._holdings.run_to_the_end("settle", settle)

@@ -92,8 +92,9 @@ class StandingsService(ContestsBase):
         state, place, points = await ledger.read(look_up)
         if state.settlement:
             return Reads(ledger, state, place, FinalView(ledger, state, state.settlement))
-        held, as_of = self._holdings.hold(state), replace(state, removals=place.removals)
-        view = LiveView(ledger, as_of, await held.rankings.result(), held.prizes, points)
+        held = self._holdings.hold(state)
+        now, then = held.removals(state), held.removals(replace(state, removals=place.removals))
+        view = LiveView(await held.rankings.result(), held.prizes, points, removed=then, removed_now=now)
         return Reads(ledger, state, place, view)
 
     async def _contests(self, find: Callable[[Session], MatchState], after: int, limit: int) -> list[Contest]:

@@ -28,6 +28,7 @@ def small_steps(monkeypatch):
         "live.MAX_SMALL_CONTEST": 6,
         "journal._PAGE_RECORDS": 7,
         "final._READ_ROWS": 4,
+        "roster._MAX_UNMERGED": 40,
         "revisions._GROUP_ROWS": 9,
         "stored_field.MIN_STORED_RECORDS": 0,
         "stored_field._CHUNK_BYTES": 300,

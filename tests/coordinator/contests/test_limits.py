@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from coordinator import Coordinator
-from coordinator.contests import held
+from coordinator.contests import held, roster
 from coordinator.ledger.migrations import entrants
 from coordinator.ledger.transfer import move_to_postgres
 from shardboard import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError
@@ -107,6 +107,23 @@ async def test_bad_limits_and_owners_are_refused(client):
     await api.put_teams("m", TeamColumns(**columns, owner_ids=np.array([-1])))
     await api.freeze("m")
     assert ((await api.team("m", 1)).team.owner_id, await api.list_contests("m")) == (None, [])
+
+
+async def test_a_count_does_not_copy_the_whole_match_for_each_new_entry(api, monkeypatch):
+    def counted(*arguments):
+        merges.append(1)
+        return merged(*arguments)
+
+    merges, merged = [], roster.Roster._merged
+    monkeypatch.setattr(roster.Roster, "_merged", counted)
+    monkeypatch.setattr(roster, "_MAX_UNMERGED", 9)
+    await limited_match(api, capacity=1)
+    for team in range(25):
+        await api.enter("m", [(8, team)])
+        assert (await api.get_contest(8)).entries == team + 1
+    await api.withdraw("m", [(8, 0), (8, 24), (8, 30)])
+    await api.enter("m", [(8, 1)])
+    assert ((await api.get_contest(8)).entries, len(merges)) == (23, 2)
 
 
 async def test_a_very_large_open_match_counts_only_contests_with_a_limit(api, monkeypatch):

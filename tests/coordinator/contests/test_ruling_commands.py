@@ -28,7 +28,9 @@ async def test_owners_limits_and_rain(cli, tmp_path, monkeypatch):
 
     for command in ("contest cancel 8", "match cancel m"):
         assert "needs --yes" in await cli(command, 2)
-        assert "match refunds m" in await cli(f"{command} --yes --reason rain")
+        said = await cli(f"{command} --yes --reason rain")
+        assert "match refunds m" in said
+        assert ("--contest 8" if "contest" in command else "skip them with --offset") in said
     assert (await cli("match refunds m --limit 1")).splitlines()[-1] == "4 refunds. More: --offset 1"
     for extension in ("csv", "jsonl", "parquet"):
         assert await cli(f"match refunds m r.{extension}") == f"Exported 4 refunds to r.{extension}.\n"
@@ -70,3 +72,5 @@ async def test_a_cheat_and_a_scoring_error(cli, api, tmp_path):
     assert "Exported 4 rows" in await cli("match export m r.csv --revision 1")
     assert "Exported 3 rows" in await cli("match export m r.csv")
     assert "no revision 3" in await cli("match export m r.csv --revision 3", 1)
+    await cli("match reopen m")
+    assert "revision 2 awarded 7,001 in prizes" in await cli("match cancel m --yes", warns=True)

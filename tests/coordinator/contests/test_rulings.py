@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from coordinator import Coordinator
 from coordinator.contests import held, transitions
+from coordinator.contests.ranking import Ranking
 from coordinator.ledger.contests import ContestRows
+from coordinator.ledger.entrants import EntrantRows
 from shardboard import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError, NotFoundError
 from shardboard.contests import PrizeChange, limits
 from tests.coordinator.contests.model import (
@@ -101,6 +103,33 @@ async def test_a_disqualification_passes_prizes_down_on_every_coordinator(api, s
     assert [(row.team_id, row.prize) for row in await api.results("m")] == [(r[0], r[2]) for r in listed]
     await refused("expired", api.leaderboard(7, cursor=first.next_cursor))
     await refused("reopen it first", api.disqualify(7, 102, reason="a bot"))
+
+
+async def test_reads_work_out_a_contests_disqualifications_once(api, monkeypatch):
+    def count(kind, name):
+        method = getattr(kind, name)
+        monkeypatch.setattr(kind, name, lambda *given: calls.append(name) or method(*given))
+
+    await live_match(api)
+    await api.disqualify(7, 101, reason="a bot")
+    calls = []
+    count(EntrantRows, "removals")
+    count(Ranking, "places_of")
+    for _ in range(2):
+        assert [row.team_id for row in (await api.leaderboard(7)).entries] == [104, 102, 103]
+        assert [len((await api.team("m", team_id)).contests) for team_id in (101, 102)] == [0, 1]
+    assert calls == ["removals", "places_of"]
+    await api.update_points("m", 2, {12: 200})
+    assert [row.team_id for row in (await api.leaderboard(7)).entries] == [102, 104, 103]
+    await api.disqualify(7, 102, reason="a bot")
+    assert [row.team_id for row in (await api.leaderboard(7)).entries] == [104, 103]
+
+
+async def test_an_older_cursor_shows_no_prizes_of_a_cancelled_contest(api):
+    await live_match(api)
+    first = await api.leaderboard(7, 2)
+    await api.cancel_contests("m", [7])
+    await refused("contest 7 is cancelled", api.leaderboard(7, cursor=first.next_cursor))
 
 
 async def test_a_disqualification_needs_a_frozen_entry_and_a_reason(api, monkeypatch):
@@ -210,6 +239,12 @@ async def test_unfreezing_replaces_a_deadline_that_has_passed(api, monkeypatch):
         await api.unfreeze("m", deadline=given)
         match = await api.get_match("m")
         assert (match.state, match.deadline) == ("open", given)
+
+
+async def test_unfreezing_an_open_match_does_not_ignore_a_new_deadline(api):
+    await open_match(api, deadline=FAR)
+    assert (await api.unfreeze("m", deadline=FAR)).deadline == FAR
+    await refused("open already", api.unfreeze("m", deadline=FAR - timedelta(days=1)))
 
 
 @both_ledgers

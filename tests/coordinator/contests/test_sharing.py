@@ -11,6 +11,7 @@ import pytest
 
 from coordinator import Coordinator
 from coordinator.contests import live, shared, stored_field
+from coordinator.contests.holdings import Holdings
 from tests.coordinator.contests.model import KNOWN, both_ledgers, live_match, open_match, points, rows
 from tests.support.server import until
 
@@ -40,8 +41,8 @@ def files(settings, pattern="*"):
     return list(settings.contest_dir.glob(f"*/*/{pattern}"))
 
 
-async def state_of(coordinator):
-    return await coordinator._context.ledger.read(lambda session: session.contests.match_named("m"))
+async def state_of(coordinator, match="m"):
+    return await coordinator._context.ledger.read(lambda session: session.contests.match_named(match))
 
 
 async def stored_chunks(coordinator, state):
@@ -168,6 +169,30 @@ async def test_the_copies_go_when_the_match_no_longer_needs_them(api, coordinato
     assert await stored_chunks(coordinator, state)
     await getattr(api, end)("m")
     await until(are_gone)
+
+
+@both_ledgers
+async def test_a_start_drops_a_copy_that_a_crash_left_and_keeps_one_in_use(settings, monkeypatch):
+    async def is_gone():
+        return not await stored_chunks(restarted, state)
+
+    async def are_stored():
+        matches = await first._context.ledger.read(lambda session: session.contests.matches())
+        return all(match.field_is_whole for match in matches)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Holdings, "drop_unneeded_fields", lambda _: None)
+        async with Coordinator(settings) as first:
+            await live_match(first.contests)
+            await live_match(first.contests, "live", contest=8)
+            await until(are_stored)
+            await first.contests.settle("m")
+            state = await state_of(first)
+            assert await stored_chunks(first, state)
+    async with Coordinator(settings) as restarted:
+        await until(is_gone)
+        await stored_field.drop_unneeded_fields(restarted._context.ledger)
+        assert await stored_chunks(restarted, await state_of(restarted, "live"))
 
 
 async def test_only_the_files_that_no_worker_uses_are_swept(api, settings):
