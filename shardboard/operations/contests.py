@@ -125,6 +125,7 @@ class ContestOperations(ABC):
         "ListContests",
         Route("GET", f"{MATCH}/contests", envelope=Envelope("ContestList", "contests")),
         cost=lambda limit, **_: limit,
+        returned=len,
     )
     async def list_contests(self, match: str, limit: int = 100, *, after: int | None = None) -> list[Contest]:
         """A match's contests by id, from the first whose id is above `after`."""
@@ -167,7 +168,11 @@ class ContestOperations(ABC):
         """Stores a version with new totals for some athletes. The others keep their points."""
 
     @operation(
-        "read", "GetContestLeaderboard", Route("GET", f"{CONTEST}/leaderboard"), cost=lambda limit, **_: limit
+        "read",
+        "GetContestLeaderboard",
+        Route("GET", f"{CONTEST}/leaderboard"),
+        cost=lambda limit, **_: limit,
+        returned=lambda page: len(page.entries),
     )
     async def leaderboard(
         self, contest_id: int, limit: int = 10, *, cursor: str | None = None, from_rank: int | None = None
@@ -190,7 +195,13 @@ class ContestOperations(ABC):
     ) -> TeamContests | None:
         """A team's line-up, score and rank in each of its contests. It is None if there is no such team."""
 
-    @operation("read", "GetOwner", Route("GET", MATCH + "/owners/{owner_id}"), cost=lambda limit, **_: limit)
+    @operation(
+        "read",
+        "GetOwner",
+        Route("GET", MATCH + "/owners/{owner_id}"),
+        cost=lambda limit, **_: limit,
+        returned=lambda page: len(page.entries),
+    )
     async def owner(
         self, match: str, owner_id: int, limit: Limit = 100, *, cursor: str | None = None
     ) -> OwnerStandings:

@@ -91,6 +91,7 @@ class Operation(NamedTuple):
     rpc: str | None
     route: Route | None
     cost: Callable[..., int] | None
+    returned: Callable[[Any], int] | None
     max_cost: int
     board_argument: str
     repeatable: bool
@@ -108,6 +109,7 @@ def operation(
     route: Route | None = None,
     *,
     cost: Callable[..., int] | None = None,
+    returned: Callable[[Any], int] | None = None,
     max_cost: int = MAX_BATCH,
     board_argument: str = "board",
     repeatable: bool = False,
@@ -121,6 +123,7 @@ def operation(
       it is also the operation's name in the metrics and in OpenAPI.
     - `cost` takes the arguments by name, and gives the number of items to count against the key's rate.
       At least one is counted, and at most `max_cost`.
+    - `returned` counts the rows in a listing's result. An API key pays for those, and `cost` is the most.
     - `board_argument` names the board to check against a key that is only for some boards. Such a key is
       refused if the method has no such argument. If the argument is a dict, each of its keys is checked.
     - `repeatable` lets a client resend a call that may have arrived, as it does for every GET route.
@@ -136,6 +139,7 @@ def operation(
             rpc,
             route,
             cost,
+            returned,
             max_cost,
             board_argument,
             repeatable or (route is not None and route.method == "GET"),

@@ -34,7 +34,13 @@ class RewardOperations(ABC):
         It is safe to repeat: the same tiers give the same settlement. The work goes on if the caller leaves.
         """
 
-    @operation("read", "ListSettlements", Route("GET", f"{BOARD}/settlements"), cost=lambda limit, **_: limit)
+    @operation(
+        "read",
+        "ListSettlements",
+        Route("GET", f"{BOARD}/settlements"),
+        cost=lambda limit, **_: limit,
+        returned=lambda page: len(page.settlements),
+    )
     async def list_settlements(
         self,
         board: str,
@@ -51,7 +57,13 @@ class RewardOperations(ABC):
     ) -> Reward | None:
         """A player's rank, score and tier in a settlement. It is None if they are not in its standings."""
 
-    @operation("read", "ListRewards", Route("GET", f"{BOARD}/rewards"), cost=lambda limit, **_: limit)
+    @operation(
+        "read",
+        "ListRewards",
+        Route("GET", f"{BOARD}/rewards"),
+        cost=lambda limit, **_: limit,
+        returned=lambda page: len(page.rewards),
+    )
     async def list_rewards(
         self,
         board: str,
@@ -65,7 +77,11 @@ class RewardOperations(ABC):
         """The players in a tier of a settlement, best first. A stored cursor resumes a payout at any time."""
 
     @operation(
-        "read", "ListTierChanges", Route("GET", f"{BOARD}/tier-changes"), cost=lambda limit, **_: limit
+        "read",
+        "ListTierChanges",
+        Route("GET", f"{BOARD}/tier-changes"),
+        cost=lambda limit, **_: limit,
+        returned=lambda page: len(page.changes),
     )
     async def list_tier_changes(
         self,

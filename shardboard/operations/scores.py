@@ -42,7 +42,13 @@ class ScoreOperations(SubmitOperations, ProfileOperations):
     async def remove(self, board: str, player_id: PlayerId) -> bool:
         """Takes a player out of all-time and the open windows. Returns whether they were on the board."""
 
-    @operation("read", "Top", Route("GET", f"{BOARD}/top"), cost=lambda limit, **_: limit)
+    @operation(
+        "read",
+        "Top",
+        Route("GET", f"{BOARD}/top"),
+        cost=lambda limit, **_: limit,
+        returned=lambda page: len(page.entries),
+    )
     async def top(
         self,
         board: str,
@@ -187,7 +193,11 @@ class ScoreOperations(SubmitOperations, ProfileOperations):
         """The whole standings as of one instant, in order and in chunks, on any layout."""
 
     @operation(
-        "read", "GetDistribution", Route("GET", f"{BOARD}/distribution"), cost=lambda buckets, **_: buckets
+        "read",
+        "GetDistribution",
+        Route("GET", f"{BOARD}/distribution"),
+        cost=lambda buckets, **_: buckets,
+        returned=lambda distribution: len(distribution.buckets),
     )
     async def distribution(
         self,
@@ -210,6 +220,7 @@ class ScoreOperations(SubmitOperations, ProfileOperations):
         "ListSegments",
         Route("GET", f"{BOARD}/segments", envelope=Envelope("SegmentList", "segments")),
         cost=lambda limit, **_: limit,
+        returned=len,
     )
     async def list_segments(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from math import ceil
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +18,9 @@ from shardboard.operations.declaration import Arguments, Operation, Scope, decla
 from shardboard.operations.several_boards import checked_views
 from shardboard.types import Board, BoardStatus, Mode, Page, Standing
 from shardboard.view_types import BoardView
+
+_DEPOSIT_S = 0.05
+"""Small enough not to hold up a key's other calls. Yet only about 20 large listings can start at once."""
 
 
 class _Guard:
@@ -40,21 +44,36 @@ class _Guard:
         named = arguments.get(operation.board_argument)
         for board in (named or [None]) if isinstance(named, dict) else [named]:
             key = self._permit(operation.scope, board)
-        items = operation.cost(**arguments) if operation.cost else 1
-        self._keyring.charge(key, min(max(items, 1), operation.max_cost))
+        self._keyring.charge(key, _advance(operation, arguments, key))
         if operation.scope in ("admin", "consume"):
             ACTOR.set(key.name)
         return key
 
 
+def _advance(operation: Operation, arguments: Arguments, key: ApiKey) -> int:
+    """The items that a call is charged before it runs. For a listing, that is only a deposit."""
+    items = min(max(operation.cost(**arguments) if operation.cost else 1, 1), operation.max_cost)
+    return min(items, ceil(key.rate_per_s * _DEPOSIT_S)) if operation.returned and key.rate_per_s else items
+
+
 def _guarded_method(operation: Operation) -> Callable[..., Any]:
-    name, bind = operation.name, operation.signature.bind
+    name, bind, returned = operation.name, operation.signature.bind, operation.returned
 
     def method(self: _Guard, /, *args: Any, **kwargs: Any) -> Any:
         self._admit(operation, bind(args, kwargs))
         return getattr(self._operations, name)(*args, **kwargs)
 
-    return method
+    if returned is None:
+        return method
+
+    async def listing(self: _Guard, /, *args: Any, **kwargs: Any) -> Any:
+        key = self._admit(operation, arguments := bind(args, kwargs))
+        result = await getattr(self._operations, name)(*args, **kwargs)
+        if key.rate_per_s:
+            self._keyring.adjust(key, max(returned(result), 1) - _advance(operation, arguments, key))
+        return result
+
+    return listing
 
 
 @fill_in(_guarded_method)

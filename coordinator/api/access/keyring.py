@@ -54,3 +54,7 @@ class Keyring:
             raise ResourceExhaustedError(
                 f"the key {key.name!r} is over its {key.rate_per_s:,} items a second: retry in {wait_s:.3f} s"
             )
+
+    def adjust(self, key: ApiKey, items: int) -> None:
+        if key.rate_per_s:
+            self._rates.adjust(key.sha256, items, key.rate_per_s)

@@ -22,3 +22,8 @@ class Rates:
         if len(callers) > MAX_CALLERS:
             callers.popitem(last=False)
         return wait_s
+
+    def adjust(self, caller: str, items: int, rate_per_s: float) -> None:
+        """Adds to the charge for a call that has been let through, or with negative `items` refunds some."""
+        if caller in self._paid_until:
+            self._paid_until[caller] = max(monotonic(), self._paid_until[caller]) + items / rate_per_s

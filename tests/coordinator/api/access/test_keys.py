@@ -3,7 +3,8 @@
 import asyncio
 import json
 import re
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from inspect import signature
 
 import grpc
 import pytest
@@ -23,9 +24,13 @@ from shardboard import (
     PermissionDeniedError,
     Profile,
     ResourceExhaustedError,
+    Tier,
     UnauthenticatedError,
 )
 from shardboard.client import remote
+from shardboard.operations import Operations
+from shardboard.operations.contests import ContestOperations
+from shardboard.operations.declaration import operations_of
 from shardboard.v1 import leaderboards_pb2
 from shardboard.wire.rpcs import METHODS
 from tests.support.http import bearer, server_events
@@ -296,6 +301,39 @@ async def test_one_key_cannot_take_every_place(coordinator, settings, keys_file)
             pass
         with gate.call(other) as operations:
             assert operations is not coordinator
+
+
+async def test_a_listing_is_charged_for_the_rows_that_it_returns(
+    coordinator, settings, keys_file, monkeypatch
+):
+    async def calls_let_through(name, call):
+        secret = add_key(keys_file, name, "read", rate_per_s=256)
+        with Gate(coordinator, settings).call(f"Bearer {secret}") as api, suppress(ResourceExhaustedError):
+            for count in range(300):  # noqa: B007
+                await call(api)
+        return count
+
+    monkeypatch.setattr(rates, "monotonic", lambda: 0)
+    await closed_season(coordinator, {f"p{n}": n for n in range(64)}, board="full")
+    await coordinator.settle("full", ONE, [Tier(name="gold", max_rank=32)])
+    # A key may run one second ahead of its rate, and the call that takes it past that still passes.
+    assert await calls_let_through("a", lambda api: api.top("full", 10_000)) == 256 // 64 + 1
+    assert await calls_let_through("b", lambda api: api.list_rewards("full", ONE)) == 256 // 32 + 1
+    assert await calls_let_through("c", lambda api: api.list_segments("full")) == 256 + 1
+
+
+async def test_a_key_cannot_start_many_large_listings_at_once(coordinator, settings, keys_file, monkeypatch):
+    monkeypatch.setattr(rates, "monotonic", lambda: 0)
+    secret = add_key(keys_file, "k", "read", rate_per_s=200)
+    with Gate(coordinator, settings).call(f"Bearer {secret}") as api:
+        answers = await asyncio.gather(*(api.list_segments("b") for _ in range(50)), return_exceptions=True)
+    assert 20 <= answers.count([]) <= 21
+
+
+def test_every_call_that_costs_its_limit_says_what_it_returned():
+    declared = operations_of(Operations) + operations_of(ContestOperations)
+    by_limit = [each for each in declared if each.cost and "limit" in signature(each.cost).parameters]
+    assert [each.name for each in by_limit if not each.returned] == ["watch"]
 
 
 async def test_a_rate_is_restored_by_waiting(server, keys_file, monkeypatch):

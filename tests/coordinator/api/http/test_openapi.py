@@ -250,8 +250,6 @@ async def test_the_rarer_errors_are_as_described(http, keys_file, coordinator):
     assert await checked_status(http, "POST", "/v1/boards", json={"name": "b"}, headers=key) == 409
     oversized = b" " * (MAX_MESSAGE_BYTES + 1)
     assert await checked_status(http, "POST", f"{B}/scores", content=oversized, headers=key | JSON) == 413
-    assert [await checked_status(http, "GET", f"{B}/top?limit=1000", headers=slow) for _ in "12"] == [
-        200,
-        429,
-    ]
+    costly = {"json": {"player_ids": ["ann"] * 1_000}, "headers": slow}
+    assert [await checked_status(http, "POST", f"{B}/ranks", **costly) for _ in "12"] == [200, 429]
     assert await checked_status(http, "GET", f"{B}/windows", headers=key | {"shardboard-timeout": "0"}) == 504
