@@ -234,6 +234,8 @@ class Progress(Struct, frozen=True, kw_only=True):
     job: str
     done: int
     total: int
+    views: int = 0
+    """If the job is on a board's windows and segments, how many of them it has yet to finish."""
 
 
 class ShardStatus(Struct, frozen=True, kw_only=True):
@@ -243,6 +245,7 @@ class ShardStatus(Struct, frozen=True, kw_only=True):
     node: str
     state: str
     players: int
+    """Unknown while the shard is unreachable. It is then 0, as `lag` is."""
     lag: int
     """Log positions between the shard's cursor and the last change meant for it."""
     first_score: Score | None = None

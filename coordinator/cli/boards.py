@@ -139,7 +139,8 @@ def show(board: BoardName, address: Address = DEFAULT_ADDRESS, as_json: Json = F
     unit = "Band" if status.board.layout == "range" else "Shard"
     tables.print_table([_shard_row(unit, shard) for shard in status.shards], left=["Node", "State"])
     for job in status.jobs:
-        say(f"In progress: {job.job}, {job.done:,} of {counted(job.total, 'player')}")
+        of_views = f" of {counted(job.views, 'more view')}" if job.views else ""
+        say(f"In progress: {job.job}{of_views}, {job.done:,} of {counted(job.total, 'player')}")
 
 
 app.command()(changes.update)
@@ -168,12 +169,13 @@ def delete(
 
 
 def _shard_row(unit: str, shard: ShardStatus) -> tables.Row:
+    is_known = shard.state != "unreachable"
     return {
         unit: str(shard.index),
         "From score": tables.optional_score_text(shard.first_score),
-        "Players": f"{shard.players:,}",
+        "Players": f"{shard.players:,}" if is_known else "?",
         "Leaders": tables.count_text(shard.leaders),
         "Node": shard.node,
         "State": shard.state,
-        "Lag": f"{shard.lag:,}",
+        "Lag": f"{shard.lag:,}" if is_known else "?",
     }

@@ -42,6 +42,10 @@ class ViewRows:
         where = "name > ? AND name < ? ORDER BY name LIMIT ?"
         return self._states(where + self._sql.lock, max(prefix, after), end, limit)
 
+    def tended(self, prefix: str) -> list[BoardState]:
+        """Those of the views `under` a prefix that need upkeep while idle, as each sharded one does."""
+        return self._states("tended = 1 AND substr(name, 1, ?) = ?", len(prefix), prefix)
+
     def due(self, now: int, limit: int) -> list[BoardState]:
         return self._states("due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
 

@@ -3,13 +3,14 @@ coordinator, and only watched from here, so they go on if the caller leaves.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from coordinator.commit import audit
 from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.model.state import BoardState
+from coordinator.model.views import views_prefix
 from coordinator.projection import builder
 from coordinator.service.registry import OpenBoard
 from coordinator.upkeep.rebalancer import band_sizes
@@ -126,6 +127,26 @@ async def _jobs(context: Context, state: BoardState) -> list[Progress]:
     return jobs
 
 
+def _view_jobs(session: Session, root: BoardState) -> Iterator[Progress]:
+    """One of each kind, for all views together. A view that has yet to start following its board counts."""
+
+    def built(view: BoardState) -> int:
+        leases = session.leases(view.id) if view.building else []
+        return sum(lease.done for lease in leases if lease.job == view.building_job)
+
+    tended = session.views.tended(views_prefix(root.id))
+    sharded = [view for view in tended if view.storage == "logged" and view.is_sharded]
+    shape = (root.building or root.active).shape
+    if moving := [view for view in sharded if view.active.shape != shape]:
+        total = sum(view.players for view in sharded)
+        left = sum(max(0, view.players - built(view)) for view in moving)
+        yield Progress(job="reshard", done=total - left, total=total, views=len(moving))
+    # A build for new rules is a part of the board's own update.
+    if rebuilding := [v for v in sharded if v.building and not v.building_rules and v.active.shape == shape]:
+        done, total = sum(map(built, rebuilding)), sum(view.players for view in rebuilding)
+        yield Progress(job="rebuild", done=done, total=total, views=len(rebuilding))
+
+
 async def board_status(context: Context, board: OpenBoard) -> BoardStatus:
     state = await board.projection.refresh()
     layout = board.projection.open(state.active, state)
@@ -146,4 +167,5 @@ async def board_status(context: Context, board: OpenBoard) -> BoardStatus:
                 leaders=max(0, reply.sorted) if reply and state.active.layout == "tiered" else None,
             )
         )
-    return BoardStatus(board=state.describe(), shards=tuple(shards), jobs=tuple(await _jobs(context, state)))
+    jobs = await _jobs(context, state) + await context.ledger.read(lambda s: list(_view_jobs(s, state)))
+    return BoardStatus(board=state.describe(), shards=tuple(shards), jobs=tuple(jobs))

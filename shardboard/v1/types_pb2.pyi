@@ -1025,20 +1025,24 @@ class Progress(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
+    VIEWS_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     """"rebuild", "reshard", "rebalance", "refill", "update", "verify" or "settle". More may be added."""
     done: _builtins.int
     total: _builtins.int
+    views: _builtins.int
+    """If the job is on a board's windows and segments, how many of them it has yet to finish."""
     def __init__(
         self,
         *,
         job: _builtins.str = ...,
         done: _builtins.int = ...,
         total: _builtins.int = ...,
+        views: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "job", b"job", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "job", b"job", "total", b"total", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1063,6 +1067,7 @@ class ShardStatus(_message.Message):
     state: _builtins.str
     """"ready", "behind", "refilling", "building", "missing" or "unreachable". More may be added."""
     players: _builtins.int
+    """Unknown while the shard is unreachable. It is then 0, as lag is."""
     lag: _builtins.int
     """Log positions between the shard's cursor and the last change meant for it."""
     first_score: _builtins.str

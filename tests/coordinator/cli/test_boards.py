@@ -4,6 +4,8 @@ import subprocess
 
 import redis
 
+from coordinator.cli.boards import _shard_row
+from shardboard import ShardStatus
 from tests.coordinator.cli.stack import EXECUTABLE, environment, failure
 
 
@@ -81,3 +83,8 @@ def test_a_board_is_given_a_schedule_and_new_rules(dev):
     assert "starts at 2100" in dev.text("season", "start", "cups", "far", "--at", "2100-01-01T00:00:00Z")
     board = dev.json("board", "update", "cups", "--schedule", "none", "--clear", "window-retention-s")
     assert (board["schedules"], board["tie_resolution"], board["warnings"]) == ([], "ms", [])
+
+
+def test_an_unreachable_shard_has_no_size_or_lag():
+    row = _shard_row("Shard", ShardStatus(index=0, node="", state="unreachable", players=0, lag=0))
+    assert (row["Players"], row["Lag"]) == ("?", "?")
