@@ -23,8 +23,10 @@ _HEADERS = (
 
 def page_files() -> dict[str, Tagged]:
     """By path. Each file has a route of its own, so no request names a place on the disk."""
-    files = (file for file in _FOLDER.iterdir() if file.suffix in _MEDIA_TYPES)
-    return {"/" if file.name == "index.html" else f"/page/{file.name}": _read(file) for file in files}
+    files = (file for file in _FOLDER.rglob("*") if file.suffix in _MEDIA_TYPES)
+    by_path = {f"/page/{file.relative_to(_FOLDER).as_posix()}": _read(file) for file in files}
+    by_path["/"] = by_path.pop("/page/index.html")
+    return by_path
 
 
 def _read(file: Path) -> Tagged:

@@ -24,7 +24,31 @@ export function fill(parent, ...children) {
 
 export const empty = (text) => el("p", { class: "empty" }, text);
 
-const present = (children) => children.flat().filter((child) => child || child === 0);
+export const tag = (text, tone = "") => el("span", { class: `tag ${tone}` }, text);
+
+/** One for each of `contents` that is truthy. */
+export const listItems = (contents) => contents.filter(Boolean).map((content) => el("li", {}, content));
+
+export const option = (value, text = value) => el("option", { value }, text);
+
+/** A choice from the URL is offered even if it is not listed. */
+export function offer(select, chosen, options) {
+  const wanted = el("select", {}, options);
+  if (![...wanted.options].some((option) => option.value === chosen)) wanted.append(option(chosen));
+  fill(select, [...wanted.children]);
+  select.value = chosen;
+}
+
+export const reveal = (element) => element.scrollIntoView({ block: "nearest" });
+
+export function onSubmit(id, handle) {
+  byId(id).addEventListener("submit", (event) => {
+    event.preventDefault();
+    handle(event.target);
+  });
+}
+
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function patch(shown, wanted) {
   const [olds, news] = [[...shown.childNodes], [...wanted.childNodes]];

@@ -1,114 +1,115 @@
-// Decides which screen shows, and keeps the cards on the place that the URL names.
+// Asks for a key, and decides which screen shows.
 
 import { call, key } from "./api.js";
-import { clearDistribution, followDistribution } from "./distribution.js";
-import { byId, fill } from "./dom.js";
+import { showBoard } from "./boards/screen.js";
+import { showMatch } from "./contests/screen.js";
+import { byId, fill, onSubmit, reveal } from "./dom.js";
 import { access, repeat } from "./loops.js";
-import { drawPickers, followPickers } from "./pickers.js";
-import { currentPlace, hrefWith } from "./place.js";
-import { clearPlayer, followPlayer } from "./player.js";
-import { clearShards, followShards } from "./shards.js";
-import { clearTop, drawTop, followTop } from "./top.js";
+import { currentPlace, go, hrefOf, hrefWith, places, redirect } from "./place.js";
 
-const BOARDS_EVERY_MS = 5_000;
+const LISTS_EVERY_MS = 5_000;
 let boards = null;
+let matches = null;
+let isKeyNew = false;
 let session = new AbortController();
 
-/** Follows something anew when what it shows has changed, or after the page was out of sight. */
-function part(fields, clear, follow) {
-  let shown, following, stop;
-  return (place, board) => {
-    const wanted = JSON.stringify([Boolean(board), ...fields.map((field) => place[field])]);
-    if (wanted === shown && !following.aborted) return;
-    stop?.abort();
-    if (wanted !== shown) clear(place);
-    stop = new AbortController();
-    [shown, following] = [wanted, AbortSignal.any([session.signal, stop.signal])];
-    if (board) follow(place, following);
-  };
-}
-
-function startSearch({ player }) {
-  byId("player-id").value = player;
-  clearPlayer(player ? "Loading…" : "Enter a player’s id, or choose one from the top.");
-}
-
-const VIEW = ["board", "window", "segment"];
-const PARTS = [
-  part(["board", "window"], () => {}, (place, signal) => followPickers(place, signal, render)),
-  part(VIEW, () => clearTop(), followTop),
-  part(VIEW, () => clearDistribution(), followDistribution),
-  part([...VIEW, "player"], startSearch, followPlayer),
-  part(["board"], () => clearShards(), followShards),
-];
+const named = (items, wanted) => items?.find(({ name }) => name === wanted);
+const isOfContests = ({ match, contest }) => Boolean(match || contest);
+const firstMatch = () => matches?.find(({ state }) => state === "frozen") ?? matches?.[0];
 
 function showScreen(id) {
-  for (const screen of ["sign-in", "no-boards", "dashboard"]) byId(screen).hidden = screen !== id;
+  for (const screen of ["sign-in", "no-boards", "dashboard", "match-day"]) byId(screen).hidden = screen !== id;
   byId("forget-key").hidden = !key.get();
+  byId("tabs").hidden = !(boards?.length && (matches?.length || id === "match-day"));
 }
 
 function render() {
-  if (!boards || session.signal.aborted) return;
-  if (boards.length && !currentPlace().board) history.replaceState(null, "", hrefWith({ board: boards[0].name }));
   const place = currentPlace();
-  const board = boards.find((board) => board.name === place.board);
-  document.title = board ? `${board.name} · Shardboard` : "Shardboard";
-  showScreen(boards.length ? "dashboard" : "no-boards");
-  byId("cards").hidden = !board;
-  drawPickers(boards, board);
-  for (const update of PARTS) update(place, board);
-  drawTop();
+  const isContests = isOfContests(place);
+  if (!boards || session.signal.aborted || (!matches && (isContests || !boards.length))) return;
+  if (isKeyNew && leaveWhatIsUnseen(place)) return;
+  if (!place.match && (isContests || !boards.length) && matches.length) {
+    return redirect(hrefWith({ match: firstMatch().name }));
+  }
+  if (!place.board && !isContests && boards.length) return redirect(hrefWith({ board: boards[0].name }));
+
+  const shown = isContests ? named(matches, place.match) : named(boards, place.board);
+  document.title = shown ? `${shown.name} · Shardboard` : "Shardboard";
+  showScreen(isContests ? "match-day" : boards.length ? "dashboard" : "no-boards");
+  drawTab("boards-tab", !isContests, isContests ? { board: boards[0]?.name } : place);
+  drawTab("contests-tab", isContests, isContests ? place : { match: firstMatch()?.name });
+  showBoard(boards, isContests ? null : shown, session.signal);
+  showMatch(matches ?? [], isContests ? shown : null, session.signal);
+}
+
+/** The URL may still name what the key before could see. Returns whether it had to be left. */
+function leaveWhatIsUnseen(place) {
+  isKeyNew = false;
+  const isUnseen = isOfContests(place) ? !matches.length : place.board && !named(boards, place.board);
+  if (!isUnseen || !boards.length) return false;
+  redirect(hrefOf({ board: boards[0].name }));
+  const unseen = isOfContests(place) ? "contests" : `board “${place.board}”`;
+  notify(`This key sees no ${unseen}, so its first board is shown.`);
+  return true;
+}
+
+/** A tab leads back to where its screen was left. */
+function drawTab(id, isCurrent, place) {
+  byId(id).ariaCurrent = isCurrent ? "page" : null;
+  if (isCurrent) byId(id).dataset.visited = true;
+  if (isCurrent || !byId(id).dataset.visited) byId(id).setAttribute("href", hrefOf(place));
+}
+
+function notify(text) {
+  byId("notice").hidden = !text;
+  fill(byId("notice"), text);
 }
 
 function start() {
   session.abort();
   const { signal } = (session = new AbortController());
 
-  async function refresh() {
+  async function listBoards() {
     ({ boards } = await call("v1/boards", { signal }));
     render();
   }
 
-  repeat(signal, BOARDS_EVERY_MS, refresh);
+  function setMatches(listed) {
+    matches = listed;
+    render();
+  }
+
+  const listMatches = async () => setMatches((await call("v1/matches", { signal })).matches);
+  repeat(signal, LISTS_EVERY_MS, listBoards);
+  // A key that is only for some boards is refused.
+  repeat(signal, LISTS_EVERY_MS, listMatches, () => setMatches([]));
 }
 
 function askForKey() {
   const problem = key.get() && "That key is unknown, or has been revoked.";
   session.abort();
-  boards = null;
+  boards = matches = null;
   key.forget();
+  notify("");
   showScreen("sign-in");
   fill(byId("key-problem"), problem);
   byId("key").focus();
 }
 
-function go(href) {
-  if (href !== location.search) history.pushState(null, "", href);
-  render();
-}
-
-byId("board").addEventListener("change", ({ target }) =>
-  go(hrefWith({ board: target.value, window: "", segment: "", player: "" })),
-);
-for (const field of ["window", "segment"]) {
-  byId(field).addEventListener("change", ({ target }) => go(hrefWith({ [field]: target.value })));
-}
-byId("search").addEventListener("submit", (event) => {
-  event.preventDefault();
-  go(hrefWith({ player: byId("player-id").value }));
-});
-byId("cards").addEventListener("click", (event) => {
-  const link = event.target.closest("a");
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='?']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(link.getAttribute("href"));
-  if (!byId("cards").contains(document.activeElement)) byId("player").focus({ preventScroll: true });
-  byId("player").scrollIntoView({ block: "nearest" });
+  const card = byId(link.dataset.shows);
+  if (!card) return;
+  if (document.activeElement === document.body) card.focus({ preventScroll: true });
+  reveal(card);
 });
-byId("sign-in").addEventListener("submit", (event) => {
-  event.preventDefault();
+onSubmit("sign-in", () => {
   key.set(byId("key").value.trim());
   byId("key").value = "";
+  isKeyNew = true;
   start();
 });
 byId("forget-key").addEventListener("click", () => {
@@ -116,7 +117,10 @@ byId("forget-key").addEventListener("click", () => {
   location.reload();
 });
 access.addEventListener("refused", askForKey);
-addEventListener("popstate", render);
+places.addEventListener("change", () => {
+  notify("");
+  render();
+});
 // A browser gives a server six connections over all tabs, so a tab out of sight lets go of its stream.
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) session.abort();

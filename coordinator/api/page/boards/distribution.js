@@ -1,10 +1,11 @@
 // The histogram of scores, with the chosen player marked.
 
-import { boardPath, call } from "./api.js";
-import { byId, el, empty, fill } from "./dom.js";
-import { counted, digits, nameOf } from "./format.js";
-import { repeat } from "./loops.js";
-import { viewOf } from "./place.js";
+import { boardPath, call } from "../api.js";
+import { byId, el, empty, fill } from "../dom.js";
+import { counted, digits, nameOf } from "../format.js";
+import { repeat } from "../loops.js";
+import { viewOf } from "../place.js";
+import { learn } from "./known.js";
 
 const EVERY_MS = 5_000;
 const BUCKETS = 60;
@@ -16,6 +17,7 @@ export function followDistribution(place, signal) {
   async function refresh() {
     const query = { ...viewOf(place), buckets: BUCKETS };
     distribution = await call(boardPath(place.board, "distribution"), { query, signal });
+    learn({ total: distribution.total });
     draw();
   }
 

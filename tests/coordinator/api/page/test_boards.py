@@ -1,86 +1,30 @@
-"""The page, in headless Chromium."""
+"""The page's screen of a board, in headless Chromium."""
 
 import asyncio
 import re
-from functools import partial
-from urllib.parse import urlencode
 
-import pytest
-import pytest_asyncio
 from playwright.async_api import expect
 
-from coordinator import Coordinator
-from coordinator.api.access import keyring
 from coordinator.api.access.keys import edit_keys
 from coordinator.api.server import Server
-from shardboard import Event, Profile
+from shardboard import Profile
 from sharding import lifecycle
-from tests.support.chromium import chromium
 from tests.support.keys import add_key
+from tests.support.page import (
+    MARKUP,
+    add_board,
+    enter_key,
+    expect_to_fit_a_phone,
+    in_browser,
+    search,
+    top_names,
+    visit,
+)
 from tests.support.server import on_ports, port_of
 
-MARKUP = "<b>x</b><img src=x onerror=alert(1)>"
 ODD_IDS = ["a/b", "..", ".", "007", "✨Multi✨", "a b+c?d#e&f=%2F", '"score":1', MARKUP]
 
-expect.set_options(timeout=30_000)
-
-
-# Starting a browser is slow, so the tests share one, and with it an event loop.
-pytestmark = pytest.mark.asyncio(loop_scope="module")
-fixture = partial(pytest_asyncio.fixture, loop_scope="module")
-
-
-@fixture(scope="module")
-async def browser():
-    async with chromium() as started:
-        yield started
-
-
-@fixture()
-async def coordinator(settings):
-    async with Coordinator(settings) as running:
-        yield running
-
-
-@fixture()
-async def server(coordinator, settings):
-    async with Server(coordinator, settings) as running:
-        yield running
-
-
-@fixture()
-async def page(browser):
-    """Fails the test on a script error, a breach of the security policy, or a request to another host."""
-    faults = []
-
-    def note_message(message):
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            faults.append(message.text)
-
-    async with await browser.new_page() as opened:
-        opened.on("pageerror", lambda error: faults.append(error))
-        opened.on("console", note_message)
-        opened.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
-        yield opened
-    assert faults == []
-
-
-async def visit(page, server, **place):
-    await page.goto(f"http://{server.http_address}/?{urlencode(place)}")
-
-
-async def add_board(coordinator, name, scores, **settings):
-    await coordinator.create_board(name, **{"shards": 2} | settings)
-    await coordinator.submit_many(name, [Event(player_id=p, value=score) for p, score in scores.items()])
-
-
-async def search(page, player):
-    await page.get_by_role("searchbox", name="Player id").fill(player)
-    await page.keyboard.press("Enter")
-
-
-def top_names(page):
-    return page.locator("#top .name")
+pytestmark = in_browser
 
 
 async def test_the_top_is_live_and_a_player_is_found_among_neighbours(page, server, coordinator):
@@ -154,8 +98,7 @@ async def test_any_id_or_name_is_text_and_fits_a_phone(page, server, coordinator
         await expect(page.locator(".summary")).to_contain_text(f"Rank {rank} of 9")
         await expect(page.locator("#player [aria-current] a")).to_have_attribute("title", player)
     await expect(page.locator(".flag")).to_contain_text(MARKUP)
-    await expect(page.locator("main b, main img")).to_have_count(0)
-    assert await page.evaluate("document.documentElement.scrollWidth") == 320
+    await expect_to_fit_a_phone(page)
 
 
 async def test_each_kind_of_board_is_shown_as_it_is(page, server, coordinator):
@@ -218,32 +161,26 @@ async def test_the_page_outlasts_an_outage(page, coordinator, settings):
         await expect(page.locator("#trouble")).to_be_hidden()
 
 
-async def test_a_key_is_asked_for_and_never_put_in_a_url(page, coordinator, settings, keys_file, monkeypatch):
-    async def enter(secret):
-        await page.get_by_label("API key").fill(secret)
-        await page.keyboard.press("Enter")
-
-    monkeypatch.setattr(keyring, "RELOAD_S", 0)
+async def test_a_key_is_asked_for_and_never_put_in_a_url(page, coordinator, keyed_server, keys_file):
     await add_board(coordinator, "mine", {"ann": 1})
     await add_board(coordinator, "hidden", {})
     reader, writer = add_key(keys_file, "r", "read", boards=("mine",)), add_key(keys_file, "w", "write")
     urls = []
     page.on("request", lambda request: urls.append(request.url))
-    async with Server(coordinator, settings.model_copy(update={"keys_file": keys_file})) as server:
-        await visit(page, server, board="mine")
-        await enter("sbk_unknown")
-        await expect(page.locator("#key-problem")).to_contain_text("That key is unknown")
-        await enter(writer)
-        await expect(page.locator("#top-body")).to_contain_text("lacks the scope read")
-        await page.get_by_role("button", name="Forget key").click()
-        await enter(reader)
-        await expect(top_names(page)).to_have_text(["ann"])
-        await page.reload()
-        await expect(page.locator("#board option")).to_have_text(["mine"])
-        edit_keys(keys_file, lambda _: [])
-        await coordinator.submit("mine", "bob", value=2)
-        await expect(page.locator("#key-problem")).to_contain_text("revoked")
-        await expect(page.locator("#dashboard")).to_be_hidden()
+    await visit(page, keyed_server, board="mine")
+    await enter_key(page, "sbk_unknown")
+    await expect(page.locator("#key-problem")).to_contain_text("That key is unknown")
+    await enter_key(page, writer)
+    await expect(page.locator("#top-body")).to_contain_text("lacks the scope read")
+    await page.get_by_role("button", name="Forget key").click()
+    await enter_key(page, reader)
+    await expect(top_names(page)).to_have_text(["ann"])
+    await page.reload()
+    await expect(page.locator("#board option")).to_have_text(["mine"])
+    edit_keys(keys_file, lambda _: [])
+    await coordinator.submit("mine", "bob", value=2)
+    await expect(page.locator("#key-problem")).to_contain_text("revoked")
+    await expect(page.locator("#dashboard")).to_be_hidden()
     assert [url for url in [*urls, page.url] if "sbk_" in url] == []
 
 
@@ -254,3 +191,67 @@ async def test_scores_with_many_decimals_are_shown_in_full(page, server, coordin
     await expect(page.locator("#top td.score")).to_have_text([*scores.values(), "-0.000000000000001"])
     await search(page, "c")
     await expect(page.locator(".column.marked")).to_have_attribute("title", re.compile(r"^0\.0{15} to "))
+
+
+def names(first, last):
+    return [f"p{n}" for n in range(first, last + 1)]
+
+
+async def jump(page, rank):
+    await page.get_by_role("textbox", name="Rank to go to").fill(rank)
+    await page.keyboard.press("Enter")
+
+
+async def test_pages_turn_both_ways_and_a_rank_can_be_jumped_to(page, server, coordinator, layout):
+    scores = {f"p{n}": 2_000 - n for n in range(1, 1_021)} | {"p16": 2_000 - 15}
+    await add_board(coordinator, "b", scores, layout=layout, windows=["daily"])
+    await visit(page, server)
+    back, on = (page.get_by_role("button", name=name) for name in ("Previous page", "Next page"))
+    await expect(back).to_be_disabled()
+    await on.click()
+    await expect(top_names(page)).to_have_text(names(16, 30))
+    await expect(page.locator("#top td.rank").first).to_have_text("15")  # The tie spans the two pages.
+    await expect(page.locator("#top-pager .note")).to_have_text("16–30 of 1,020")
+    await page.keyboard.press("Enter")
+    await expect(top_names(page)).to_have_text(names(31, 45))
+    await back.click()
+    await expect(top_names(page)).to_have_text(names(16, 30))
+
+    await jump(page, "1,010")
+    await expect(top_names(page)).to_have_text(names(1_010, 1_020))
+    await expect(on).to_be_disabled()
+    await page.reload()
+    await page.locator("#top").get_by_role("link", name="p1012").click()
+    await expect(page.locator("#top [aria-current] .name")).to_have_text("p1012")
+    await jump(page, "5000")
+    await expect(page.locator("#top-body")).to_have_text("The standings end before rank 5,000.")
+    await back.click()
+    await expect(top_names(page)).to_have_text(names(1_006, 1_020))
+    await jump(page, "7")
+    await back.click()
+    await expect(top_names(page)).to_have_text(names(1, 15))
+    await page.go_back()
+    await expect(top_names(page)).to_have_text(names(7, 21))
+    await page.get_by_role("combobox", name="Window").select_option("daily")
+    await expect(top_names(page)).to_have_text(names(1, 15))
+
+
+async def test_paging_stops_at_a_tiered_boards_exact_top(page, server, coordinator):
+    await add_board(coordinator, "b", {f"p{n}": -n for n in range(1, 200)}, layout="tiered", exact_top=20)
+    await visit(page, server, **{"from": 100})
+    await expect(page.locator("#top-body")).to_contain_text("20")
+    await page.get_by_role("button", name="Previous page").click()
+    await expect(top_names(page)).to_have_text(names(6, 20))
+    await expect(page.get_by_role("button", name="Next page")).to_be_disabled()
+
+
+async def test_a_lower_page_appears_and_stays_fresh(page, server, coordinator):
+    await add_board(coordinator, "b", {f"p{n}": -n for n in range(1, 16)})
+    await visit(page, server, **{"from": "nonsense"})
+    await expect(top_names(page)).to_have_text(names(1, 15))
+    await expect(page.locator("#top-pager")).to_be_hidden()
+    await coordinator.submit("b", "p16", value=-16)
+    await page.get_by_role("button", name="Next page").click()
+    await expect(top_names(page)).to_have_text(["p16"])
+    await coordinator.submit("b", "leader", value=1)
+    await expect(top_names(page)).to_have_text(["p15", "p16"])
