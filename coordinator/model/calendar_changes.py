@@ -1,18 +1,16 @@
 """A board's calendar at its creation, and after each thing that an admin can do to it. Pure."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from coordinator.model.calendar import ROLLING, Calendar, Ending, Season
 from coordinator.model.rules import check_count, check_name
-from coordinator.model.schedules import Plan, new_plans, until
+from coordinator.model.schedules import LAST_START, Plan, until
 from coordinator.model.zones import packaged_zones
 from shardboard.columns import time_from_unix
 from shardboard.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError
 from shardboard.events import checked_periods
 from shardboard.limits import MAX_CALENDAR_ENTRIES, MAX_GRACE_S, MAX_ROLLING_DAYS, MAX_SEASONS
-from shardboard.types import Period, Schedule
+from shardboard.types import Period
 
 # A caller who means the present may send their own clock's time.
 _CLOCK_SLACK_S = 60
@@ -29,8 +27,7 @@ def new_calendar(timezone: str, rolling_days: int | None, season: str | None) ->
     return Calendar(timezone=timezone, rolling_days=rolling_days, seasons=seasons)
 
 
-def with_periods(calendar: Calendar, windows: Iterable[Period]) -> Calendar:
-    periods = checked_periods(windows)
+def with_periods(calendar: Calendar, periods: tuple[Period, ...]) -> Calendar:
     former = checked_periods({*calendar.former_periods, *calendar.periods}.difference(periods))
     return replace(calendar, periods=periods, former_periods=former)
 
@@ -73,8 +70,12 @@ def with_ending(calendar: Calendar, window: str, grace_s: int, now: int) -> Cale
     return _within_limit(replace(calendar, endings=calendar.endings | {window: ending}))
 
 
-def with_schedules(calendar: Calendar, schedules: Iterable[Schedule], now: int) -> Calendar:
-    plans = new_plans(schedules, calendar.timezone)
+def with_schedules(calendar: Calendar, plans: tuple[Plan, ...], now: int) -> Calendar:
+    for plan in plans:
+        if not plan.latest(calendar.timezone, LAST_START):
+            raise InvalidArgumentError(
+                f"schedule {plan.name!r}: its cron never fires from starts_at to ends_at"
+            )
     old, new = ({plan.name: plan for plan in each} for each in (calendar.schedules, plans))
     timelines = calendar.timelines | {
         name: _timeline(calendar, name, new.get(name), now)

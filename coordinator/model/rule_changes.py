@@ -6,6 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from coordinator.model.changes import BoardChange
 from coordinator.model.extent import Extent, keys_in
 from coordinator.model.rules import Rules, check_count, check_time_rules, checked_max_units, most_units
 from coordinator.model.views import Member
@@ -57,6 +58,8 @@ class RuleChange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A change that is under way. The board keeps its old rules until all its views have the new ones."""
 
     asked: RuleRequest
+    fields: BoardChange = BoardChange()
+    """The rest of the same call, until it is stored along with the decision on the rules."""
     actor: str | None = None
     rules: Rules | None = None
     """The new rules. None until every stored score is known to fit them."""

@@ -107,7 +107,7 @@ def until(timeline: Sequence[Plan], timezone: str, end: int) -> list[Plan]:
     return [replace(plan, ends_at=_least(end, plan.ends_at)) for plan in started]
 
 
-def new_plans(schedules: Iterable[Schedule], timezone: str) -> tuple[Plan, ...]:
+def new_plans(schedules: Iterable[Schedule]) -> tuple[Plan, ...]:
     given = list(schedules) if isinstance(schedules, Iterable) else [schedules]
     if len(given) > MAX_SCHEDULES:
         raise InvalidArgumentError(f"a board can have at most {MAX_SCHEDULES} schedules, not {len(given):,}")
@@ -124,13 +124,13 @@ def new_plans(schedules: Iterable[Schedule], timezone: str) -> tuple[Plan, ...]:
         if name in plans:
             raise InvalidArgumentError(f"two schedules are named {name!r}")
         try:
-            plans[name] = _new_plan(schedule, timezone)
+            plans[name] = _new_plan(schedule)
         except (InvalidArgumentError, OutOfRangeError) as error:
             raise type(error)(f"schedule {name!r}: {error}") from None
     return tuple(plans.values())
 
 
-def _new_plan(schedule: Schedule, timezone: str) -> Plan:
+def _new_plan(schedule: Schedule) -> Plan:
     plan = Plan(
         name=schedule.name,
         cron=schedule.cron,
@@ -149,8 +149,6 @@ def _new_plan(schedule: Schedule, timezone: str) -> Plan:
         check_count("max_attempts", plan.max_attempts, 1, MAX_ATTEMPTS)
     if plan.ends_at is not None and plan.ends_at <= (plan.starts_at or 0):
         raise InvalidArgumentError("ends_at must be at least a second after starts_at")
-    if not plan.latest(timezone, LAST_START):
-        raise InvalidArgumentError("its cron never fires from starts_at to ends_at")
     return plan
 
 

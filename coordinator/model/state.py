@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from coordinator.base import clock
 from coordinator.model.bounds import NO_BOUNDS, UnitBounds
 from coordinator.model.calendar import Calendar
+from coordinator.model.changes import BoardChange
+from coordinator.model.leagues import check_league_window, checked_leagues
 from coordinator.model.packing import Former, conversion
 from coordinator.model.rule_changes import RuleChange
 from coordinator.model.rules import Rules
-from coordinator.model.tiers import SettlingRule
+from coordinator.model.tiers import SettlingRule, check_windows_close
 from coordinator.model.views import Storage, ViewRecord
 from shardboard.columns import time_from_unix
 from shardboard.errors import NotFoundError, UnavailableError
@@ -91,7 +93,7 @@ class BoardState(Struct, frozen=True, kw_only=True):
     """Set on a view, which has its root's name and rules. During a `change`, it may have the new rules."""
     change: RuleChange | None = None
     refusal: str | None = None
-    """Why the stored scores did not allow the last `change`."""
+    """Why the last `change` was refused, after its call had begun to wait."""
     building_rules: Rules | None = None
     """The rules that it gets when `building` becomes active, if they are new."""
     formers: tuple[Former, ...] = ()
@@ -116,6 +118,24 @@ class BoardState(Struct, frozen=True, kw_only=True):
             formers = (*earlier, Former(step, self.head))
         bounds = self.bounds.rescaled(self.rules, rules)
         return self.revised(rules=rules, formers=formers, bounds=bounds, change=None, building_rules=None)
+
+    def changed_by(self, change: BoardChange, now: int) -> "BoardState":
+        """Raises if the board cannot take the change. A new board gets its first values this way too."""
+        state = self
+        if change.rewards is not None:
+            state = replace(state, rewards=change.rewards)
+        if change.leagues or "leagues" in change.clear:
+            state = replace(state, leagues=change.leagues and checked_leagues(change.leagues, self.leagues))
+        if change.review or "review" in change.clear:
+            state = replace(state, review=change.review)
+        return state.with_calendar(change.calendar_after(self.calendar, now))
+
+    def with_calendar(self, calendar: Calendar) -> "BoardState":
+        """Raises if it lacks a kind of window that the rewards or the leagues name."""
+        check_windows_close(self.rewards, calendar)
+        if self.leagues:
+            check_league_window(self.leagues, calendar)
+        return replace(self, calendar=calendar)
 
     def has_rules_of(self, other: "BoardState") -> bool:
         return self.rules == other.rules and len(self.formers) == len(other.formers)

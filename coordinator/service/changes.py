@@ -6,12 +6,11 @@ from datetime import datetime
 from functools import partial
 
 from coordinator.base import clock
-from coordinator.commit import audit, closings, rule_changes
-from coordinator.commit.due_times import follow_calendar
+from coordinator.base.actor import ACTOR
+from coordinator.commit import rule_changes
 from coordinator.context import Context
-from coordinator.ledger import Session
-from coordinator.model.changes import BoardChange, changed_fields
-from coordinator.model.rule_changes import RuleRequest
+from coordinator.model.changes import checked_change
+from coordinator.model.rule_changes import RuleChange, RuleRequest
 from coordinator.model.rules import checked_epoch
 from coordinator.model.state import BoardState
 from coordinator.projection import builder
@@ -56,7 +55,7 @@ class ChangeService(Running):
         clear: Iterable[Clearable] = (),
         on_progress: OnProgress = None,
     ) -> Board:
-        change = BoardChange(
+        fields = checked_change(
             windows=windows,
             schedules=schedules,
             grace_s=grace_s,
@@ -64,7 +63,7 @@ class ChangeService(Running):
             rewards=rewards,
             leagues=leagues,
             review=review,
-            clear=tuple(clear),
+            clear=clear,
         )
         asked = RuleRequest(
             max_score=None if max_score is None else number_text(max_score, "max_score"),
@@ -74,19 +73,17 @@ class ChangeService(Running):
             exact_top=exact_top,
             round_times=bool(round_times),
         )
-        update = partial(_update, self._context, change, asked, audit.entry("update"), on_progress)
-        return (await self._boards.use(board, update)).describe()
+        change = RuleChange(asked=asked, fields=fields, actor=ACTOR.get())
+        return (
+            await self._boards.use(board, partial(_update, self._context, change, on_progress))
+        ).describe()
 
 
 async def _update(
-    context: Context,
-    change: BoardChange,
-    asked: RuleRequest,
-    entry: audit.Entry,
-    on_progress: OnProgress,
-    board: OpenBoard,
+    context: Context, change: RuleChange, on_progress: OnProgress, board: OpenBoard
 ) -> BoardState:
-    """The rules are changed by a job. The other fields are stored as soon as nothing can refuse that."""
+    """New rules are the work of a job, which this only watches."""
+    asked = change.asked
 
     def is_under_way(state: BoardState) -> bool:
         return state.change is not None and state.change.asked == asked
@@ -94,36 +91,19 @@ async def _update(
     def is_undecided(state: BoardState) -> bool:
         return is_under_way(state) and not state.coming_rules
 
-    def begin(session: Session, before: BoardState) -> BoardState:
-        change.applied_to(before, clock.now())  # This raises if the other fields are wrong.
-        state = rule_changes.begin(session, before, asked, entry.actor, clock.now())
-        return state if is_undecided(state) else _store(change, entry, session, state)
-
     await _check_room(context, await board.projection.refresh(), asked)
-    state = await board.projection.update(begin)
+    state = await board.projection.update(
+        lambda session, before: rule_changes.begin(session, before, change, clock.now())
+    )
     if is_undecided(state):
         state = await admin.watch(context, board, on_progress, lambda s: not is_undecided(s))
         if not is_under_way(state) and asked.applied_to(state.rules) != state.rules:
             raise FailedPreconditionError(state.refusal or "the change was refused: repeat it for the reason")
-        state = await board.projection.update(partial(_store, change, entry))
     if is_under_way(state):
         state = await admin.watch(context, board, on_progress, lambda s: not is_under_way(s))
         with suppress(UnavailableError):  # Then the next write does it, before it says that it is visible.
             await board.projection.fence()
     return state
-
-
-def _store(change: BoardChange, entry: audit.Entry, session: Session, before: BoardState) -> BoardState:
-    now = clock.now()
-    after = change.applied_to(before, now)
-    if after == before:
-        return before
-    closings.follow_changed_rules(session, before, after, now)
-    if before.review and not after.review:
-        session.review.forget_samples(before.id)
-    entry.record(session, before.name, ", ".join(changed_fields(before, after)))
-    follow_calendar(session, before, after.calendar, now)
-    return after.revised()
 
 
 async def _check_room(context: Context, state: BoardState, asked: RuleRequest) -> None:

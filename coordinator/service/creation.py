@@ -11,7 +11,7 @@ from coordinator.commit import audit
 from coordinator.ledger import Session
 from coordinator.model.bounds import unit_bounds
 from coordinator.model.calendar_changes import new_calendar
-from coordinator.model.changes import BoardChange
+from coordinator.model.changes import checked_change
 from coordinator.model.rules import check_choice, check_count, check_name, new_rules
 from coordinator.model.state import BoardState
 from coordinator.service.running import Running
@@ -83,7 +83,7 @@ class CreationService(Running):
             now=clock.now(),
         )
         calendar = new_calendar(timezone, rolling_days, season)
-        changeable = BoardChange(
+        changeable = checked_change(
             windows=windows,
             schedules=schedules,
             grace_s=grace_s,
@@ -110,7 +110,7 @@ class CreationService(Running):
                 calendar=calendar,
                 bounds=plausible,
             )
-            state = changeable.applied_to(state, clock.now())
+            state = state.changed_by(changeable, clock.now())
             session.save_board(state)
             entry.record(session, name)
             return state

@@ -24,7 +24,7 @@ from coordinator.upkeep import repacking
 from coordinator.upkeep.archiving import yield_to_writes
 from coordinator.upkeep.closing import in_steps
 from coordinator.upkeep.survey import survey
-from shardboard.errors import FailedPreconditionError
+from shardboard.errors import FailedPreconditionError, InvalidArgumentError
 from sharding.generation import renewed
 
 _ARCHIVE_PLAYERS = 10 * chunks.CHUNK_PLAYERS
@@ -49,26 +49,29 @@ async def change_rules(context: Context, root_id: int, lease: Lease) -> None:
 
 async def _decide(context: Context, root: BoardState, lease: Lease) -> BoardState:
     """Writes go on meanwhile. Each adds its own keys to the change's record, so none is overlooked."""
-    change, stored, checked, where = root.change, Extent(), 0, ""
+    change, stored, checked, refusal = root.change, Extent(), 0, None
     assert change
     async for state, extent, players in survey(context.ledger, root):
         stored, checked = stored | extent, checked + players
         lease.report(checked, max(checked, root.players))
         try:
             change.rules_for(root.rules, stored, clock.now())
-        except FailedPreconditionError:
-            where = f"in {state.view.window}, " if state.view else ""
+        except FailedPreconditionError as fault:
+            # This is final. At a later time these keys might pass, but the others have not been read.
+            refusal = f"in {state.view.window}, {fault}" if state.view else str(fault)
             break
 
     def decide(session: Session) -> BoardState:
         state = existing(session.board(root.id))
         lease.confirm(session)
-        try:
-            state = rule_changes.approve(session, state, stored, clock.now())
-        except FailedPreconditionError as refusal:
-            state = state.revised(change=None, refusal=f"{where}{refusal}")
-        session.save_board(state)
-        return state
+        decided = state.revised(change=None, refusal=refusal)
+        if not refusal:
+            try:
+                decided = rule_changes.approve(session, state, stored, clock.now())
+            except (FailedPreconditionError, InvalidArgumentError) as fault:
+                decided = replace(decided, refusal=str(fault))
+        session.save_board(decided)
+        return decided
 
     return await context.ledger.write(decide, root.id)
 

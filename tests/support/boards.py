@@ -52,7 +52,7 @@ async def until_idle(coordinator, board=BOARD):
 
     def is_idle(session):
         state = session.board_named(board)
-        return not (state.building or state.retired or state.rebalancing or session.leases(state.id))
+        return not (state.has_jobs or session.leases(state.id))
 
     await eventually(lambda: coordinator._context.ledger.read(is_idle))
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from coordinator.model.calendar import Calendar
 from coordinator.model.calendar_changes import with_ending, with_schedules
+from coordinator.model.schedules import new_plans
 from shardboard import FailedPreconditionError, InvalidArgumentError, NotFoundError, OutOfRangeError, Schedule
 from shardboard.columns import time_from_unix
 from tests.support.views import at
@@ -26,7 +27,7 @@ def planned(zone="UTC", **fields):
 
 
 def changed(calendar, now=NOW, **fields):
-    return with_schedules(calendar, [Schedule(name="s", **fields)] if fields else [], unix(now))
+    return with_schedules(calendar, new_plans([Schedule(name="s", **fields)] if fields else []), unix(now))
 
 
 def spans(calendar, *times):
@@ -128,7 +129,7 @@ def test_a_bad_schedule_is_refused(fields, reason):
 )
 def test_bad_names_are_refused(names):
     with pytest.raises(InvalidArgumentError):
-        with_schedules(Calendar(), [Schedule(name=name, cron="0 0 * * *") for name in names], 0)
+        new_plans([Schedule(name=name, cron="0 0 * * *") for name in names])
 
 
 def test_a_new_cron_leaves_the_past_alone_and_ends_the_running_window_at_its_next_firing():

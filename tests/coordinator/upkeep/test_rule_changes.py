@@ -6,19 +6,30 @@ Every write also goes to a twin board that had the new rules from the start. The
 import asyncio
 import random
 from datetime import timedelta
+from decimal import Decimal
 from itertools import cycle
 
 import pytest
 
 from coordinator import Coordinator
+from coordinator.model.rule_changes import RuleChange
 from coordinator.model.views import views_prefix
 from coordinator.upkeep import archiving, rule_changes
-from shardboard import Event, FailedPreconditionError, OutOfRangeError
+from shardboard import (
+    Event,
+    FailedPreconditionError,
+    Leagues,
+    OutOfRangeError,
+    Review,
+    RewardRule,
+    Schedule,
+    Tier,
+)
 from tests.support.boards import filled, recorded, until_idle
 from tests.support.faults import Crash, Steps, bar_from_jobs, tuned
 from tests.support.model import eventually, triples
 from tests.support.nodes import generations
-from tests.support.views import at, until_archived
+from tests.support.views import at, scores_in, until_archived
 
 pytestmark = pytest.mark.usefixtures("clock", "tiny_views")
 
@@ -194,3 +205,60 @@ async def test_estimates_stay_right_when_the_log_no_longer_holds_the_scores(sett
         players = [f"p{n}" for n in range(300)]
         estimates, exact = [await api.ranks("b", players, mode=mode) for mode in ("approx", "exact")]
         assert triples(estimates) == triples(exact)
+
+
+@pytest.mark.parametrize("daily_is_removed", [False, True])
+async def test_a_call_that_is_cut_off_during_the_check_changes_all_its_fields_or_none(
+    settings, daily_is_removed
+):
+    fields = {
+        "max_score": 100,
+        "schedules": (Schedule(name="raid", cron="0 10 * * 2", starts_at=NOON),),
+        "rewards": (RewardRule(window="raid", tiers=(Tier(name="top", max_percent=5),)),),
+        "leagues": Leagues(window="daily", divisions=("only",)),
+        "review": Review(factor=2.5),
+    }
+    async with Coordinator(settings) as caller:
+        await caller.create_board("b", shards=1, windows=["daily"])
+        await caller.submit("b", "a", value=1)
+        bar_from_jobs(caller)
+        call = asyncio.ensure_future(caller.update_board("b", **fields))
+        await eventually(lambda: is_changing(caller))
+        call.cancel()
+        with pytest.raises(FailedPreconditionError, match="being changed already"):
+            await caller.update_board("b", **fields, grace_s=1)
+        before = await caller.update_board("b", windows=[] if daily_is_removed else None)
+    async with Coordinator(settings) as other:
+        await until_idle(other, "b")
+        board = await other.get_board("b")
+    if daily_is_removed:
+        assert board == before
+    else:
+        assert {name: getattr(board, name) for name in fields} == fields
+
+
+async def test_a_check_that_stopped_early_cannot_pass_a_moment_later(coordinator, clock, monkeypatch):
+    """The new epoch follows the clock, so the time that stops the check fits once the clock moves on."""
+    await coordinator.create_board(
+        "b", shards=1, ties="earliest", decimals=1, max_score=1_000, windows=["daily"]
+    )
+    await coordinator.submit("b", "a", value="0.5")
+    await coordinator.submit("b", "a", value=1, time=clock.time + timedelta(days=1))
+    real_survey = rule_changes.survey
+
+    def survey(*args):
+        clock.advance(days=-2)
+        return real_survey(*args)
+
+    def rules_for(change, *args, real=RuleChange.rules_for):
+        try:
+            return real(change, *args)
+        except FailedPreconditionError:
+            clock.set("2026-10-10T12:00:00Z")
+            raise
+
+    monkeypatch.setattr(rule_changes, "survey", survey)
+    monkeypatch.setattr(RuleChange, "rules_for", rules_for)
+    with pytest.raises(FailedPreconditionError):
+        await coordinator.update_board("b", decimals=0, max_score=4 * 10**10)
+    assert await scores_in(coordinator, "daily:2026-10-10") == {"a": Decimal("0.5")}
