@@ -61,6 +61,20 @@ def start(
         say(f"The final standings of {current}: shardboard top {board} --window season:{current}")
 
 
+@app.command()
+def cancel(
+    board: BoardName,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A season that was planned with `start --at`.")],
+    address: Address = DEFAULT_ADDRESS,
+    as_json: Json = False,
+) -> None:
+    """Call off a season that has not started. The one before it goes on."""
+    changed = run(address, lambda client: client.cancel_season(board, name))
+    if as_json:
+        return print_json(changed)
+    say(f"Cancelled season {name} of {board}.")
+
+
 def end_window(
     board: BoardName,
     window: Annotated[str, typer.Argument(metavar="WINDOW", help="Such as `raid`, `weekly` or a full name.")],

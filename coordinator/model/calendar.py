@@ -73,6 +73,9 @@ class Calendar(Struct, frozen=True, kw_only=True, omit_defaults=True):
         begun = (s for s in reversed(self.seasons) if not s.planned or (s.starts_at or 0) <= now)
         return next((season.name for season in begun), None)
 
+    def has_season(self, name: str) -> bool:
+        return any(season.name == name for season in self.seasons)
+
     def windows_at(self, moment: int) -> list[str]:
         """The full names of the windows that an event at that moment belongs to."""
         begun = (s for s in reversed(self.seasons) if s.starts_at is None or s.starts_at <= moment)
@@ -214,7 +217,7 @@ class Calendar(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if kind == ROLLING:
             return ROLLING
         if kind == SEASON:
-            if colon and not any(season.name == label for season in self.seasons):
+            if colon and not self.has_season(label):
                 raise NotFoundError(f"the board has had no season named {label!r:.130}", missing="window")
             return window if colon else f"{SEASON}:{self.current_season(now) or self.seasons[0].name}"
         if kind in self.timelines:

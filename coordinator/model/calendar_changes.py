@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from coordinator.model.calendar import ROLLING, Calendar, Ending, Season
+from coordinator.model.calendar import ROLLING, SEASON, Calendar, Ending, Season
 from coordinator.model.rules import check_count, check_name
 from coordinator.model.schedules import LAST_START, Plan, until
 from coordinator.model.zones import packaged_zones
 from shardboard.columns import time_from_unix
-from shardboard.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError
+from shardboard.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError, NotFoundError
 from shardboard.events import checked_periods
 from shardboard.limits import MAX_CALENDAR_ENTRIES, MAX_GRACE_S, MAX_ROLLING_DAYS, MAX_SEASONS
 from shardboard.types import Period
@@ -39,8 +39,7 @@ def with_season(calendar: Calendar, name: str, starts_at: int | None, grace_s: i
     is_planned = starts_at is not None and starts_at > now
     if name == calendar.current_season(now) and not is_planned:
         return calendar
-    coming = [s for s in calendar.seasons if s.planned and (s.starts_at or 0) > now]
-    begun = calendar.seasons[: len(calendar.seasons) - len(coming)]
+    begun, coming = _begun_and_coming(calendar, now)
     coming = [season for season in coming if season.name != name]
     if any(season.name == name for season in begun):
         raise AlreadyExistsError(f"the board has had a season named {name!r} already")
@@ -53,6 +52,24 @@ def with_season(calendar: Calendar, name: str, starts_at: int | None, grace_s: i
         raise AlreadyExistsError(f"the season {rival.name!r} starts at that time already")
     later = sorted([Season(name, start, grace_s, is_planned), *coming], key=lambda s: s.starts_at or 0)
     return replace(calendar, seasons=(*begun, *later))
+
+
+def without_season(calendar: Calendar, name: str, now: int) -> Calendar:
+    check_name(name, "season")
+    begun, _ = _begun_and_coming(calendar, now)
+    if not calendar.has_season(name):
+        raise NotFoundError(f"the board has no season named {name!r}", missing="window")
+    # An admin whose clock is ahead of this one may have ended it already.
+    if any(season.name == name for season in begun) or f"{SEASON}:{name}" in calendar.endings:
+        raise FailedPreconditionError(f"the season {name!r} has started, so it can only be ended")
+    return replace(calendar, seasons=tuple(season for season in calendar.seasons if season.name != name))
+
+
+def _begun_and_coming(calendar: Calendar, now: int) -> tuple[list[Season], list[Season]]:
+    """It goes by the current season, which a clock that is behind cannot take back."""
+    seasons, current = list(calendar.seasons), calendar.current_season(now)
+    count = [season.name for season in seasons].index(current) + 1 if current else 0
+    return seasons[:count], seasons[count:]
 
 
 def with_ending(calendar: Calendar, window: str, grace_s: int, now: int) -> Calendar:
@@ -90,11 +107,8 @@ def _timeline(calendar: Calendar, name: str, new: Plan | None, now: int) -> list
     """Windows that have ended stay as they are. A removed schedule's running window can be taken up again."""
     if not (latest := calendar.latest_round(name, now)):
         return [new] if new else []
-    timezone, old, window = (
-        calendar.timezone,
-        calendar.timelines[name],
-        calendar.round_name(name, latest.start),
-    )
+    timezone, old = calendar.timezone, calendar.timelines[name]
+    window = calendar.round_name(name, latest.start)
     end = calendar.span(window)[1] or 0
     if new and now < end:
         past, coming = until(old, timezone, latest.start), new.continuing(timezone, latest.start, now)
@@ -106,9 +120,11 @@ def _timeline(calendar: Calendar, name: str, new: Plan | None, now: int) -> list
                 f"{window} has ended and cannot change: to run {name} again, give it a starts_at of "
                 f"{time_from_unix(end).isoformat()} or later"
             )
-    starts = (plan.starts_at or 0 for plan in coming if plan.starts_at != latest.start)
-    if any(calendar.round_name(name, start) == window for start in starts):
-        raise FailedPreconditionError(f"there is a window {window} already: start in another minute")
+    for start in {plan.starts_at or 0 for plan in coming} - {latest.start}:
+        if (
+            namesake := calendar.round_named(first := calendar.round_name(name, start))
+        ) and namesake.start <= now:
+            raise FailedPreconditionError(f"there is a window {first} already: start in another minute")
     return past + coming
 
 

@@ -195,6 +195,9 @@ class BoardState(Struct, frozen=True, kw_only=True):
     def marked_deleted(self) -> "BoardState":
         return self.revised(deleted=True, building=None, retired=self.generations, fenced=False)
 
+    def marked_dropped(self) -> "BoardState":
+        return self.view_revised(dropped=True, due_at=0).marked_deleted()
+
     def is_before(self, other: "BoardState") -> bool:
         return (self.restores, self.revision) < (other.restores, other.revision)
 

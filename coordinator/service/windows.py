@@ -1,4 +1,4 @@
-"""`Coordinator`'s operations that list a board's windows, end one, and start a season."""
+"""`Coordinator`'s operations that list a board's windows, end one, and start or cancel a season."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,7 +8,7 @@ from coordinator.commit import audit
 from coordinator.commit.due_times import follow_calendar
 from coordinator.ledger import Session
 from coordinator.model.calendar import ROLLING, SEASON, Calendar
-from coordinator.model.calendar_changes import with_ending, with_season
+from coordinator.model.calendar_changes import with_ending, with_season, without_season
 from coordinator.model.periods import EXAMPLES
 from coordinator.model.schedules import checked_moment
 from coordinator.model.state import BoardState, existing
@@ -46,6 +46,13 @@ class WindowService(Running):
         state, _ = await self._change_calendar(board, audit.entry("season"), change)
         return state.describe()
 
+    async def cancel_season(self, board: str, name: str) -> Board:
+        def change(calendar: Calendar, now: int) -> tuple[Calendar, str]:
+            return without_season(calendar, name, now), f"{name} cancelled"
+
+        state, _ = await self._change_calendar(board, audit.entry("season"), change)
+        return state.describe()
+
     async def end_window(self, board: str, window: str, *, grace_s: int = 0) -> Window:
         def change(calendar: Calendar, now: int) -> tuple[Calendar, str]:
             name = calendar.resolve(window, now)
@@ -67,9 +74,10 @@ class WindowService(Running):
             calendar, detail = change(state.calendar, now)
             if calendar == state.calendar:
                 return state
+            after = state.with_calendar(calendar)
             entry.record(session, state.name, detail)
             follow_calendar(session, state, calendar, now)
-            return state.revised(calendar=calendar)
+            return after.revised()
 
         return await self._boards.use(board, lambda b: b.projection.update(store)), detail
 

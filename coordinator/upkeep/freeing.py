@@ -50,7 +50,7 @@ async def purge_views(context: Context, root: int) -> None:
 
 
 async def drop_window(context: Context, window: BoardState) -> None:
-    """Purges an archive whose retention has passed. Its own record goes last, and stays due until then."""
+    """Purges a window that has expired or been cancelled. Its own record goes last, and stays due until then."""
     view = window.view
     assert view
 
@@ -61,7 +61,7 @@ async def drop_window(context: Context, window: BoardState) -> None:
             if settlements.is_awaited(session, view.root, view.window):
                 state = state.view_revised(due_at=clock.now() + _AWAITED_FOR_S)
             else:
-                state = state.view_revised(dropped=True).marked_deleted()
+                state = state.marked_dropped()
             session.save_board(state)
         return state
 

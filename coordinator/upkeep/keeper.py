@@ -40,7 +40,7 @@ class Keeper:
         for state in due:
             if not (state.view and state.has_work_due(now)):
                 continue
-            if state.storage == "archived":
+            if state.storage == "archived" or state.is_dropped:
                 self._start(state.id, "drop", partial(self._drop, state))
             else:
                 job = "expire" if state.view.window == ROLLING else "archive"

@@ -11,6 +11,7 @@ class BlockingOperations(Blocking):
     list_boards = blocking(Operations.list_boards)
     delete_board = blocking(Operations.delete_board)
     start_season = blocking(Operations.start_season)
+    cancel_season = blocking(Operations.cancel_season)
     end_window = blocking(Operations.end_window)
     board_status = blocking(Operations.board_status)
     status = blocking(Operations.status)

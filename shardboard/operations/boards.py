@@ -118,6 +118,10 @@ class BoardOperations(ABC):
     ) -> Board:
         """Ends the current season, if there is one, and opens the next."""
 
+    @operation("admin", "CancelSeason", Route("DELETE", f"{BOARD}/seasons/{{name}}"))
+    async def cancel_season(self, board: str, name: str) -> Board:
+        """Calls off a season that has not started. The one before it goes on."""
+
     @operation("admin", "EndWindow", Route("POST", f"{BOARD}/windows/{{window}}/end"))
     async def end_window(
         self,

@@ -205,6 +205,11 @@ class LeaderboardsStub:
                 request_serializer=shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.SerializeToString,
                 response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
                 _registered_method=True)
+        self.CancelSeason = channel.unary_unary(
+                '/shardboard.v1.Leaderboards/CancelSeason',
+                request_serializer=shardboard_dot_v1_dot_views__pb2.CancelSeasonRequest.SerializeToString,
+                response_deserializer=shardboard_dot_v1_dot_types__pb2.Board.FromString,
+                _registered_method=True)
         self.SetProfiles = channel.unary_unary(
                 '/shardboard.v1.Leaderboards/SetProfiles',
                 request_serializer=shardboard_dot_v1_dot_players__pb2.SetProfilesRequest.SerializeToString,
@@ -539,6 +544,13 @@ class LeaderboardsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CancelSeason(self, request, context):
+        """Calls off a season that has not started. The one before it goes on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SetProfiles(self, request, context):
         """Replaces players' profiles. An empty one deletes.
         """
@@ -837,6 +849,11 @@ def add_LeaderboardsServicer_to_server(servicer, server):
             'StartSeason': grpc.unary_unary_rpc_method_handler(
                     servicer.StartSeason,
                     request_deserializer=shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.FromString,
+                    response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
+            ),
+            'CancelSeason': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelSeason,
+                    request_deserializer=shardboard_dot_v1_dot_views__pb2.CancelSeasonRequest.FromString,
                     response_serializer=shardboard_dot_v1_dot_types__pb2.Board.SerializeToString,
             ),
             'SetProfiles': grpc.unary_unary_rpc_method_handler(
@@ -1785,6 +1802,33 @@ class Leaderboards:
             target,
             '/shardboard.v1.Leaderboards/StartSeason',
             shardboard_dot_v1_dot_views__pb2.StartSeasonRequest.SerializeToString,
+            shardboard_dot_v1_dot_types__pb2.Board.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelSeason(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shardboard.v1.Leaderboards/CancelSeason',
+            shardboard_dot_v1_dot_views__pb2.CancelSeasonRequest.SerializeToString,
             shardboard_dot_v1_dot_types__pb2.Board.FromString,
             options,
             channel_credentials,

@@ -117,6 +117,8 @@ class LeaderboardsStub:
     """Ends a window now, before its time. The next one starts when it would have."""
     StartSeason: _grpc.UnaryUnaryMultiCallable[_views_pb2.StartSeasonRequest, _types_pb2.Board]
     """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+    CancelSeason: _grpc.UnaryUnaryMultiCallable[_views_pb2.CancelSeasonRequest, _types_pb2.Board]
+    """Calls off a season that has not started. The one before it goes on."""
     SetProfiles: _grpc.UnaryUnaryMultiCallable[_players_pb2.SetProfilesRequest, _players_pb2.SetProfilesResponse]
     """Replaces players' profiles. An empty one deletes."""
     GetProfiles: _grpc.UnaryUnaryMultiCallable[_players_pb2.GetProfilesRequest, _players_pb2.GetProfilesResponse]
@@ -244,6 +246,8 @@ class LeaderboardsAsyncStub(LeaderboardsStub):
     """Ends a window now, before its time. The next one starts when it would have."""
     StartSeason: _aio.UnaryUnaryMultiCallable[_views_pb2.StartSeasonRequest, _types_pb2.Board]  # type: ignore[assignment]
     """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+    CancelSeason: _aio.UnaryUnaryMultiCallable[_views_pb2.CancelSeasonRequest, _types_pb2.Board]  # type: ignore[assignment]
+    """Calls off a season that has not started. The one before it goes on."""
     SetProfiles: _aio.UnaryUnaryMultiCallable[_players_pb2.SetProfilesRequest, _players_pb2.SetProfilesResponse]  # type: ignore[assignment]
     """Replaces players' profiles. An empty one deletes."""
     GetProfiles: _aio.UnaryUnaryMultiCallable[_players_pb2.GetProfilesRequest, _players_pb2.GetProfilesResponse]  # type: ignore[assignment]
@@ -554,6 +558,14 @@ class LeaderboardsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
         """Ends the current season, if there is one, and opens the next. Naming the current one changes nothing."""
+
+    @_abc_1.abstractmethod
+    def CancelSeason(
+        self,
+        request: _views_pb2.CancelSeasonRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Board, _abc.Awaitable[_types_pb2.Board]]:
+        """Calls off a season that has not started. The one before it goes on."""
 
     @_abc_1.abstractmethod
     def SetProfiles(

@@ -464,6 +464,28 @@ class StartSeasonRequest(_message.Message):
 Global___StartSeasonRequest: _TypeAlias = StartSeasonRequest  # noqa: Y015
 
 @_typing.final
+class CancelSeasonRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BOARD_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    board: _builtins.str
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        board: _builtins.str = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["board", b"board", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelSeasonRequest: _TypeAlias = CancelSeasonRequest  # noqa: Y015
+
+@_typing.final
 class EndWindowRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

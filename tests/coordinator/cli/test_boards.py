@@ -81,6 +81,7 @@ def test_a_board_is_given_a_schedule_and_new_rules(dev):
     assert "unknown field" in failure(dev.run("board", "update", "cups", "--schedule", '{"when": 1}'), 2)
     assert dev.json("end-window", "cups", "raid", "--yes")["state"] == "archived"
     assert "starts at 2100" in dev.text("season", "start", "cups", "far", "--at", "2100-01-01T00:00:00Z")
+    assert "Cancelled season far" in dev.text("season", "cancel", "cups", "far")
     board = dev.json("board", "update", "cups", "--schedule", "none", "--clear", "window-retention-s")
     assert (board["schedules"], board["tie_resolution"], board["warnings"]) == ([], "ms", [])
 

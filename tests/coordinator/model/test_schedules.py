@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coordinator.model.calendar import Calendar
-from coordinator.model.calendar_changes import with_ending, with_schedules
+from coordinator.model.calendar_changes import with_ending, with_schedules, with_season
 from coordinator.model.schedules import new_plans
 from shardboard import FailedPreconditionError, InvalidArgumentError, NotFoundError, OutOfRangeError, Schedule
 from shardboard.columns import time_from_unix
@@ -164,6 +164,19 @@ def test_two_tournaments_cannot_share_a_name():
             starts_at=at("2026-10-07T12:00:30Z"),
             ends_at=at("2027-01-01T00:00Z"),
         )
+
+
+def test_a_tournament_in_a_repeated_hour_cannot_take_the_name_of_an_older_window():
+    calendar, start = planned("America/New_York", cron="*/15 * * * *"), at("2026-11-01T06:15:00Z")
+    with pytest.raises(FailedPreconditionError, match="T01:15 already"):
+        changed(calendar, "2026-11-01T06:00:00Z", starts_at=start, ends_at=start + timedelta(hours=1))
+
+
+def test_a_clock_that_is_behind_loses_no_season():
+    calendar = Calendar()
+    for name, starts_at, now in ("planned", 100, 0), ("begun", None, 101), ("next", 500, 99):
+        calendar = with_season(calendar, name, starts_at, 0, now)
+    assert [season.name for season in calendar.seasons] == ["planned", "begun", "next"]
 
 
 HOURS = st.integers(0, 100).map(lambda hours: at(NOW) + timedelta(hours=hours))

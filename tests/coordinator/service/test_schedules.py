@@ -42,6 +42,11 @@ async def states(api):
     return {window.name: window.state for window in await api.list_windows("b")}
 
 
+async def view_labels(api):
+    views = await api._in_ledger("b", lambda session, root: session.views.under(views_prefix(root)))
+    return [view.view.label for view in views]
+
+
 async def test_a_schedule_takes_events_only_while_one_of_its_windows_runs(coordinator, create, clock):
     assert (await create(schedules=[RAID])).schedules == (RAID,)
     await coordinator.submit("b", "a", delta=1)
@@ -134,6 +139,39 @@ async def test_a_planned_season_starts_by_itself_and_gives_the_last_one_grace(co
         await coordinator.start_season("b", "three", starts_at=at("2026-01-01T00:00:00Z"))
 
 
+async def test_a_cancelled_season_leaves_nothing_and_the_one_before_it_goes_on(
+    coordinator, create, clock, tiny_views
+):
+    await create({"a": 1}, season="one")
+    start = at("2026-10-11T00:00:00Z")
+    await coordinator.start_season("b", "two", starts_at=start)
+    await coordinator.submit_many("b", crowd(20, time=start, segments={"r": "eu"})[0])
+    await coordinator.cancel_season("b", "two")
+    assert (await coordinator.list_actions("b"))[0].detail == "two cancelled"
+    for name, error in ("one", FailedPreconditionError), ("two", NotFoundError):
+        with pytest.raises(error):
+            await coordinator.cancel_season("b", name)
+    clock.advance(days=1)
+    assert not (await coordinator.submit("b", "a", delta=1)).missed
+    assert await states(coordinator) == {"season:one": "open"}
+    assert await scores_in(coordinator, "season") == {"a": 2}
+
+    async def is_purged():
+        return await view_labels(coordinator) == ["r=eu", "season:one"]
+
+    await eventually(is_purged)
+    await coordinator.start_season("b", "two")
+    assert await scores_in(coordinator, "season") == await scores_in(coordinator, "season", "r=eu") == {}
+
+
+async def test_the_only_season_cannot_be_cancelled_while_leagues_need_it(coordinator, create):
+    await create()
+    await coordinator.start_season("b", "one", starts_at=at("2027-01-01T00:00:00Z"))
+    await coordinator.update_board("b", leagues=Leagues(window="season", divisions=("only",)))
+    with pytest.raises(InvalidArgumentError, match="leagues names"):
+        await coordinator.cancel_season("b", "one")
+
+
 async def test_an_added_window_starts_empty_and_a_removed_one_can_still_be_read(
     coordinator, create, settings
 ):
@@ -188,10 +226,7 @@ async def test_retention_drops_an_archive_with_its_segments(coordinator, create,
     clock.advance(seconds=1)
 
     async def only_the_all_time_segment_is_left():
-        views = await coordinator._in_ledger(
-            "b", lambda session, root: session.views.under(views_prefix(root))
-        )
-        return [view.view.label for view in views] == ["r=eu"]
+        return await view_labels(coordinator) == ["r=eu"]
 
     await eventually(only_the_all_time_segment_is_left)
     rows = "SELECT (SELECT count(*) FROM scores) + (SELECT count(*) FROM standings)"
@@ -230,7 +265,7 @@ async def test_a_drop_that_was_cut_short_is_finished_and_troubles_no_write(
             await coordinator.top("b", window=TODAY)
 
     async def is_gone():
-        return len(await coordinator._in_ledger("b", lambda s, root: s.views.under(views_prefix(root)))) == 1
+        return await view_labels(coordinator) == ["r=eu"]
 
     await eventually(is_gone)
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from contextlib import aclosing, suppress
+from datetime import UTC, datetime
 from inspect import signature
 
 import grpc
@@ -81,6 +82,7 @@ OPERATIONS = [
     ("write", lambda c: c.set_profiles("b", {"bob": Profile(name="B")}), "PUT", f"{BOB}/profile", {}),
     ("write", lambda c: c.set_profiles("b", {"bob": Profile()}), "DELETE", f"{BOB}/profile", None),
     ("admin", lambda c: c.start_season("b", "one"), "POST", f"{B}/seasons", {"name": "two"}),
+    ("admin", lambda c: c.cancel_season("b", "far"), "DELETE", f"{B}/seasons/further", None),
     ("admin", lambda c: c.update_board("b", windows=["daily"]), "PATCH", B, {"windows": []}),
     ("admin", lambda c: c.end_window("b", "season"), "POST", f"{B}/windows/season/end", {}),
     ("admin", lambda c: c.settle("paid", ONE, TIERS[:1]), "POST", f"{PAID}/settlements", SETTLE),
@@ -140,6 +142,8 @@ async def test_a_scope_opens_its_own_operations_and_no_others(server, http, keys
     leagues = Leagues(window="season", divisions=("only",))
     await coordinator.create_board("grouped", shards=1, season="one", leagues=leagues)
     await coordinator.submit("grouped", "ann", value=1)
+    for name, year in ("far", 2900), ("further", 2901):
+        await coordinator.start_season("b", name, starts_at=datetime(year, 1, 1, tzinfo=UTC))
     for supersedes in (None, 1):
         await coordinator.settle("paid", ONE, TIERS[:1], supersedes=supersedes)
     secret = add_key(keys_file, "k", scope)

@@ -92,6 +92,8 @@ TOUR = [
     ("POST", f"{P}/unban", {}),
     ("POST", f"{P}/correct", {"score": 1.25, "window": "season"}),
     ("POST", f"{B}/seasons", {"name": "two"}),
+    ("POST", f"{B}/seasons", {"name": "far", "starts_at": "2900-01-01T00:00:00Z"}),
+    ("DELETE", f"{B}/seasons/far", None),
     ("PATCH", B, {"rewards": [{"window": "monthly", "tiers": TIERS, "settle_after_s": 60}]}),
     ("POST", f"{B}/settlements", {"window": "season:one", "tiers": TIERS}),
     ("POST", f"{B}/settlements", {"window": "season:one", "tiers": TIERS[1:], "supersedes": 1}),
