@@ -89,17 +89,22 @@ class Changeset:
         return Stored(keys, members)
 
     def load_everywhere(self, player: str) -> dict[str, Row]:
-        """The player's row in every window that the board has ever had."""
+        """The player's row in all-time, and in every window that has anything of theirs."""
         self.load_all_windows([player])
         return {window: rows[player] for window, rows in self.rows.items()}
 
     def load_all_windows(self, players: Collection[str]) -> None:
         """Rows that are loaded already keep their changes."""
-        for state in self._session.views.under(windows_prefix(self.root.id)):
+        for state in self._session.views.under_with_players(windows_prefix(self.root.id), players):
             assert state.view
             if not state.is_dropped:
                 self._states[state.view.window, ""] = existing(state)
         self.load({w: [p for p in players if p not in self.rows.get(w, ())] for w, _ in self._states})
+
+    def written(self, windows: Collection[str]) -> set[str]:
+        """Those of the windows that have had an event."""
+        self._load_states([(window, "") for window in windows])
+        return {window for window in windows if self._states[window, ""]}
 
     def view_id(self, window: str) -> int:
         """Of a window that has been loaded. A new one gets its id in the commit."""

@@ -1,7 +1,7 @@
 """Scores events that involve more than one score: windows, segments, bounds, bans or versions."""
 
 from collections import defaultdict
-from functools import cached_property, partial
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -38,24 +38,30 @@ class ViewScoring(Scoring):
         self._backfilled: set[str] = set()
         self._backfills: list[tuple[audit.Entry, str]] = []
         self._changeset = Changeset(session, state, self._now)
+        self._open: set[str] = set()
+        """The windows that a move or a removal may change."""
         self._changeset.load(self._players_by_window(), Stored(group.keys, group.members))
         self._rows, self._first_day = self._changeset.rows, self._changeset.first_rolling_day()
         self._caps = self._attempts_allowed()
-
-    @cached_property
-    def _open(self) -> set[str]:
-        return self._calendar.open_windows(self._now)
 
     def _players_by_window(self) -> dict[str, set[str]]:
         # A repeated event with no time may first have counted in a window that has just ended. Loading
         # that window has it checked in Redis before the repeat is reported as visible.
         always = [ALL_TIME, *(self._windows_at(self._now - _READER_LAG_S) if self._seen else [])]
         players = defaultdict[str, set[str]](set, {ALL_TIME: set()})
+        movers = set()
         for s in self._submissions:
             for player, units, moment in zip(s.players, s.units, s.times, strict=True):
                 if player:
-                    for window in *(self._open if units is None else self._windows_at(moment)), *always:
+                    if units is None:
+                        movers.add(player)
+                    for window in *(() if units is None else self._windows_at(moment)), *always:
                         players[window].add(player)
+        if movers:  # A frequent schedule has a hundred open windows, and nearly all are still empty.
+            windows = self._calendar.open_windows(self._now)
+            self._open = windows & (players.keys() | self._changeset.written(windows | players.keys()))
+            for window in self._open:
+                players[window] |= movers
         return players
 
     def _attempts_allowed(self) -> dict[str, int]:

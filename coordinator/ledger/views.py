@@ -38,9 +38,18 @@ class ViewRows:
 
     def under(self, prefix: str, after: str = "", limit: int = 2**31 - 1) -> list[BoardState]:
         """The views whose names start with `prefix`, which ends in a slash, and sort after `after`."""
-        end = prefix[:-1] + "0"  # the character that follows the slash
         where = "name > ? AND name < ? ORDER BY name LIMIT ?"
-        return self._states(where + self._sql.lock, max(prefix, after), end, limit)
+        return self._states(where + self._sql.lock, max(prefix, after), _end_of(prefix), limit)
+
+    def under_with_players(self, prefix: str, players: Collection[str]) -> list[BoardState]:
+        """Those of the views `under` it in which any of the players has a row."""
+        has_row = " OR ".join(
+            f"(SELECT true FROM {table} WHERE board = boards.id AND player = given.value)"
+            for table in ("scores", "members", "league_seats")
+        )
+        where = f"""name > ? AND name < ? AND EXISTS (SELECT 1 FROM {self._sql.given_list} AS given
+                    WHERE {has_row}) ORDER BY name"""
+        return self._states(where + self._sql.lock, prefix, _end_of(prefix), to_json(list(players)))
 
     def tended(self, prefix: str) -> list[BoardState]:
         """Those of the views `under` a prefix that need upkeep while idle, as each sharded one does."""
@@ -177,3 +186,7 @@ class ViewRows:
         if found := self._sql.rows(sql, chunks_id, limit):
             self._sql.delete("standings", _BY_BOUND, found)
         return len(found)
+
+
+def _end_of(prefix: str) -> str:
+    return prefix[:-1] + "0"  # the character that follows the slash

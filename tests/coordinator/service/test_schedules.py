@@ -1,10 +1,12 @@
 """Schedules, early ends, planned seasons and retention, on a live board."""
 
+import asyncio
 from itertools import count
 
 import pytest
 
 from coordinator import Coordinator
+from coordinator.commit.changeset import Changeset
 from coordinator.model.views import views_prefix
 from coordinator.upkeep import freeing
 from shardboard import (
@@ -29,6 +31,7 @@ RAID = Schedule(name="raid", cron="0 10 * * *", duration_s=4 * 3_600)
 CUP = Schedule(
     name="cup", starts_at=at("2026-10-10T11:00:00Z"), ends_at=at("2026-10-11T11:00:00Z"), max_attempts=2
 )
+OFTEN = Schedule(name="often", cron="*/15 * * * *")
 TODAY = "daily:2026-10-10"
 
 
@@ -85,6 +88,56 @@ async def test_only_an_event_that_counts_uses_up_an_attempt(coordinator, create,
     assert (await coordinator.submit("b", "a", delta=1)).missed
     await coordinator.erase("b", "a")
     assert not (await coordinator.submit("b", "a", delta=1)).missed
+
+
+async def test_coordinators_that_race_give_no_extra_attempt(coordinator, create, settings):
+    await create(schedules=[CUP])
+    players = [f"p{n}" for n in range(20)]
+    rounds = [[Event(player_id=p, delta=1, event_id=str(n // 2)) for p in players] for n in range(8)]
+    async with Coordinator(settings) as other:
+        await asyncio.gather(
+            *((coordinator, other)[n % 2].submit_many("b", events) for n, events in enumerate(rounds))
+        )
+    assert await scores_in(coordinator, "cup") == dict.fromkeys(players, 2)
+    assert await scores_in(coordinator) == dict.fromkeys(players, 4)
+
+
+@pytest.fixture
+def loaded_windows(monkeypatch):
+    """The windows whose rows commits have read."""
+    windows, load = set(), Changeset.load
+
+    def noting_load(changeset, players, *args):
+        windows.update(players)
+        load(changeset, players, *args)
+
+    monkeypatch.setattr(Changeset, "load", noting_load)
+    return windows
+
+
+async def test_a_ban_reads_only_the_windows_that_the_player_is_in(coordinator, create, loaded_windows):
+    await create(schedules=[OFTEN])
+    hours = [at(f"2026-10-09T{hour:02}:00:00Z") for hour in range(5)]
+    events = [
+        Event(player_id=player, delta=1, time=time) for player, time in zip("abbba", hours, strict=True)
+    ]
+    await coordinator.submit_many("b", events, backfill=True)
+    first, last = "often:2026-10-09T00:00", "often:2026-10-09T04:00"
+    for act, shown in (coordinator.ban, {}), (coordinator.unban, {"a": 1}), (coordinator.erase, {}):
+        loaded_windows.clear()
+        await act("b", "a")
+        assert loaded_windows == {"", first, last}
+        assert await scores_in(coordinator, first) == await scores_in(coordinator, last) == shown
+
+
+async def test_a_move_reads_only_the_open_windows_that_have_had_an_event(coordinator, create, loaded_windows):
+    await create(schedules=[OFTEN])
+    await coordinator.submit("b", "a", delta=1, time=at("2026-10-10T15:00:00Z"))
+    events = [Event(player_id="a", delta=2), Event(player_id="a", segments={"r": "eu"})]
+    await coordinator.submit_many("b", events)
+    now, ahead = "often:2026-10-10T12:00", "often:2026-10-10T15:00"
+    assert loaded_windows - {""} == {now, ahead}
+    assert [await scores_in(coordinator, window, "r=eu") for window in (now, ahead)] == [{"a": 2}, {"a": 1}]
 
 
 @pytest.mark.parametrize("kind", ["raid", "daily", "season"])
