@@ -68,7 +68,10 @@ class Extent(Struct, frozen=True, array_like=True):
             return f"a score was reached at {_text(earliest)}, before an epoch of {_text(new.epoch)}"
         if self.most_tie * old.tick_ms > 1_000 * (new.max_time - (old.epoch or 0)):
             latest = _second(old, self.most_tie)
-            return f"a score was reached at {_text(latest)}, after a max_time of {_text(new.max_time)}"
+            return (
+                f"a score was reached at {_text(latest)}, after a max_time of {_text(new.max_time)}, "
+                "which a lower max_score would put later"
+            )
         if self.tie_divisor * old.tick_ms % new.tick_ms:
             return "a score was reached at a time that is not a whole second"
         return None

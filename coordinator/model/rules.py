@@ -63,7 +63,12 @@ class Rules(Struct, frozen=True, kw_only=True):
         return 1_000 * (self.max_time - self.epoch) // self.tick_ms
 
     def default_epoch(self, now: int) -> int:
-        return max(0, now - (self.span_s + 1) // 4)
+        """Raises if the span is so short that nobody can have meant it."""
+        if (span_s := self.span_s + 1) < 2 * 86_400:
+            raise OutOfRangeError(
+                f"this max_score leaves room for only {span_s} seconds of times: lower it, or give an epoch"
+            )
+        return max(0, now - span_s // 4)
 
     def clock_warning(self, now: int, ahead_s: int) -> str | None:
         """What to tell an admin, if `max_time` is not that far ahead."""
@@ -212,10 +217,6 @@ def new_rules(
     )
     if ties != "earliest" or epoch is not None:
         return rules
-    if (span_s := rules.span_s + 1) < 2 * 86_400:
-        raise OutOfRangeError(
-            f"this max_score leaves room for only {span_s} seconds of times: lower it, or give an epoch"
-        )
     return replace(rules, epoch=rules.default_epoch(now))
 
 

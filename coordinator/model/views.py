@@ -38,7 +38,7 @@ class ViewRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     open_from_day: int | None = None
     """The oldest day for which the rolling window still accepts events."""
     dropped: bool = False
-    """It has expired or been cancelled. It is marked as deleted, and its rows and segments are being purged."""
+    """It expired or was cancelled. It is marked as deleted, and its rows and segments are being purged."""
 
     @property
     def label(self) -> str:

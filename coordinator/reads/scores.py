@@ -55,4 +55,6 @@ async def score_for_rank(board: ReadableBoard, rank: int, mode: Mode) -> ScoreSt
 
 async def _standing_of_key(board: ReadableBoard, key: int, mode: Mode) -> ScoreStanding:
     units, _ = board.rules.codec.unpack(key)
-    return await rank_for_score(board, board.rules.score(units), mode)
+    # A histogram may still have a trace of a score that was removed before `max_score` was lowered.
+    limit = board.rules.max_units
+    return await rank_for_score(board, board.rules.score(min(max(units, -limit), limit)), mode)

@@ -50,7 +50,7 @@ async def purge_views(context: Context, root: int) -> None:
 
 
 async def drop_window(context: Context, window: BoardState) -> None:
-    """Purges a window that has expired or been cancelled. Its own record goes last, and stays due until then."""
+    """Purges an expired or cancelled window. Its own record goes last, and stays due until then."""
     view = window.view
     assert view
 

@@ -7,6 +7,7 @@ from prometheus_client import REGISTRY
 
 from coordinator import Coordinator
 from coordinator.commit import writer
+from histogram import Sketch
 from shardboard import (
     AlreadyExistsError,
     Bounds,
@@ -159,6 +160,24 @@ async def test_a_shorter_span_moves_the_epoch_as_far_as_the_stored_times_allow(c
     assert board.epoch == (await coordinator.rank("b", "a")).time == oldest
     with pytest.raises(FailedPreconditionError, match="leaves out the present"):
         await coordinator.update_board("b", epoch=at("2027-01-01T00:00:00Z"), round_times=True)
+
+
+@one_store
+async def test_a_change_cannot_leave_a_span_that_creation_would_refuse(coordinator, create):
+    await create({"a": 1}, ties="earliest", max_score=2 * 10**9)
+    with pytest.raises(OutOfRangeError, match="only 4504 seconds"):
+        await coordinator.update_board("b", tie_resolution="ms")
+
+
+@one_store
+async def test_an_estimated_score_fits_a_lower_max_score(coordinator, create, monkeypatch):
+    """The histogram halves its keys, and so counts the removed score twice as added."""
+    monkeypatch.setattr(Sketch.__init__, "__defaults__", (4_096,))
+    await create({"cheat": 10**6} | {f"p{n}": n % 100 for n in range(5_000)})
+    await coordinator.score_for_rank("b", 1, mode="approx")
+    await coordinator.remove("b", "cheat")
+    await coordinator.update_board("b", max_score=100)
+    assert (await coordinator.score_for_rank("b", 1, mode="approx")).score in (99, 100)
 
 
 @one_store
