@@ -26,6 +26,8 @@ def follow_changed_rules(session: Session, before: BoardState, after: BoardState
         for window in page:
             if not (view := window.view) or view.window == ROLLING or window.storage == "archived":
                 continue
+            if window.deleted:  # It was called off, and the calendar no longer has it.
+                continue
             if window.has_work_due(now):
                 window = mark_closed(session, before, window, now)
             end = before.calendar.span(view.window)[1]

@@ -2,7 +2,8 @@
 
 from coordinator.ledger import Session
 from coordinator.ledger.listing import pages_of_views
-from coordinator.model.calendar import ROLLING, SEASON, Calendar
+from coordinator.model.calendar import ROLLING, Calendar
+from coordinator.model.calendar_changes import calls_off
 from coordinator.model.state import BoardState
 from coordinator.model.views import windows_prefix
 
@@ -17,10 +18,7 @@ def follow_calendar(session: Session, root: BoardState, new: Calendar, now: int)
         for state in page:
             if not (view := state.view) or view.window == ROLLING or state.deleted:
                 continue
-            kind, _, label = view.window.partition(":")
-            if kind == SEASON and not new.has_season(
-                label
-            ):  # Events dated ahead made it, and it is cancelled.
+            if calls_off(old, new, view, now):  # Only events that were dated ahead are in it.
                 changed.append(state.marked_dropped())
                 continue
             if state.storage == "archived":

@@ -77,8 +77,6 @@ def schedule(session: Session, board: BoardState, window: str, now: int, *, if_l
     """
     if not (rule := _rule_for(board, window)):
         return
-    if rule.kind in board.calendar.timelines and not board.calendar.round_named(window):
-        return  # A change of its schedule called it off, and its only events were dated ahead.
     closed_at = board.calendar.closed_since(window) or now
     due_at = closed_at + rule.after_s
     if (if_late or due_at > now) and not session.settlements.latest(board.id, window):

@@ -162,7 +162,7 @@ class Calendar(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if found := self.round_named(window):
             return found.start, found.end
         start = first_moment(datetime.fromisoformat(label), self.timezone)
-        return start, start  # It was called off, but an event dated ahead may have made its view.
+        return start, start  # It was called off, but an admin whose clock is ahead may have ended it.
 
     def _season_and_successor(self, name: str) -> tuple[Season, Season | None]:
         at = [season.name for season in self.seasons].index(name)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from coordinator.model.calendar import ROLLING, SEASON, Calendar, Ending, Season
 from coordinator.model.rules import check_count, check_name
 from coordinator.model.schedules import LAST_START, Plan, until
+from coordinator.model.views import ViewRecord
 from coordinator.model.zones import packaged_zones
 from shardboard.columns import time_from_unix
 from shardboard.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError, NotFoundError
@@ -126,6 +127,15 @@ def _timeline(calendar: Calendar, name: str, new: Plan | None, now: int) -> list
         ) and namesake.start <= now:
             raise FailedPreconditionError(f"there is a window {first} already: start in another minute")
     return past + coming
+
+
+def calls_off(old: Calendar, new: Calendar, view: ViewRecord, now: int) -> bool:
+    """Whether a change takes away a window that has not started."""
+    kind, _, label = view.window.partition(":")
+    if kind == SEASON:
+        return not new.has_season(label)
+    planned = None if view.closed else old.round_named(view.window)
+    return planned is not None and planned.start > now and not new.round_named(view.window)
 
 
 def _within_limit(calendar: Calendar) -> Calendar:

@@ -47,6 +47,10 @@ async def recorded(coordinator, board=BOARD):
     return await coordinator._context.ledger.read(lambda session: session.board_named(board))
 
 
+async def rows_in(api, table):
+    return await api._context.ledger.read(lambda s: s._sql.rows(f"SELECT * FROM {table}"))
+
+
 async def until_idle(coordinator, board=BOARD):
     """Waits for every job to end. It only watches the ledger, so it prompts nothing."""
 

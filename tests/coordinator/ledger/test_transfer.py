@@ -60,6 +60,7 @@ async def test_views_bans_versions_profiles_settlements_and_actions_survive(sett
         await api.start_season("b", "s2")
         await until_archived(api, "season:s1")
         await api.settle("b", "season:s1", TIERS)
+        await api.update_board("b", decimals=1)  # Now the stored keys are in an older packing.
         before = await everything(api)
     assert move().stdout.startswith("Moved 1 board and ")
     async with Coordinator(moved) as api:

@@ -8,7 +8,7 @@ import pytest
 from coordinator import Coordinator
 from coordinator.commit.changeset import Changeset
 from coordinator.model.views import views_prefix
-from coordinator.upkeep import freeing
+from coordinator.upkeep import freeing, keeper
 from shardboard import (
     AlreadyExistsError,
     Event,
@@ -21,6 +21,7 @@ from shardboard import (
     Tier,
     UnavailableError,
 )
+from tests.support.boards import rows_in
 from tests.support.model import eventually
 from tests.support.server import until
 from tests.support.views import at, crowd, scores_in, until_archived
@@ -130,6 +131,14 @@ async def test_a_ban_reads_only_the_windows_that_the_player_is_in(coordinator, c
         assert await scores_in(coordinator, first) == await scores_in(coordinator, last) == shown
 
 
+async def test_an_erasure_finds_a_window_in_which_the_player_has_only_a_league_seat(coordinator, create):
+    await create({"removed": 1}, schedules=[OFTEN], leagues=Leagues(window="often", divisions=("only",)))
+    await coordinator.remove("b", "removed")
+    assert "removed" in repr(await rows_in(coordinator, "league_groups"))
+    await coordinator.erase("b", "removed")
+    assert "removed" not in repr(await rows_in(coordinator, "league_groups"))
+
+
 async def test_a_move_reads_only_the_open_windows_that_have_had_an_event(coordinator, create, loaded_windows):
     await create(schedules=[OFTEN])
     await coordinator.submit("b", "a", delta=1, time=at("2026-10-10T15:00:00Z"))
@@ -193,14 +202,17 @@ async def test_a_planned_season_starts_by_itself_and_gives_the_last_one_grace(co
 
 
 async def test_a_cancelled_season_leaves_nothing_and_the_one_before_it_goes_on(
-    coordinator, create, clock, tiny_views
+    coordinator, create, clock, tiny_views, monkeypatch
 ):
     await create({"a": 1}, season="one")
     start = at("2026-10-11T00:00:00Z")
     await coordinator.start_season("b", "two", starts_at=start)
     await coordinator.submit_many("b", crowd(20, time=start, segments={"r": "eu"})[0])
-    await coordinator.cancel_season("b", "two")
-    assert (await coordinator.list_actions("b"))[0].detail == "two cancelled"
+    with monkeypatch.context() as patch:
+        patch.setattr(keeper, "drop_window", lambda *_: asyncio.sleep(0))
+        await coordinator.cancel_season("b", "two")
+        assert (await coordinator.list_actions("b"))[0].detail == "two cancelled"
+        await coordinator.update_board("b", leagues=Leagues(window="season", divisions=("only",)))
     for name, error in ("one", FailedPreconditionError), ("two", NotFoundError):
         with pytest.raises(error):
             await coordinator.cancel_season("b", name)

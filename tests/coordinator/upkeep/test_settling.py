@@ -12,6 +12,7 @@ from coordinator.model.settlements import tiers_of
 from coordinator.model.tiers import tier_limits
 from coordinator.upkeep import settling
 from shardboard import Event, FailedPreconditionError, NotFoundError, RewardRule, Schedule, Tier
+from tests.support.boards import rows_in
 from tests.support.model import eventually
 from tests.support.rewards import EVERYONE, ONE, TIERS, closed_season, listed, rewards_of, stored_text
 from tests.support.views import crowd, until_archived
@@ -45,10 +46,6 @@ def pause(monkeypatch):
 
     monkeypatch.setattr(settling._Job, "_store", store_and_pause)
     return paused
-
-
-async def rows_in(api, table):
-    return await api._context.ledger.read(lambda s: s._sql.rows(f"SELECT * FROM {table}"))
 
 
 async def settled(api):
@@ -224,11 +221,11 @@ async def test_a_window_that_was_called_off_pays_nobody(coordinator, clock):
     await coordinator.update_board("b", schedules=[Schedule(name="raid", cron="0 18 * * *")])
     clock.advance(hours=2)
 
-    async def is_archived():
-        return '"archived"' in repr(await rows_in(coordinator, "boards"))
+    async def is_gone():
+        return "raid:2026-10-10T13:00" not in repr(await rows_in(coordinator, "boards"))
 
-    await eventually(is_archived)
-    assert await due_times(coordinator) == []
+    await eventually(is_gone)
+    assert await due_times(coordinator) == await rows_in(coordinator, "outbox") == []
 
 
 async def test_a_change_of_decimals_during_a_settlement_and_between_revisions_changes_no_reward(
