@@ -41,27 +41,37 @@ def sources_text(counts: dict[str, int]) -> str:
     return f"; exact ranks: {', '.join(shares)}" if counts else ""
 
 
-async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float | None) -> bool:
-    """Reads exact ranks until the table answers them all, and returns whether it does.
-
-    The default limit grows with the board.
-    """
-    stack, started = subject.stack, perf_counter()
-    limit_s = 1 + 3 * subject.population.size / 10**6 if limit_s is None else limit_s
+async def await_table(subject: Subject, limit_s: float) -> dict[str, int]:
+    """Reads exact ranks until the table answers them all. Returns the sources of the last ones."""
+    stack, deadline = subject.stack, perf_counter() + limit_s
     players = subject.population.sample_ids(_PLAYERS_PER_CALL)
     while True:
         sources = RankSources(stack)
         for _ in range(_CALLS):
             with suppress(FailedPreconditionError):  # A tiered board refuses until it has the table.
                 await stack.client.ranks(subject.board, players, mode="exact")
-        counts, seconds = sources.counts(), perf_counter() - started
-        is_warm = counts.keys() == {"table"}
-        if is_warm or not sources.are_reported or seconds >= limit_s:
-            break
+        counts = sources.counts()
+        if is_all_table(counts) or not sources.are_reported or perf_counter() >= deadline:
+            return counts
         await asyncio.sleep(_POLL_S)
+
+
+def is_all_table(counts: dict[str, int]) -> bool:
+    return counts.keys() == {"table"}
+
+
+async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float | None) -> bool:
+    """Reports how long the table took, and returns whether it answers.
+
+    The default limit grows with the board.
+    """
+    limit_s = 1 + 3 * subject.population.size / 10**6 if limit_s is None else limit_s
+    started = perf_counter()
+    counts = await await_table(subject, limit_s)
+    is_warm, seconds = is_all_table(counts), perf_counter() - started
     if is_warm:
         line = f"the table answered exact ranks after {seconds:,.1f} s"
-    elif sources.are_reported:
+    elif RankSources(subject.stack).are_reported:
         line = f"the table did not answer every exact rank after {seconds:,.1f} s"
     else:
         line = "this coordinator does not say where its exact ranks come from"

@@ -1,4 +1,4 @@
-"""Measures writes and a rebuild on a ledger that is full of events.
+"""Measures writes, a rebuild and the table of counts on a ledger that is full of events.
 
 On a fresh ledger a page holds hundreds of players, so the writes of one commit share pages and look cheap.
 """
@@ -7,13 +7,17 @@ import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
+from mmap import PAGESIZE
+from time import perf_counter
 from typing import get_args
 
 from msgspec.structs import replace
 
+from bench.checks import Claims
 from bench.load import load, settle
 from bench.measure import closed_loop
-from bench.planner.aged_stack import AgedStack
+from bench.planner.aged_stack import CAN_EVICT, AgedStack
 from bench.planner.calibration import (
     LAYOUTS,
     NARROW_SHARDS,
@@ -24,8 +28,10 @@ from bench.planner.calibration import (
     describe,
 )
 from bench.population import Ints, Population, number_texts, player_ids
-from bench.subject import Subject
+from bench.rank_sources import await_table, is_all_table
+from bench.subject import Subject, random_players
 from bench.sweep.meters import CostMeter
+from bench.sweep.results import Cost
 from bench.sweep.runner import check_board_fits
 from coordinator.local.postgres import LocalPostgres
 from shardboard.columns import EventColumns
@@ -35,7 +41,12 @@ from shardboard.types import Period
 # Enough that rows are as long as they are in the long run, and that some writes overflow into chunks.
 _EVENTS_PER_PLAYER = 4
 # Whether each round has random event ids, which cost more than the client's own.
-_ROUNDS = (True, False, True, False)
+_ROUNDS = (True, False)
+# With a write for every fourth page between two evictions, about one write in nine finds its page cached.
+_PAGES_PER_COLD_WRITE = 4
+_TABLE_ROUNDS = 2
+_TABLE_PATIENCE_S = 120.0
+_CHECKED_RANKS = 500
 _PERIODS: tuple[Period, ...] = get_args(Period)
 _LONG_AGO = "2001-01-01T00:00:00Z"
 # A commit has about this many events, so more values would not spread it over many more views.
@@ -55,7 +66,8 @@ async def measure_aged(
     with ExitStack() as servers:
         async with stack:
             on_step(f"ageing a ledger with {_EVENTS_PER_PLAYER} events for each player")
-            subject = Subject(stack, await _aged_board(stack, population, workload), population, [])
+            board = await _aged_board(stack, population, workload)
+            subject = Subject(stack, board, population, random_players(population))
             found = [await _measure(stack, subject, replace(workload, ledger="sqlite"), seconds, on_step)]
             if workload.ledger == "postgresql":
                 await stack.move_to(servers.enter_context(LocalPostgres()))
@@ -102,16 +114,28 @@ async def _measure(
             await client.reshard(board, layout=layout)
         await settle(client, board)
         await stack.await_freed()
+        table_rounds = [] if layout == "range" else await _table_rounds(subject, seconds / 2)
         await subject.writes().per_s(seconds / 4)
         rounds = [await _round(stack, subject, seconds, random_ids=random_ids) for random_ids in _ROUNDS]
-        await subject.verify()
         await settle(client, board)
         meter = CostMeter(stack)
         await client.rebuild(board, in_place=True)
-        layouts[layout] = AgedLayout(rounds=rounds, rebuild=meter.cost(players * workload.copies))
+        rebuild = meter.cost(players * workload.copies)
+        await settle(client, board)
+        # These come last. The next layout's reshard reads every score, which warms the ledger again.
+        cold_rounds = [
+            await _cold_round(stack, subject, seconds, random_ids=random_ids)
+            for random_ids in _ROUNDS
+            if CAN_EVICT and workload.ledger == "sqlite"
+        ]
+        await subject.verify()
+        layouts[layout] = AgedLayout(
+            rounds=rounds, rebuild=rebuild, cold_rounds=cold_rounds, table_rounds=table_rounds
+        )
     members = stack.table_rows("members")
     return AgedCalibration(
         workload=workload,
+        players=players,
         events=_EVENTS_PER_PLAYER * players,
         member_bytes=stack.table_bytes("members") / members if members else 0,
         archive_bytes=await _archive_bytes(stack, subject.population) if workload.windows else 0,
@@ -131,6 +155,41 @@ async def _round(stack: AgedStack, subject: Subject, seconds: float, *, random_i
         locked_us=1e6 * locked_s / len(run.items),
         locked_share=locked_s / (locked_s + scoring_s) if locked_s else 0,
     )
+
+
+async def _cold_round(stack: AgedStack, subject: Subject, seconds: float, *, random_ids: bool) -> WriteRound:
+    """Writes as on a ledger too large for any cache, by evicting this one before many pages are back."""
+    calls, runs = subject.writes(random_ids=random_ids), []
+    stretch = max(calls.callers, stack.ledger_bytes() // PAGESIZE // _PAGES_PER_COLD_WRITE)
+    await stack.evict()
+    meter, deadline = CostMeter(stack), perf_counter() + seconds
+    while True:
+        players = islice(calls.players, stretch)
+        runs.append(await closed_loop(calls.call, players, callers=calls.callers, seconds=seconds))
+        if perf_counter() >= deadline:
+            break
+        await stack.evict()
+    writes = sum(len(run.items) for run in runs)
+    cost = replace(meter.cost(writes), per_s=writes / sum(run.elapsed_s for run in runs))
+    for run in runs:
+        calls.note(run)
+    return WriteRound(cost=cost)
+
+
+async def _table_rounds(subject: Subject, seconds: float) -> list[Cost]:
+    """The table then stays, so the writes that follow pay for keeping it current."""
+    if not is_all_table(await await_table(subject, _TABLE_PATIENCE_S)):
+        return []
+    claims, costs = Claims(subject.population), []
+    calls = subject.ranks(claims, "exact", checked=_CHECKED_RANKS)
+    await calls.per_s(seconds / 4)
+    for _ in range(_TABLE_ROUNDS):
+        meter = CostMeter(subject.stack)
+        run = await closed_loop(calls.call, calls.players, callers=calls.callers, seconds=seconds)
+        costs.append(meter.cost(len(run.items)))
+        calls.note(run)
+    claims.verify()
+    return costs
 
 
 async def _archive_bytes(stack: AgedStack, population: Population) -> float:

@@ -1,7 +1,11 @@
-"""A stack whose ledger can be aged, and then moved to PostgreSQL."""
+"""A stack whose ledger can be aged, dropped from the caches, and moved to PostgreSQL."""
 
+import asyncio
+import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from io import FileIO
 from pathlib import Path
 
 import psutil
@@ -15,14 +19,35 @@ from coordinator.ledger.sqlite.schema import connect
 from coordinator.ledger.transfer import move_to_postgres
 from coordinator.local.postgres import LocalPostgres
 
+CAN_EVICT = sys.platform == "linux"
+_BUSY_TIMEOUT_MS = 60_000
+
 
 class AgedStack(Stack):
     _postgres: LocalPostgres | None = None
+    _file: FileIO | None = None
 
     async def age(self, population: Population, events: int) -> None:
         """The ledger must hold one board, and no view."""
         async with self._alone() as path:
             aging.fill_players(path, population, events)
+
+    async def evict(self) -> None:
+        """Drops the SQLite ledger from the coordinator's caches and from the operating system's."""
+        await asyncio.to_thread(self._evict)
+
+    def _evict(self) -> None:
+        path = self.folder / "ledger.db"
+        with closing(connect(str(path), create=False)) as connection:
+            connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+            # A connection empties its cache when another has committed, even if that changed nothing.
+            connection.pragma("user_version", connection.pragma("user_version"))
+            connection.wal_checkpoint()
+        # It stays open, because closing any descriptor would drop this process's locks on the file.
+        self._file = self._file or FileIO(path)
+        os.fsync(self._file)  # A dirty page cannot be dropped.
+        if sys.platform == "linux":
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     async def move_to(self, postgres: LocalPostgres) -> None:
         """The server must outlive the stack, which needs its ledger to find the Redis keys to free."""
@@ -58,6 +83,8 @@ class AgedStack(Stack):
             await super().__aexit__()
         finally:
             await self._ledger.aclose()
+            if self._file:
+                self._file.close()
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[Path]:

@@ -37,7 +37,8 @@ _CALLS: dict[Work, tuple[Mix, int]] = {
     "exact": (Mix(write_percent=0, read_mode="exact"), RANK_CALLERS),
     "write": (Mix(write_percent=100, read_mode=None), WRITE_CALLERS),
 }
-_MORE_READ_ROUNDS = 2
+WITHOUT_TABLES = {"max_counted_keys": 0}
+"""The settings of the stack to calibrate on. The table of counts is measured on the aged board."""
 
 
 async def calibrate(
@@ -65,10 +66,11 @@ async def calibrate(
             on_step(f"calibrating {layout} with {format_count(population.size)} players")
             async with stack.board(layout, NARROW_SHARDS) as board:
                 layouts[layout] = await _measure_board(stack, board, population, seconds)
-        aged = []
+        # Ageing is the slowest step. At the default size, half of the players still outgrow SQLite's cache.
+        aged, half = [], Population(population.size // 2, population.distribution)
         for asked in dict.fromkeys([replace(workload, windows=0, segments=()), workload]):
             own = AgedStack(stack.folder, redis_url=stack.redis_url)
-            aged += await measure_aged(own, population, asked, seconds, on_step)
+            aged += await measure_aged(own, half, asked, seconds, on_step)
         return Calibration(
             format=1,
             started_at=started_at,
@@ -97,14 +99,11 @@ async def _measure_board(
     traffic = Traffic(stack, board, population)
     narrow = await _measure_calls(traffic, seconds)
     read_rounds_per_s: dict[Work, list[float]] = {
-        work: [
-            (await traffic.peak(mix, callers=callers, seconds=seconds))[0].per_s
-            for _ in range(_MORE_READ_ROUNDS)
-        ]
+        work: [(await traffic.peak(mix, callers=callers, seconds=seconds / 2))[0].per_s]
         for work, (mix, callers) in _CALLS.items()
         if work != "write"
     }
-    batch_writes_per_s = await traffic.batch_writes_per_s(seconds)
+    batch_writes_per_s = await traffic.batch_writes_per_s(seconds / 2)
 
     await settle(stack.client, board)
     meter = CostMeter(stack)
@@ -121,7 +120,7 @@ async def _measure_board(
         rebuild=rebuild,
         move=move,
         narrow=narrow,
-        wide=await _measure_calls(traffic, seconds),
+        wide=await _measure_calls(traffic, seconds / 2),
         batch_writes_per_s=batch_writes_per_s,
         read_rounds_per_s=read_rounds_per_s,
     )

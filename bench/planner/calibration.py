@@ -53,7 +53,7 @@ class LayoutCalibration(Struct, frozen=True, kw_only=True):
     rebuild: Cost
     move: Move
     narrow: dict[Work, Cost]
-    """Single calls at `NARROW_SHARDS`, like everything above."""
+    """Single calls at `NARROW_SHARDS`, like everything above. The shards count the exact ranks."""
     wide: dict[Work, Cost]
     """The same calls at `WIDE_SHARDS`."""
     batch_writes_per_s: Positive
@@ -89,12 +89,17 @@ class AgedLayout(Struct, frozen=True, kw_only=True):
     rounds: Annotated[list[WriteRound], Meta(min_length=1)]
     rebuild: Cost
     """For one score, of the board or of a view."""
+    cold_rounds: list[WriteRound] = []
+    """With the ledger in no cache. Only on SQLite, and where the system can drop a file from its cache."""
+    table_rounds: list[Cost] = []
+    """Exact ranks from the table of counts, if the board got one."""
 
 
 class AgedCalibration(Struct, frozen=True, kw_only=True):
     """One workload, on a ledger that is full of events and is expiring them."""
 
     workload: Workload
+    players: Count
     events: Count
     member_bytes: Amount
     """The record of one player's segments in one window."""

@@ -10,7 +10,7 @@ import typer
 from bench.measure import run_benchmark
 from bench.options import Directory, DistributionName, Seconds
 from bench.planner.accuracy import accuracy, read_scale_run
-from bench.planner.calibrate import calibrate
+from bench.planner.calibrate import WITHOUT_TABLES, calibrate
 from bench.planner.calibration import Calibration, LedgerKind, read_json
 from bench.planner.demand import write_ceiling_per_s
 from bench.planner.machines import read_machines
@@ -43,6 +43,10 @@ def plan_command(
     writes: Annotated[str, typer.Option(metavar="COUNT", help="Score events a second.")] = "0",
     reads: Annotated[str, typer.Option(metavar="COUNT", help="Rank lookups a second.")] = "0",
     ranks: Annotated[ReadMode, typer.Option(help="approx if estimates will do below the top.")] = "exact",
+    distinct_scores: Annotated[
+        str | None,
+        typer.Option(metavar="COUNT", help="How many different scores there are. By default, one a player."),
+    ] = None,
     shards: Annotated[int | None, typer.Option(min=1, max=MAX_SHARDS, help="Fix the shard count.")] = None,
     exact_top: Annotated[str, typer.Option(metavar="COUNT", help="A tiered board's exact ranks.")] = "100k",
     id_bytes: Annotated[int, typer.Option(min=1, max=_MAX_ID_BYTES, help="A player id's length.")] = ID_BYTES,
@@ -105,6 +109,9 @@ def plan_command(
         writes_per_s=count_in("--writes", writes, 0, _MAX_PLANNED),
         reads_per_s=count_in("--reads", reads, 0, _MAX_PLANNED),
         ranks=ranks,
+        distinct_scores=None
+        if distinct_scores is None
+        else count_in("--distinct-scores", distinct_scores, 1, planned),
         shards=shards,
         exact_top=count_in("--exact-top", exact_top, 1, MAX_EXACT_TOP),
         id_bytes=id_bytes,
@@ -127,7 +134,7 @@ def plan_command(
         size = count_in("--calibrate-players", calibrate_players, _MIN_CALIBRATED, MAX_PLAYERS)
         if save and not (save.parent.is_dir() and os.access(save if save.exists() else save.parent, os.W_OK)):
             raise UsageError(f"--save: cannot write {save}")
-        stack = Stack(directory, redis_url=redis_url)
+        stack = Stack(directory, redis_url=redis_url, settings=WITHOUT_TABLES)
         population = Population(size, distribution)
         calibration = run_benchmark(calibrate(stack, population, needs.workload, seconds, warn))
         if save:

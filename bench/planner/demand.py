@@ -10,6 +10,7 @@ from bench.planner.calibration import Calibration
 from bench.planner.disk import ledger_disk
 from bench.planner.model import Shape
 from bench.planner.needs import Needs
+from bench.planner.table import has_table
 from coordinator import Settings
 from shardboard.types import Layout
 
@@ -45,20 +46,28 @@ class Demand(Struct, frozen=True, kw_only=True):
         return ceil(self.shape.shards / nodes) / self.shape.shards
 
 
-def ranks_suffice(needs: Needs, layout: Layout) -> bool:
-    return layout != "tiered" or needs.ranks == "approx" or needs.players <= needs.exact_top
+def ranks_suffice(needs: Needs, shape: Shape) -> bool:
+    is_all_exact = shape.layout != "tiered" or shape.has_table or needs.players <= needs.exact_top
+    return is_all_exact or needs.ranks == "approx"
 
 
-def demand_of(calibration: Calibration, needs: Needs, layout: Layout, shards: int) -> Demand:
-    shape = Shape(
+def shape_of(calibration: Calibration, needs: Needs, layout: Layout, shards: int) -> Shape:
+    disk = ledger_disk(calibration, needs)
+    return Shape(
         layout=layout,
         players=needs.players,
         shards=shards,
         exact_top=needs.exact_top,
         id_bytes=needs.id_bytes,
+        has_table=has_table(calibration, needs, layout),
+        ledger_bytes=disk.scores_bytes + disk.events_bytes,
     )
-    workload, exact = needs.workload, needs.ranks == "exact" and ranks_suffice(needs, layout)
-    read = model.call_cost(calibration, shape, "exact" if exact else "estimate")
+
+
+def demand_of(calibration: Calibration, needs: Needs, layout: Layout, shards: int) -> Demand:
+    shape = shape_of(calibration, needs, layout, shards)
+    workload, exact = needs.workload, needs.ranks == "exact" and ranks_suffice(needs, shape)
+    read = rates.read_cost(calibration, shape, workload, "exact" if exact else "estimate")
     write = rates.write_cost(calibration, shape, workload)
     reads, writes = needs.reads_per_s / 1e6, needs.writes_per_s / 1e6
     write_cores = writes * write.coordinator_cpu_us / CPU_SHARE
@@ -87,7 +96,7 @@ def demand_of(calibration: Calibration, needs: Needs, layout: Layout, shards: in
 
 
 def write_ceiling_per_s(calibration: Calibration, needs: Needs, layout: Layout) -> float:
-    """As measured through one coordinator worker: the worst round on the aged ledger, if there was one."""
+    """As measured through one coordinator worker: the worst warm round on the aged ledger, if any."""
     if aged := calibration.aged_for(needs.workload):
         return min(each.cost.per_s for each in aged.layouts[layout].rounds)
     measured = calibration.layouts[layout]

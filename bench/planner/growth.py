@@ -10,11 +10,13 @@ from msgspec import Struct
 from bench.planner.demand import CPU_SHARE, Demand
 from bench.planner.machines import MachineType
 from bench.planner.needs import Needs
+from bench.planner.table import table_share
 
 Part: TypeAlias = Literal[
     "redis_memory",
     "redis_cpu",
     "coordinator_cpu",
+    "count_table",
     "ledger_writes",
     "ledger_cpu",
     "ledger_disk",
@@ -47,6 +49,7 @@ class Limit(Struct, frozen=True, kw_only=True):
 
 def fill_order(needs: Needs, demand_of: DemandOf, capacity: Capacity) -> list[Limit]:
     """Leaves out the parts that never fill."""
+    uses_table = needs.ranks == "exact" and demand_of(needs).shape.has_table
 
     def shares(grown: Needs, demand: Demand) -> dict[Part, float]:
         found: dict[Part, float] = {
@@ -55,6 +58,8 @@ def fill_order(needs: Needs, demand_of: DemandOf, capacity: Capacity) -> list[Li
             "coordinator_cpu": demand.coordinator_cores / capacity.coordinator_cores,
             "shard_move": demand.move_block_s / grown.max_move_s,
         }
+        if uses_table:
+            found["count_table"] = table_share(grown)
         if grown.max_recovery_s:
             found["recovery"] = demand.rebuild_s / grown.max_recovery_s
         ledger = capacity.ledger

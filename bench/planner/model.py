@@ -30,6 +30,10 @@ class Shape(Struct, frozen=True, kw_only=True):
     shards: int
     exact_top: int
     id_bytes: int = ID_BYTES
+    has_table: bool = False
+    """Whether a table of counts answers its exact ranks."""
+    ledger_bytes: float = 0
+    """The part of the ledger that writes touch at random: the scores and the retained events."""
 
     @property
     def sorted_members(self) -> float:
@@ -87,15 +91,17 @@ def call_cost(calibration: Calibration, shape: Shape, work: Work) -> Cost:
         client_cpu_us=narrow.client_cpu_us,
     )
     # An estimate looks a score up in a hash table, and never walks a skip list.
-    return cost if work == "estimate" else deepened(cost, calibration, shape)
+    return cost if work == "estimate" else deepened(cost, calibration.players, shape)
 
 
 def load_per_s(calibration: Calibration, shape: Shape) -> float:
-    return deepened(calibration.layouts[shape.layout].load, calibration, shape).per_s
+    return deepened(calibration.layouts[shape.layout].load, calibration.players, shape).per_s
 
 
 def rebuild_s(calibration: Calibration, shape: Shape) -> float:
-    return shape.players / deepened(calibration.layouts[shape.layout].rebuild, calibration, shape).per_s
+    return (
+        shape.players / deepened(calibration.layouts[shape.layout].rebuild, calibration.players, shape).per_s
+    )
 
 
 def move_block_s(calibration: Calibration, shape: Shape) -> float:
@@ -104,11 +110,11 @@ def move_block_s(calibration: Calibration, shape: Shape) -> float:
     return move.seconds * shape.sorted_members / move.members
 
 
-def deepened(cost: Cost, calibration: Calibration, shape: Shape) -> Cost:
+def deepened(cost: Cost, measured_players: int, shape: Shape) -> Cost:
     """Redis's part grows with the height of a skip list, and the rate falls as the total CPU time rises."""
     if shape.layout == "tiered":
         return cost
-    depth = log2(2 + shape.players / shape.shards) / log2(2 + calibration.players / shape.shards)
+    depth = log2(2 + shape.players / shape.shards) / log2(2 + measured_players / shape.shards)
     total_us = cost.redis_cpu_us + cost.coordinator_cpu_us + cost.client_cpu_us
     slowdown = 1 + (depth - 1) * cost.redis_cpu_us / total_us if total_us else 1
     return Cost(

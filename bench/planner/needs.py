@@ -33,6 +33,8 @@ class Needs(Struct, frozen=True, kw_only=True):
     """A month, compounded."""
     max_recovery_s: float | None = None
     machines: dict[str, MachineType] = {}
+    distinct_scores: int | None = None
+    """With their tie-breakers. None is one for each player."""
 
     @property
     def workload(self) -> Workload:
@@ -54,10 +56,11 @@ class Needs(Struct, frozen=True, kw_only=True):
         return (self.players + sum(self.windows.values())) * (1 + len(self.segments))
 
     def grown(self, factor: float) -> Self:
-        """Traffic and the windows' players grow in step with the board."""
+        """Traffic, distinct scores and the windows' players grow in step with the board."""
         return replace(
             self,
             players=max(1, round(self.players * factor)),
+            distinct_scores=self.distinct_scores and max(1, round(self.distinct_scores * factor)),
             writes_per_s=self.writes_per_s * factor,
             reads_per_s=self.reads_per_s * factor,
             windows={kind: max(1, round(players * factor)) for kind, players in self.windows.items()},

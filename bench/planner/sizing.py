@@ -9,13 +9,14 @@ from msgspec import Struct
 from bench.counts import format_bytes, format_count
 from bench.planner import model, rates
 from bench.planner.calibration import LAYOUTS, NARROW_SHARDS, WORKS, Calibration, Work
-from bench.planner.demand import CPU_SHARE, Demand, demand_of, ranks_suffice
+from bench.planner.demand import CPU_SHARE, Demand, demand_of, ranks_suffice, shape_of
 from bench.planner.disk import LedgerDisk, ledger_disk
 from bench.planner.growth import Capacity, Limit, fill_order, postgres_limit
 from bench.planner.hosts import Hosts, Role, choose_hosts, hosts_of
 from bench.planner.model import Range
 from bench.planner.needs import Needs
 from bench.planner.rates import PostgresWrites
+from bench.planner.table import table_bytes
 from shardboard.limits import MAX_SHARDS
 from shardboard.types import Layout
 
@@ -37,6 +38,8 @@ class Deployment(Struct, frozen=True, kw_only=True):
     """For the fullest node, with headroom."""
     redis_busy_cores: float
     coordinator_cores: int
+    table_bytes: Range | None
+    """In each worker, once it is asked for exact ranks. None if the shards count them."""
     peak_per_s: dict[Work, float]
     """Each kind of call alone, on the machine that was calibrated."""
     peak_range_per_s: dict[Work, Range]
@@ -64,7 +67,9 @@ class Projection(Struct, frozen=True, kw_only=True):
 def project(calibration: Calibration, needs: Needs) -> Projection:
     calibration.aged_for(needs.workload)  # It names the missing measurement better than a later failure.
     layouts = {layout: _deployment(calibration, needs, layout) for layout in LAYOUTS}
-    allowed = [option for option in layouts.values() if ranks_suffice(needs, option.layout)]
+    allowed = [
+        d for d in layouts.values() if ranks_suffice(needs, shape_of(calibration, needs, d.layout, d.shards))
+    ]
     best = min(
         allowed, key=lambda d: (len(d.unmet), d.price or 0, d.nodes, d.coordinator_cores, d.redis_bytes)
     )
@@ -101,8 +106,8 @@ def _sized(calibration: Calibration, needs: Needs, demand: Demand) -> Deployment
     else:
         nodes, unmet = _nodes(demand, needs.node_memory_bytes, "--node-gb")
     reads: list[Work] = [work for work in WORKS if work != "write"]
-    peaks = {work: model.call_cost(calibration, shape, work).per_s for work in reads}
-    ranges = {work: rates.read_per_s(calibration, shape, work) for work in reads}
+    peaks = {work: rates.read_cost(calibration, shape, workload, work).per_s for work in reads}
+    ranges = {work: rates.read_per_s(calibration, shape, workload, work) for work in reads}
     peaks["write"] = rates.write_cost(calibration, shape, workload).per_s
     ranges["write"] = rates.write_per_s(calibration, shape, workload)
     return Deployment(
@@ -114,6 +119,7 @@ def _sized(calibration: Calibration, needs: Needs, demand: Demand) -> Deployment
         node_bytes=demand.node_bytes(nodes),
         redis_busy_cores=demand.redis_busy_cores,
         coordinator_cores=max(1, ceil(demand.coordinator_cores)),
+        table_bytes=table_bytes(needs) if shape.has_table else None,
         peak_per_s=peaks,
         peak_range_per_s=ranges,
         postgres=rates.postgres_writes(calibration, shape, workload),
@@ -164,8 +170,9 @@ def _missed_goals(needs: Needs, demand: Demand) -> Iterator[str]:
         )
     if needs.max_recovery_s is not None and demand.rebuild_s > needs.max_recovery_s:
         yield f"a rebuild takes {demand.rebuild_s / 60:,.2f} minutes, more than --max-recovery-minutes"
-    if not ranks_suffice(needs, demand.shape.layout):
-        yield f"ranks below the top {format_count(needs.exact_top)} are estimates; see --ranks"
+    if not ranks_suffice(needs, demand.shape):
+        top = format_count(needs.exact_top)
+        yield f"ranks below the top {top} are estimates; see --ranks and --distinct-scores"
 
 
 def _capacity(needs: Needs, deployment: Deployment) -> Capacity:

@@ -1,6 +1,7 @@
 """A plan for people. Every figure is under a heading, or beside a word, that says how it is known."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from bench.counts import format_bytes, format_count
 from bench.planner.accuracy import Accuracy
@@ -12,11 +13,13 @@ from bench.planner.model import Range
 from bench.planner.needs import Needs
 from bench.planner.sizing import Deployment, Projection
 from bench.sending import CLIENT_BATCHED
+from bench.sweep.results import Cost
 from coordinator.cli.common import counted, say
 from coordinator.cli.tables import print_styled, print_table
 
 _LABELS = {
     "board_bytes": "Redis memory of the board",
+    "ledger_bytes": "Ledger disk after the load",
     "exact_per_s": f"Exact ranks, {CLIENT_BATCHED} peak",
     "estimate_per_s": f"Estimates, {CLIENT_BATCHED} peak",
     "write_per_s": f"Writes, {CLIENT_BATCHED} peak",
@@ -28,6 +31,7 @@ _PARTS: dict[Part, str] = {
     "redis_memory": "Redis's memory",
     "redis_cpu": "Redis's CPU",
     "coordinator_cpu": "the coordinators' CPU",
+    "count_table": "the table of counts",
     "ledger_writes": "the ledger's write rate",
     "ledger_cpu": "PostgreSQL's CPU",
     "ledger_disk": "the ledger's disk",
@@ -55,6 +59,7 @@ def print_plan(
     _print_columns({option.layout: _projected(option) for option in options})
     say("A peak is of single calls from one client, with everything on the calibrated machine.")
     say("A tiered board lists only its leaders, and needs a table of counts to rank the others exactly.")
+    say("While a table warms up, a hash board's shards count, and a tiered board refuses those ranks.")
     for option in options:
         for problem in option.unmet:
             say(f"{option.layout}: {problem}.")
@@ -64,7 +69,8 @@ def print_plan(
     say(f"{calibration.machine}; {calibration.distribution} scores; {calibration.started_at}")
 
     if aged := calibration.aged_for(needs.workload):
-        _heading(f"Measured {describe(aged.workload)}, after {format_count(aged.events)} events")
+        size = f"{format_count(aged.players)} players and {format_count(aged.events)} events"
+        _heading(f"Measured {describe(aged.workload)}, after {size}")
         _print_columns({name: _aged(layout, needs) for name, layout in aged.layouts.items()})
 
     for accuracy in accuracies:
@@ -95,6 +101,9 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         "Memory a node": f"{format_bytes(best.node_bytes)} {headroom}; "
         f"{format_bytes(best.redis_bytes)} in use over all primaries",
         "Coordinator cores": f"{best.coordinator_cores}, at most {CPU_SHARE:.0%} busy",
+        "Table of counts": f"{_span(best.table_bytes, format_bytes)} in each coordinator worker"
+        if best.table_bytes and needs.ranks == "exact"
+        else "",
         "Ledger disk": f"{_span(disk.used_bytes, format_bytes)} in use; "
         f"{format_bytes(disk.total_bytes)} {headroom}",
         "  scores and log": format_bytes(disk.scores_bytes + disk.log_bytes),
@@ -124,12 +133,13 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
     for name, text in projected.items():
         if text:
             say(f"{name:<18} projected  {text}")
+    aged = calibration.aged_for(needs.workload)
     say(
         f"{'Write ceiling':<18} measured   {format_count(ceiling)}/s with "
-        f"{format_count(calibration.players)} players and one worker; "
+        f"{format_count((aged or calibration).players)} players, a cached ledger and one worker; "
         f"the plan uses {needs.writes_per_s / ceiling:.0%}"
     )
-    if not calibration.aged_for(needs.workload):
+    if not aged:
         say("This calibration's ledger was not aged, so a large board's ceiling may be several times lower.")
     say("Before you rely on the write rate, measure a board of the real size: `shardboard-bench sustained`.")
 
@@ -149,10 +159,16 @@ def _span(figures: Range, written: Callable[[float], str]) -> str:
     return " to ".join(dict.fromkeys([written(figures.low), written(figures.high)]))
 
 
+def _rates(costs: list[Cost]) -> str:
+    return f"{_span(Range.of(cost.per_s for cost in costs), format_count)}/s" if costs else "none"
+
+
 def _aged(layout: AgedLayout, needs: Needs) -> dict[str, str]:
     rounds = layout.rounds
     cells = {
-        _LABELS["write_per_s"]: f"{_span(Range.of(each.cost.per_s for each in rounds), format_count)}/s",
+        _LABELS["write_per_s"]: _rates([each.cost for each in rounds]),
+        "  with the ledger in no cache": _rates([each.cost for each in layout.cold_rounds]),
+        "Exact ranks from the table of counts": _rates(layout.table_rounds),
         "Scores rebuilt": f"{format_count(layout.rebuild.per_s)}/s",
     }
     if needs.ledger == "postgresql":
@@ -170,6 +186,9 @@ def _projected(option: Deployment) -> dict[str, str]:
             "Memory a node, with headroom": format_bytes(option.node_bytes),
             "Redis cores kept busy": f"{option.redis_busy_cores:.2f}",
             "Coordinator cores": str(option.coordinator_cores),
+            "Table of counts in a worker": _span(option.table_bytes, format_bytes)
+            if option.table_bytes
+            else "none",
         }
         | _labelled(
             board_bytes=option.board_bytes,
@@ -203,19 +222,21 @@ def _print_accuracy(accuracy: Accuracy) -> None:
         {
             "": _LABELS[name],
             "projected": _formatted(name, miss.projected),
-            "range": f"{_span(miss.projected_range, format_count)}/s" if miss.projected_range else "",
+            "range": _span(miss.projected_range, partial(_formatted, name)) if miss.projected_range else "",
             "measured": _formatted(name, miss.measured),
             "error": f"{miss.error_percent:+.1f}%",
         }
         for name, miss in accuracy.figures.items()
     ]
     print_table(rows, left=[""])
+    if "exact_per_s" in accuracy.figures:
+        say(f"Exact ranks are projected from {'the table of counts' if shape.has_table else 'the shards'}.")
     for caveat in accuracy.caveats:
         say(f"Note: {caveat}.")
 
 
 def _labelled(**figures: float) -> dict[str, str]:
-    return {label: _formatted(name, figures[name]) for name, label in _LABELS.items()}
+    return {label: _formatted(name, figures[name]) for name, label in _LABELS.items() if name in figures}
 
 
 def _formatted(name: str, value: float) -> str:

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from contextlib import closing
 
+import apsw
 import pytest
 import redis
 from msgspec.structs import replace
@@ -10,11 +12,13 @@ from typer.testing import CliRunner
 
 from bench import cli
 from bench.planner import model
+from bench.planner.aged_stack import CAN_EVICT, AgedStack
 from bench.planner.calibration import WORKS, Calibration, Move, SortedCurve, read_json
 from bench.planner.model import Shape
 from bench.planner.needs import Needs
 from bench.planner.sizing import project
 from bench.sweep.results import Cost
+from coordinator.ledger.sqlite.schema import connect
 from coordinator.local import LocalCluster
 
 pytestmark = pytest.mark.timeout(900)
@@ -87,6 +91,25 @@ def test_the_text_says_what_is_measured_and_what_is_not_met(saved):
         assert words in text
 
 
+def test_the_table_and_a_cold_ledger_are_measured(saved):
+    (aged,) = read_json(saved, Calibration, "a calibration").aged
+    assert [name for name, layout in aged.layouts.items() if layout.table_rounds] == ["hash", "tiered"]
+    assert all(bool(layout.cold_rounds) == CAN_EVICT for layout in aged.layouts.values())
+
+
+async def test_eviction_makes_other_connections_forget_their_pages(tmp_path):
+    async with AgedStack(tmp_path) as stack:
+        with closing(connect(str(stack.folder / "ledger.db"))) as other:
+
+            def pages_read():
+                other.execute("SELECT count(*) FROM scores").fetchall()
+                return other.status(apsw.SQLITE_DBSTATUS_CACHE_MISS, True)[0]
+
+            pages_read()
+            await stack.evict()
+            assert pages_read()
+
+
 def test_memory_is_predicted_for_a_real_board_of_another_shape(saved, tmp_path):
     run = tmp_path / "scale.json"
     bench("scale", "--players", "70k", "--shards", "1", "--seconds", "0.01", "--json", run)
@@ -94,6 +117,7 @@ def test_memory_is_predicted_for_a_real_board_of_another_shape(saved, tmp_path):
     (accuracy,) = json.loads(bench(*arguments, "--json"))["against"]
     assert abs(accuracy["figures"]["board_bytes"]["error_percent"]) < 10
     assert {"exact_per_s", "estimate_per_s", "write_per_s", "load_s", "rebuild_s"} < set(accuracy["figures"])
+    assert accuracy["figures"]["ledger_bytes"]["measured"] > 70_000 * 11
     assert "Against a real hash board of 70k" in bench(*arguments)
 
 

@@ -19,6 +19,7 @@ PLAYERS = Population(500)
 async def test_views_are_measured_on_an_aged_ledger_and_then_on_postgresql(tmp_path, monkeypatch):
     monkeypatch.setattr("bench.subject.WRITE_CALLERS", 64)
     monkeypatch.setattr("bench.planner.aged._ROUNDS", (True,))
+    monkeypatch.setattr("bench.planner.aged._TABLE_PATIENCE_S", 0)  # So small a board gets no table.
     held = {}
 
     class Watched(AgedStack):
@@ -43,6 +44,7 @@ async def test_views_are_measured_on_an_aged_ledger_and_then_on_postgresql(tmp_p
         assert min(aged.member_bytes, aged.archive_bytes) > 5
     assert not any(each.locked_us for each in sqlite.layouts["hash"].rounds)
     for layout in postgres.layouts.values():
+        assert not layout.cold_rounds
         assert all(0 < each.locked_share < 1 for each in layout.rounds)
     assert any(layout.rounds[0].postgres_cpu_us for layout in postgres.layouts.values())
 

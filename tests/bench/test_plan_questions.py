@@ -46,6 +46,7 @@ def aged(ledger, per_s, *, views):
     rounds = [{"cost": cost(rate)} | on_postgres for rate in (1.5 * per_s, per_s)]
     return {
         "workload": {"ledger": ledger} | ({"windows": 1, "segments": [4]} if views else {}),
+        "players": 10**6,
         "events": 4 * 10**6,
         "member_bytes": 30 * views,
         "archive_bytes": 25 * views,
@@ -70,6 +71,10 @@ def run(tmp_path, monkeypatch, capsys):
         layout["read_rounds_per_s"] = {"exact": [30_000, 44_000]}
     monkeypatch.chdir(tmp_path)
     Path("new.json").write_text(json.dumps(new))
+    for name, layout in new["aged"][0]["layouts"].items():
+        layout["cold_rounds"] = [{"cost": cost(5_000)}]
+        layout["table_rounds"] = [] if name == "range" else [cost(60_000), cost(90_000)]
+    Path("full.json").write_text(json.dumps(new))
     Path("old.json").write_text(json.dumps(released_calibration()))
 
     def run(*options, saved="new.json"):
@@ -128,6 +133,65 @@ def test_writes_are_held_to_the_worst_aged_round(plan, options, low):
 
 def test_reads_range_over_the_rounds(plan):
     assert plan()["best"]["peak_range_per_s"]["exact"] == pytest.approx({"low": 30_000, "high": 44_000})
+
+
+def test_exact_ranks_come_from_the_table_only_if_it_fits(plan):
+    crowded = plan("--players", "200M", saved="full.json")["layouts"]
+    assert not any(layout["table_bytes"] for layout in crowded.values())
+    assert crowded["hash"]["peak_per_s"]["exact"] == 40_000
+    assert "--distinct-scores" in crowded["tiered"]["unmet"][0]
+
+    fitting = plan("--players", "200M", "--distinct-scores", "7M", saved="full.json")
+    for name in ("hash", "tiered"):
+        layout = fitting["layouts"][name]
+        assert layout["peak_range_per_s"]["exact"] == pytest.approx({"low": 60_000, "high": 90_000})
+        assert layout["table_bytes"] == pytest.approx({"low": 84e6, "high": 288e6})
+        assert not layout["unmet"]
+    assert not fitting["layouts"]["range"]["table_bytes"]
+    (limit,) = (limit for limit in fitting["fills"] if limit["part"] == "count_table")
+    assert limit["players"] == pytest.approx(400e6, rel=1e-4)
+    assert plan("--distinct-scores", "1k", saved="old.json")["layouts"]["tiered"]["unmet"]
+
+
+@pytest.mark.parametrize(
+    ("ledger_bytes", "low", "high"),
+    [
+        (10**8, 10_000, 15_000),
+        (2 * 2**27, 6_667, 15_000),  # Twice SQLite's cache.
+        (2 * 9.9e9, 5_017, 7_500),  # Twice the memory that Redis leaves.
+        (10**14, 5_000, 5_000),
+    ],
+)
+def test_writes_slow_down_as_the_ledger_outgrows_each_cache(plan, ledger_bytes, low, high):
+    hours = (ledger_bytes - 20e6) / (1_000 * 40 * 3_600)
+    hashed = plan("--writes", "1k", "--retention-hours", hours, saved="full.json")["layouts"]["hash"]
+    assert hashed["peak_range_per_s"]["write"] == pytest.approx({"low": low, "high": high}, rel=1e-3)
+
+
+def test_a_run_is_compared_by_what_it_did(run):
+    def figures(options, results):
+        shape = {"players": 10**6, "layout": "tiered", "shards": 16, "exact_top": 1_000}
+        memory = {"used_bytes_per_player": 100, "full": {"ledger_bytes": 25e6}}
+        record = {
+            "command": "scale",
+            "complete": True,
+            "options": shape | {"distribution": "points", "workers": 1} | options,
+            "results": {"memory": memory, "load": {"seconds": 9}}
+            | {name: {"peak_per_s": 1} for name in ("exact-single", "write-single")}
+            | results,
+        }
+        Path("run.json").write_text(json.dumps(record))
+        (against,) = json.loads(run("--against", "run.json", "--json", saved="full.json")[1])["against"]
+        return {name: (round(its["projected"]), its["measured"]) for name, its in against["figures"].items()}
+
+    plain = figures({}, {})
+    assert (plain["exact_per_s"], plain["write_per_s"]) == ((40_000, 1), (12_500, 1))
+    assert (plain["ledger_bytes"], plain["load_s"]) == ((30e6, 25e6), (10, 9))
+    assert figures({}, {"exact-batch": {"sources": {"table": 5}}})["exact_per_s"] == (72_000, 1)
+    assert figures({}, {"exact-any-depth-single": {"peak_per_s": 2}})["exact_per_s"] == (72_000, 2)
+    assert "load_s" not in figures({"baseline": "other"}, {})
+    sustained = figures({"events": 10**14}, {"sustained": {"peak": {"slices_per_s": [2, 4]}}})
+    assert (sustained["write_per_s"], sustained["ledger_bytes"]) == ((5_000, 3), plain["ledger_bytes"])
 
 
 def test_views_take_memory_disk_and_time_to_rebuild(plan):
@@ -256,6 +320,7 @@ def test_a_bad_machines_file_is_refused_in_one_line(refusal, content, words):
         (["--segments", "region"], "such as region=8"),
         (["--segments", "region=0"], "--segments region must be"),
         (["--segments", ",".join(f"k{n}=2" for n in range(9))], "at most 8"),
+        (["--distinct-scores", "2M"], "--distinct-scores must be"),
         (["--growth", "nan"], "--growth"),
         (["--growth", "1e-323"], "--growth"),
     ],

@@ -24,7 +24,7 @@ from shardboard.errors import FailedPreconditionError, UnavailableError
 
 _READERS = 4
 _BUSY_TIMEOUT_MS = 30_000
-_WRITER_CACHE_KIB = 131_072
+WRITER_CACHE_KIB = 131_072
 # A write to a random player costs a whole page in the WAL and again in the file.
 _PAGE_BYTES = 2_048
 _WAL_LIMIT_BYTES = 128 * 2**20
@@ -97,7 +97,7 @@ class SqliteLedger(Ledger):
         self._path = path
         writer_pragmas: dict[str, int | str] = {
             "synchronous": "full",
-            "cache_size": -_WRITER_CACHE_KIB,
+            "cache_size": -WRITER_CACHE_KIB,
             "temp_store": "memory",  # or each batch's statement journal goes to a file
             "journal_size_limit": _WAL_LIMIT_BYTES,
         }
