@@ -42,7 +42,6 @@ class AgedStack(Stack):
             connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
             # A connection empties its cache when another has committed, even if that changed nothing.
             connection.pragma("user_version", connection.pragma("user_version"))
-            connection.wal_checkpoint()
         # It stays open, because closing any descriptor would drop this process's locks on the file.
         self._file = self._file or FileIO(path)
         os.fsync(self._file)  # A dirty page cannot be dropped.
