@@ -16,8 +16,8 @@ from bench.population import Population, indexes_of
 from bench.ratios import Comparison, Target, take_turns
 from bench.sending import SINGLE_CALLS
 from bench.stack import Stack
+from bench.steady_writes import SteadyWrites
 from bench.views.idle import idle_cost, shown
-from bench.views.rollover import SteadyWrites
 from shardboard import AsyncClient, League, Leagues
 from shardboard.types import Layout
 
@@ -74,7 +74,12 @@ async def measure_season(stack: Stack, plan: Plan, leagues: Leagues | None, jour
     journal.add(f"{side}: idle", idle, shown(idle))
     if leagues:
         await _measure_reads(stack, board, plan, journal)
-    final = await _measure_rollover(client, board, plan, f"{side}: rollover", journal)
+    writes = SteadyWrites(stack, board, population, plan.rate, plan.seconds, journal)
+    await writes.undisturbed(f"{side}: warm-up")
+    await writes.undisturbed(f"{side}: before")
+    final = writes.population_now()
+    # Nearly every write is now a player's first of the season.
+    await writes.through_rollover(f"{side}: rollover")
     if leagues:
         await _check_moves(client, board, final)
 
@@ -120,22 +125,6 @@ async def _measure_reads(stack: Stack, board: str, plan: Plan, journal: Journal)
             "a group", sides[0], "as many friends", sides[1], unit, Target("at most", 1)
         )
         journal.add(name, comparison, *comparison.lines())
-
-
-async def _measure_rollover(
-    client: AsyncClient, board: str, plan: Plan, name: str, journal: Journal
-) -> Population:
-    """Nearly every write after the rollover is a player's first of the season. Returns the old scores."""
-    writes = SteadyWrites(client, board, plan.population, plan.rate, plan.seconds)
-    before, final = await writes.before_rollover()
-    during, seconds = await writes.through_rollover()
-    lines = [
-        f"  writes {when}: p50 {of.p50_ms:.1f} ms, p99 {of.p99_ms:.1f} ms, slowest {of.max_ms:.0f} ms"
-        for when, of in (("before", before), ("meanwhile", during))
-    ]
-    result = {"before": before, "during": during, "seconds": seconds}
-    journal.add(name, result, f"{seconds:.1f} s until archived", *lines)
-    return final
 
 
 def _checked_roster(league: League | None, population: Population) -> list[str]:

@@ -1,6 +1,5 @@
 """`shardboard-bench rewards`: settling a window against archiving it, while writes go on."""
 
-import asyncio
 from time import perf_counter
 from typing import Annotated
 
@@ -23,7 +22,6 @@ from shardboard.types import Layout
 _WINDOW = "season:first"
 _PERCENTS = {"gold": 1, "silver": 10, "bronze": 50}
 _CHECKED_PLAYERS = 300
-_POLL_S = 0.1
 
 
 def rewards_command(
@@ -57,21 +55,14 @@ async def measure_rewards(
     await client.reshard(board, shards=16)  # returns when the season has finished growing into its shards
     await settle(client, board)
     writes = SteadyWrites(stack, board, population, rate, seconds, journal)
-    phase = writes.during
-
-    async def archive() -> None:
-        while (await client.list_windows(board))[-1].state != "archived":  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_S)
-
-    await phase("warm-up", asyncio.sleep(seconds))
+    await writes.undisturbed("warm-up")
     final = writes.population_now()
-    await client.start_season(board, "second")
-    archiving = await phase("archiving", archive())
+    archiving = await writes.through_rollover("archiving")
     await stack.await_freed()
-    before = await phase("before", asyncio.sleep(seconds))
+    before = await writes.undisturbed("before")
     tiers = [Tier(name=name, max_percent=percent) for name, percent in _PERCENTS.items()]
-    settling = await phase("settling", client.settle(board, _WINDOW, tiers))
-    await phase("revising", client.settle(board, _WINDOW, tiers[:2], supersedes=1))
+    settling = await writes.during("settling", client.settle(board, _WINDOW, tiers))
+    await writes.during("revising", client.settle(board, _WINDOW, tiers[:2], supersedes=1))
 
     time = Comparison.of(
         "settling", [settling.seconds], "archiving", [archiving.seconds], "s", Target("at most", 1)

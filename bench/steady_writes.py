@@ -39,7 +39,7 @@ class SteadyWrites:
     ) -> None:
         self._stack, self._board, self._population, self._journal = stack, board, population, journal
         # Short runs, so that few of the writes come after the work has ended.
-        self._rate, self._run_s = rate, min(seconds, 0.5)
+        self._rate, self._seconds, self._run_s = rate, seconds, min(seconds, 0.5)
         self._players, self._written = cycle(random_players(population)), list[str]()
 
     def population_now(self) -> Population:
@@ -47,6 +47,20 @@ class SteadyWrites:
 
     async def _write(self, player: str) -> SubmitResult:
         return await self._stack.client.submit(self._board, player, delta=DELTA)
+
+    async def undisturbed(self, name: str) -> Phase:
+        return await self.during(name, asyncio.sleep(self._seconds))
+
+    async def through_rollover(self, name: str) -> Phase:
+        """Ends the board's season, and writes until that is archived."""
+        client = self._stack.client
+
+        async def archive() -> None:
+            while (await client.list_windows(self._board))[-1].state != "archived":  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_S)
+
+        await client.start_season(self._board, "second")
+        return await self.during(name, archive())
 
     async def during(self, name: str, work: Awaitable[object]) -> Phase:
         stack = self._stack

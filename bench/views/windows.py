@@ -11,8 +11,8 @@ from bench.population import Population
 from bench.ratios import Comparison, alternate
 from bench.sending import BATCHES, CLIENT_BATCHED
 from bench.stack import Stack
+from bench.steady_writes import SteadyWrites
 from bench.subject import BATCH_CALLERS, DELTA, WRITE_CALLERS, random_players
-from bench.views.rollover import SteadyWrites
 from shardboard import Standing
 
 _REGIONS = 4
@@ -27,10 +27,8 @@ async def measure_rollover(
     client, board = stack.client, await stack.create_board(season="first")
     await load(client, board, population)
     await client.reshard(board, shards=16)  # returns when the season has finished growing into its shards
-    players, writes = (
-        cycle(random_players(population)),
-        SteadyWrites(client, board, population, rate, seconds),
-    )
+    players = cycle(random_players(population))
+    writes = SteadyWrites(stack, board, population, rate, 3 * seconds, journal)
 
     async def ranks_per_s() -> float:
         async def call(ids: list[str]) -> list[Standing | None]:
@@ -43,9 +41,11 @@ async def measure_rollover(
         claims.verify()
         return run.per_s * _FRIENDS
 
-    before, final = await writes.before_rollover()
+    await writes.undisturbed("warm-up")
+    before, final = (await writes.undisturbed("before")).writes, writes.population_now()
     in_redis = await ranks_per_s()
-    during, archiving_s = await writes.through_rollover()
+    archiving = await writes.through_rollover("archiving")
+    during = archiving.writes
 
     p99 = Comparison.of(
         "from the rollover until archived", [during.p99_ms], "before", [before.p99_ms], "ms", None
@@ -53,9 +53,8 @@ async def measure_rollover(
     journal.add("write p99", p99, *p99.lines())
     journal.add(
         "rollover",
-        {"before": before, "during": during, "seconds": archiving_s},
-        f"{archiving_s:.1f} s to archive {population.size:,} players",
-        f"  slowest write {during.max_ms:.0f} ms, and {before.max_ms:.0f} ms before",
+        {"before": before, "during": during, "seconds": archiving.seconds},
+        f"{archiving.seconds:.1f} s to archive {population.size:,} players",
     )
     reads = Comparison.of(
         "archived", [await ranks_per_s()], "in Redis", [in_redis], f"exact ranks/s, {BATCHES}", None
