@@ -78,8 +78,8 @@ async def lagging_table(current, counts):
 
 
 @replaces("coordinator.commit.moderation:set_banned")
-def ignored_bans(set_banned, changeset, player, *, banned):
-    return set_banned(changeset, player, banned=False) or "a change to record"
+def ignored_bans(set_banned, session, changeset, player, *, banned):
+    return set_banned(session, changeset, player, banned=False) or "a change to record"
 
 
 @replaces("coordinator.contests.transitions:publish")

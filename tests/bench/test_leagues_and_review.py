@@ -18,7 +18,7 @@ async def test_groups_are_read_and_rolled_over_and_their_answers_checked(tmp_pat
     async with Stack(tmp_path, settings={"check_interval_s": 0.05}) as stack:
         await measure_season(stack, Plan(Population(1_000), "hash", 0.1, 1, 100), LEAGUES, journal)
     assert journal.results["lone read"].work_rounds[0] > 0
-    assert journal.results["leagues: rollover"]["during"].calls > 0
+    assert journal.results["leagues: rollover"].writes.calls > 0
 
 
 async def test_the_count_of_false_flags_is_that_of_a_real_board(coordinator):

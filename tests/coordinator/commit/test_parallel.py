@@ -247,11 +247,14 @@ async def test_the_log_is_trimmed_while_events_are_being_scored(coordinator, set
     await assert_agrees(coordinator, "b", dict.fromkeys(PLAYERS, 0) | {"p0": 5})
 
 
-async def test_a_sweep_passes_over_a_busy_player(coordinator, other, held):
+async def test_a_sweep_passes_over_a_busy_player(coordinator, other, held, monkeypatch):
+    sweep = Session.sweep_events
+    # The coordinators' own sweeps would take over steps of this one, with the usual retention.
+    monkeypatch.setattr(Session, "sweep_events", lambda *_: False)
     await board_of_zeros(coordinator)
     await coordinator.submit_many("b", [*deltas(["p0"] * 50), *deltas(["p1"] * 50)])
     async with held(coordinator.submit("b", "p0", delta=1)):
-        while await other._context.ledger.write(lambda session: session.sweep_events(-3_600)):
+        while await other._context.ledger.write(lambda session: sweep(session, -3_600)):
             pass
     assert [len((await other.history("b", player)).events) for player in ("p0", "p1")] == [51, 0]
 

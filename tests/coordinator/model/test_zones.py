@@ -63,7 +63,7 @@ async def test_a_zone_that_only_the_host_has_is_refused_but_still_opens_if_store
         with pytest.raises(InvalidArgumentError, match="not an IANA name"):
             await first.create_board("b", windows=["daily"], timezone="Office/Annex")
         with monkeypatch.context() as patch:
-            patch.setattr("coordinator.model.calendar.packaged_zones", zoneinfo.available_timezones)
+            patch.setattr("coordinator.model.calendar_changes.packaged_zones", zoneinfo.available_timezones)
             await first.create_board("b", shards=1, windows=["daily"], timezone="Office/Annex")
     async with Coordinator(settings) as second:
         await second.submit("b", "ada", delta=1)

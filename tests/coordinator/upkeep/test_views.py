@@ -7,7 +7,7 @@ import pytest
 
 from coordinator import Coordinator
 from coordinator.projection.restores import renew_all_shards
-from coordinator.upkeep import closing
+from coordinator.upkeep import archiving
 from shardboard import Event, NotFoundError, UnavailableError
 from shardboard.columns import View
 from tests.support.boards import backed_up
@@ -100,11 +100,11 @@ async def test_a_ban_in_the_middle_of_archiving_is_not_lost(settings, clock, tin
 
     async def pause_in_the_copy(_):
         steps.append(1)
-        if len(steps) == 3:
+        if len(steps) == 2:
             paused.set()
             await resume.wait()
 
-    monkeypatch.setattr(closing, "_yield_to_writes", pause_in_the_copy)
+    monkeypatch.setattr(archiving, "yield_to_writes", pause_in_the_copy)
     async with Coordinator(settings) as api:
         await api.create_board("b", shards=2, windows=["daily"])
         events, scores = crowd(60)

@@ -37,7 +37,8 @@ def floods(message):
     """For each list at any depth, a message in which it fills `SIZE` bytes with the smallest items."""
     for field in message.fields:
         if field.is_repeated and (field.message_type or field.type == field.TYPE_STRING):
-            yield field.name, prefixed(field.number, b"") * (SIZE // 2)
+            item = prefixed(field.number, b"")
+            yield field.name, item * (SIZE // len(item))
         elif field.is_repeated:
             yield field.name, prefixed(field.number, b"\1" * SIZE)
         if field.message_type:

@@ -15,6 +15,7 @@ def missing(response):
 
 async def test_every_read_of_an_unknown_board_match_or_contest_names_it(http):
     queries = {"rank-for-score": "?score=1", "score-for-rank": "?rank=1"}
+    queries |= dict.fromkeys(["reward", "rewards", "tier-changes"], "?window=season:one")
     for method, path, *_ in (binding.route for binding in BINDINGS):
         if method == "GET" and (owner := re.search("{(board|match|contest)", path)):
             url = re.sub(r"{\w+}", "7", path) + queries.get(path.rpartition("/")[2], "")
