@@ -6,7 +6,7 @@ from coordinator.ledger import Session
 from coordinator.model.leagues import GroupKey
 from coordinator.model.state import existing
 
-_STEP_PLAYERS = 3_000  # Writes wait for each step, so it is kept to a few milliseconds.
+_STEP_PLAYERS = 600  # Writes wait for each step, so it is kept to a few milliseconds.
 
 
 def decide_next_groups(session: Session, board_id: int, after: GroupKey) -> GroupKey | None:
