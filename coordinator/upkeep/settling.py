@@ -37,7 +37,7 @@ from shardboard.errors import UnavailableError
 from sharding.keys import KEY_LIMIT
 
 # Each step blocks the writes to a SQLite ledger, so it is kept to a few milliseconds.
-_STEP_CHUNKS = 10
+_STEP_CHUNKS = 14
 
 log = logging.getLogger(__name__)
 
