@@ -45,6 +45,7 @@ class Checkpoints:
 
     def _copy_and_sync(self) -> None:
         """SQLite skips the sync if a commit came meanwhile, which would leave it to the writer."""
+        self._connection.pragma("user_version")  # Until it has read the file, its checkpoints do nothing.
         self._checkpoint(self._connection)
         self._file.xSync(apsw.SQLITE_SYNC_FULL)
 
