@@ -34,7 +34,8 @@ def test_the_writer_is_spared_the_backlog_of_a_long_read(tmp_path, monkeypatch):
                 commit()
             reader.execute("COMMIT")
             commit()
-            assert wal_pages[-1] > 150 and by_writer and not any(by_writer)
+            assert wal_pages[-1] > 150
+            assert set(by_writer) == {False}
             commit()
             commit()
             assert wal_pages[-1] < 50
