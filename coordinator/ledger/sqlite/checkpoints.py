@@ -30,10 +30,11 @@ class Checkpoints:
 
     def note_commit(self, writer: apsw.Connection, _: str, wal_pages: int) -> int:
         """The writer's WAL hook. The commit is durable by now, so nothing here may fail it."""
+        has_work = self._is_held_back or abs(wal_pages - self._started_at_pages) >= _PASS_PAGES
         if wal_pages >= _RESTART_PAGES and not self._is_held_back:
             wait([self._pass])
             self._checkpoint(writer)
-        elif self._pass.done() and abs(wal_pages - self._started_at_pages) >= _PASS_PAGES:
+        elif has_work and self._pass.done():
             self._started_at_pages = wal_pages
             self._pass = self._thread.submit(self._copy_and_sync)
         return apsw.SQLITE_OK

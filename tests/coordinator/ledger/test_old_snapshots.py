@@ -96,5 +96,6 @@ async def test_a_wal_that_a_reader_has_let_grow_is_reported_until_it_shrinks(led
             await ledger.write(lambda s: s.save_checkpoint(1, Checkpoint(0, 0, bytes(34 * 2**20))))
             assert "ledger.db-wal grow to 34 MiB" in await ledger.old_snapshot()
         for name in "abc":
+            await asyncio.wrap_future(ledger._checkpoints._pass)  # The backlog is copied beside the writer.
             await ledger.write(lambda s, name=name: s.reserve_board(name))
         assert await ledger.old_snapshot() is None
