@@ -18,6 +18,7 @@ MAX_TOTAL = 2**31 - 1
 
 _SIZE_RATIO = 8
 _KEY_SPAN = 2**53
+_AIMS = 4
 
 
 class Run(NamedTuple):
@@ -66,6 +67,25 @@ def key_at(runs: Runs, row: int) -> int:
     """The key in that row of all the keys in order. Rows run from 1 to the total."""
     candidates = range(-_KEY_SPAN, _KEY_SPAN)
     return candidates[bisect_left(candidates, row, key=lambda key: count_below(runs, np.array([key + 1]))[0])]
+
+
+def tie_near(runs: Runs, position: int) -> tuple[int, int, int] | None:
+    """A key close to that position, how many keys are below it, and its count. Far quicker than `key_at`.
+
+    It chooses among the keys of the largest run, and takes the other runs for a random sample of the whole.
+    """
+    if not 0 <= position < (whole := total(runs)):
+        return None
+    keys, below = runs[0]
+    share, at, ahead = int(below[-1]) / whole, 0, 0
+    for _ in range(_AIMS):
+        # With a wider type, numpy would first convert the whole run.
+        aim = np.int32(min(max(int(below[at]) + round(share * (position - ahead)), 0), MAX_TOTAL))
+        at = min(int(below.searchsorted(aim, "right")), len(keys)) - 1
+        ahead, through = count_below(runs, keys[at] + np.arange(2)).tolist()
+        if ahead <= position < through:
+            break
+    return int(keys[at]), ahead, through - ahead
 
 
 def _merged(large: Run, small: Run) -> Run:

@@ -2,17 +2,19 @@
 
 from collections.abc import Awaitable, Sequence
 from itertools import starmap
-from math import sqrt
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from sharding.generation import home_shards
 from sharding.keys import END, KEY_LIMIT, START, Point
 from sharding.layout import ITEMS_PER_CALL, Counts, Guess, Layout
-from sharding.merge import Listing, Span, Window, merge_windows
+from sharding.merge import InTie, Listing, Span, Window, merge_rows, merge_windows
 from sharding.shards import Reply
 
 # Finding an anchor takes a shard about as long as listing this many rows.
 _ROWS_PER_SEEK = 8
+_MAX_MARGIN_ROWS = 40
+"""If a shard would have to list more to make up for a guess, a search costs less."""
 
 
 class _Visit(NamedTuple):
@@ -25,6 +27,11 @@ class _Visit(NamedTuple):
 
 class HashLayout(Layout):
     packs = False
+
+    @property
+    def rows_without_search(self) -> int:
+        """Listing this many rows costs less than one more step of a search."""
+        return 16 * self.generation.shards
 
     def sorted_shard(self, point: Point) -> int:
         return home_shards([point[1]], self.generation.shards)[0]
@@ -56,12 +63,32 @@ class HashLayout(Layout):
                 return window, replies
             spread, reach = max(1, spread // 4), None
 
+    async def rows_near(self, position: int, count: int, key: int, ahead: int, tied: int) -> Window | None:
+        """Lists from a position in one visit, given a key near it, and how many are ahead of it and have it.
+
+        Shards are random samples, so the position is about equally far through each one's part of the tie.
+        The figures are a guess. The result is None if they were too far off, or if the tie is too large.
+        """
+        shards, inside = self.generation.shards, min(max(position - ahead, 0), tied)
+        fraction, beyond = inside / max(tied, 1), position - ahead - inside
+        margin = ceil(3 * sqrt(tied / shards * fraction * (1 - fraction)))
+        if margin + abs(beyond) // shards > _MAX_MARGIN_ROWS:
+            return None
+        before, after = (
+            margin + _share(max(-beyond, 0), shards),
+            margin + _share(max(beyond, 0) + count, shards),
+        )
+        listings, replies, sizes = await self._visit(Span(InTie(key, fraction), before + 1, after))
+        if window := merge_rows(listings, sizes, position, count):
+            window.total = sum(map(self.size, replies))
+        return window
+
     async def locate(self, position: int, guess: Guess) -> tuple[Point, int]:
         """Searches all shards at once by interpolation, and bisects when a round fails to halve the error.
 
         Shards are random samples of one board, so a round usually cuts the error to its square root.
         """
-        near = 16 * self.generation.shards
+        near = self.rows_without_search
         if position <= near:
             return START, position
         if (key := guess(position)) is not None:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,14 +10,21 @@ from msgspec import Struct
 from sharding.keys import END, START, Point
 
 
+class InTie(NamedTuple):
+    """In each shard, the row that is this far through the players who have the key."""
+
+    key: int
+    fraction: float
+
+
 class Span(NamedTuple):
     """Up to `before` players ahead of an anchor, and `after` from it on. An int is an index in a shard."""
 
-    anchor: Point | int
+    anchor: Point | InTie | int
     before: int
     after: int
     reach: int | None = None
-    """If given, only players whose keys are at most this far from the anchor's."""
+    """If given, only players whose keys are at most this far from the anchor's. A shard may list them all."""
 
     def limits(self) -> tuple[Point, Point]:
         """The points between which the reach keeps a listing."""
@@ -93,6 +101,24 @@ def merge_windows(
     better = _count_below(listings, points[0][0]) if points else start
     complete = (len(head) == before or lowest == START) and (len(tail) == after or highest == END)
     return Window(points, len(head), start, better + 1), complete
+
+
+def merge_rows(listings: Sequence[Listing], sizes: Sequence[int], position: int, count: int) -> Window | None:
+    """Up to `count` players from a position on. None unless each shard's list reaches past both their ends.
+
+    Unlike `merge_windows`, it needs no anchor that the shards have in common.
+    """
+    at = position - sum(listing.first_index for listing in listings)
+    by_shard = [listing.points for listing in listings]
+    if at < 0 or not (points := sorted(chain.from_iterable(by_shard))[at : at + count]):
+        return None
+    last = points[-1] if len(points) == count else END
+    for listing, listed, size in zip(listings, by_shard, sizes, strict=True):
+        if listing.first_index and not (listed and listed[0] <= points[0]):
+            return None
+        if listing.first_index + len(listed) < size and not (listed and listed[-1] >= last):
+            return None
+    return Window(points, 0, position, _count_below(listings, points[0][0]) + 1)
 
 
 def _take(points: list[Point], count: int, seen: set[str]) -> list[Point]:

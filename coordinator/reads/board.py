@@ -20,7 +20,7 @@ class ReadableBoard:
         self.estimator = Estimator(context, projection)
         self.counts = CountTable(context, projection, budget)
         self.ranker = Ranker(context, self.source, self.estimator, self.counts)
-        self.pager = Pager(context, self.source, self.estimator)
+        self.pager = Pager(context, self.source, self.estimator, self.counts)
         self.groups = GroupReader(context, self.source)
 
     @property

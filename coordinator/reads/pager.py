@@ -8,19 +8,24 @@ from msgspec.structs import replace
 
 from coordinator.context import Context
 from coordinator.model.cursors import decode_cursor, encode_cursor
+from coordinator.reads.count_table import CountTable
 from coordinator.reads.estimator import Estimator
 from coordinator.reads.listings import Listings, Question
 from coordinator.reads.ranker import below_the_top
 from coordinator.reads.source import Source
+from histogram import counts
 from shardboard.coalesce import Coalescer
 from shardboard.errors import InvalidArgumentError, UnavailableError
 from shardboard.limits import MAX_PAGE
 from shardboard.types import Entry, Page, Standing
+from sharding.hashed import HashLayout
 from sharding.keys import START, Point, just_after
 from sharding.layout import Guess, Standings
 from sharding.merge import Window
 
 _SLACK_ROWS = (0, 256, 4_096, 32_768)
+_RANKS_PER_SEARCH = 10
+"""The search for a row costs the shards about as much as this many exact ranks."""
 
 
 class BeyondHorizonError(Exception):
@@ -35,8 +40,9 @@ class _Top(NamedTuple):
 
 
 class Pager:
-    def __init__(self, context: Context, source: Source, estimator: Estimator) -> None:
+    def __init__(self, context: Context, source: Source, estimator: Estimator, table: CountTable) -> None:
         self._estimator = estimator
+        self._table = table
         self._source = source
         self._rules = source.projection.state.rules
         self._cache_s = context.settings.top_cache_s
@@ -92,11 +98,22 @@ class Pager:
             unlisted = layout.is_tiered and rank > self._rules.exact_top
             if unlisted and rank <= (await self._source.projection.refresh()).players:
                 raise below_the_top(self._rules.exact_top)
-            return await _window_from(layout, rank - 1, limit + 1, self._estimator.guess_key)
+            found = await self._window_by_counts(layout, rank - 1, limit + 1)
+            return found or await _window_from(layout, rank - 1, limit + 1, self._estimator.guess_key)
 
         window = await self._read(ask, limit)
         first = max(0, rank - 1 - window.start)
         return self._page(window, first, first + limit)
+
+    async def _window_by_counts(self, layout: Standings, position: int, count: int) -> Window | None:
+        """The table of counts spares the search. It only says where to look: the shards give the answer."""
+        if not isinstance(layout, HashLayout) or layout.is_tiered or position <= layout.rows_without_search:
+            return None
+        if (runs := await self._table.current()) is None:
+            self._table.note_ranks_from_shards(_RANKS_PER_SEARCH)
+            return None
+        tie = counts.tie_near(runs, position)
+        return await layout.rows_near(position, count, *tie) if tie else None
 
     async def around(self, player: str, each_side: int) -> Standing | None:
         try:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.timestamp_pb2 import Timestamp
 from msgspec.json import encode as encode_json
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from shardboard.errors import InvalidArgumentError, ShardboardError, error_from_code
 from shardboard.events import number_text
@@ -46,7 +47,8 @@ class Converter(NamedTuple):
     write: Convert = _same
     read: Convert = _same
     read_many: Callable[[list[Any]], Iterable[Any]] | None = None
-    """A quicker way than calling `read` for each item of a list."""
+    write_many: Convert | None = None
+    """These two are quicker than calling `read` or `write` for each item of a list."""
 
 
 class Fields:
@@ -75,7 +77,7 @@ class Fields:
         self._if_not_empty: list[tuple[str, Convert]] = []
         for field in message.fields:
             name, shape = field.name, shape_of(types[field.name])
-            write, read, _ = _field_converter(shape, field, in_request)
+            write, read, *_ = _field_converter(shape, field, in_request)
             if defaults.get(name) and not (field.has_presence or field.enum_type):
                 raise TypeError(f"{field.full_name} must be optional, or a zero would stand for its default")
             if in_request:
@@ -97,6 +99,15 @@ class Fields:
             if (value := values[name]) is not None or not is_optional:
                 values[name] = write(value)
         return values
+
+    def write_columns(self, columns: dict[str, Any]) -> list[dict[str, Any]]:
+        """Takes only the fields that some value has set, since protobuf pays for each that it is given."""
+        for name, write, is_optional in self._writers:
+            if (column := columns.get(name)) is not None:
+                columns[name] = (
+                    [v if v is None else write(v) for v in column] if is_optional else map(write, column)
+                )
+        return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
     def read(self, message: Any) -> dict[str, Any]:
         values = self._nones.copy()
@@ -161,9 +172,19 @@ def _struct_converter(struct: Any, message: Any, in_request: bool) -> Converter:
         columns = fields.read_columns(sent)
         return map(struct, *(columns[name] for name in struct.__struct_fields__))
 
+    def write_many(values: Collection[Any]) -> list[dict[str, Any]]:
+        columns = zip(struct.__struct_fields__, zip(*map(astuple, values), strict=True), strict=False)
+        in_use = {name: column for name, column in columns if column.count(None) < len(column)}
+        return fields.write_columns(in_use) if in_use else list(map(write, values))
+
     # Columns are passed by position, and have None where a field is unset.
     in_columns = struct.__match_args__ == struct.__struct_fields__ and not defaults
-    return Converter(write, lambda sent: struct(**fields.read(sent)), read_many if in_columns else None)
+    return Converter(
+        write,
+        lambda sent: struct(**fields.read(sent)),
+        read_many if in_columns else None,
+        None if in_request or properties else write_many,
+    )
 
 
 def _friend_converter(message: Any) -> Converter:
@@ -203,17 +224,17 @@ def _field_converter(shape: Shape, field: Any, in_request: bool) -> Converter:
     if (shape.is_map, shape.is_list) != (is_map, field.is_repeated and not is_map):
         raise _misfit(shape.type, field)
     if is_map:
-        write, read, _ = _value_converter(shape.item, field.message_type.fields_by_name["value"], in_request)
+        write, read, *_ = _value_converter(shape.item, field.message_type.fields_by_name["value"], in_request)
         return Converter(
             lambda values: {key: write(value) for key, value in values.items()},
             lambda sent: {key: read(value) for key, value in sent.items()},
         )
     if shape.is_list:
-        write, read, read_many = _value_converter(shape.item, field, in_request)
+        write, read, read_many, write_many = _value_converter(shape.item, field, in_request)
         read_all = read_many or (_same if read is _same else partial(map, read))
         collect = tuple if get_origin(shape.type) is tuple else list
         return Converter(
-            _same if write is _same else lambda values: list(map(write, values)),
+            write_many or (_same if write is _same else lambda values: list(map(write, values))),
             lambda sent: collect(read_all(sent[:])),
         )
     # Without `optional`, a number or a flag that is None would be read as 0 or False, or the other way round.

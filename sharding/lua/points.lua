@@ -1,9 +1,10 @@
 -- The order of (key, player) points.
 
 -- Lua's own < on strings follows the server's locale; a sorted set compares bytes.
+local byte = string.byte
 local function id_precedes(a, b)
-  for at = 1, math.min(#a, #b) do
-    local x, y = a:byte(at), b:byte(at)
+  for at = 1, #a < #b and #a or #b do
+    local x, y = byte(a, at), byte(b, at)
     if x ~= y then return x < y end
   end
   return #a < #b

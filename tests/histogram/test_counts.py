@@ -3,6 +3,7 @@
 from bisect import bisect_left
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,3 +40,15 @@ def test_memory_follows_the_distinct_keys_and_not_the_changes():
         held[at] = new
         assert len(runs) <= 4
         assert counts.stored_keys(runs) <= 1.15 * len(held)
+
+
+@pytest.mark.parametrize("distinct", [300, 10**9])
+def test_a_tie_near_a_position_is_within_a_few_rows_and_truly_counted(distinct):
+    rng = np.random.default_rng(1)
+    parts = [rng.integers(distinct, size=size) for size in (100_000, 10_000, 500)]
+    runs, held = tuple(counts.run_of(part, keys([])) for part in parts), np.sort(np.concatenate(parts))
+    for position in (0, len(held) - 1, *rng.integers(len(held), size=300).tolist()):
+        key, ahead, tied = counts.tie_near(runs, position)
+        assert (ahead, ahead + tied) == (held.searchsorted(key), held.searchsorted(key, "right"))
+        assert ahead - 8 <= position < ahead + tied + 8
+    assert counts.tie_near(runs, len(held)) is counts.tie_near((), 0) is None

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharding.keys import END, START
-from sharding.merge import Listing, Span, merge_windows
+from sharding.merge import Listing, Span, merge_rows, merge_windows
 
 
 def merged(shards, span, before, after):
@@ -46,6 +46,27 @@ def test_a_window_is_an_unbroken_stretch_of_the_standings(rows, anchor, before, 
     assert complete or share < max(before, after) or reach is not None
     if complete:
         assert window.points == everyone[max(0, at - before) : at + after]
+
+
+@hypothesis.settings(max_examples=300)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 4), st.integers(0, 2)), min_size=8, max_size=30),
+    stretches=st.lists(st.tuples(st.integers(0, 4), st.integers(0, 12)), min_size=3, max_size=3),
+    position=st.integers(0, 30),
+    count=st.integers(1, 5),
+)
+def test_rows_from_any_stretches_of_the_shards_are_right_or_refused(rows, stretches, position, count):
+    shards = [sorted((key, f"p{n}") for n, (key, home) in enumerate(rows) if home == s) for s in range(3)]
+    everyone = sorted(point for shard in shards for point in shard)
+    listings = [
+        listing(points, Span([*points, END][min(first, len(points))], 0, length))
+        for points, (first, length) in zip(shards, stretches, strict=True)
+    ]
+    if window := merge_rows(listings, list(map(len, shards)), position, count):
+        assert (window.start, window.points) == (position, everyone[position : position + count])
+        assert window.ranks() == [bisect_left(everyone, (key, "")) + 1 for key, _ in window.points]
+    whole = [listing(points, Span(START, 0, 99)) for points in shards]
+    assert bool(merge_rows(whole, list(map(len, shards)), position, count)) == (position < len(everyone))
 
 
 def test_a_player_caught_in_two_shards_is_listed_once():

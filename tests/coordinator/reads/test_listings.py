@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from coordinator.reads.estimator import Estimator
-from histogram import Sketch
+from histogram import Sketch, counts
 from shardboard import ResourceExhaustedError, UnavailableError
+from sharding.hashed import HashLayout
 from sharding.scripts import WINDOW
 from tests.support.boards import BOARD, filled
 from tests.support.faults import tuned
-from tests.support.model import load, standings, triples
+from tests.support.model import eventually, load, standings, triples
 
 
 async def test_concurrent_calls_get_their_own_rows_from_shared_visits(coordinator, layout, monkeypatch):
@@ -84,11 +85,60 @@ async def test_neighbours_are_right_whatever_the_guess_of_their_scores(coordinat
     await coordinator.create_board(BOARD, layout=layout, shards=4)
     scores = {f"p{n}": int(1.03 ** (n % 250)) if n < 500 else 40 for n in range(600)}
     await load(coordinator, BOARD, scores)
-    rows, places = standings(scores), range(3, 597, 7)
-    for reach in (0, 1, 5, 60, 2**53):
+    rows, places = standings(scores), [*range(3, 597, 7), 596]
+    for reach in (0, 1, 2, 5, 60, 2**53):
         monkeypatch.setattr(Estimator, "guess_reach", lambda *_, reach=reach: reach)
         found = await asyncio.gather(*(coordinator.rank(BOARD, rows[at][0], around=3) for at in places))
         assert [triples(me.neighbours) for me in found] == [rows[at - 3 : at + 4] for at in places]
+
+
+async def test_a_reach_past_the_last_key_lists_only_players(coordinator, monkeypatch):
+    await coordinator.create_board(BOARD, shards=2)
+    await load(coordinator, BOARD, scores := {"ann": -1, "bob": 1 - 2**53})
+    monkeypatch.setattr(Estimator, "guess_reach", lambda *_: 2**53)
+    assert triples((await coordinator.rank(BOARD, "bob", around=3)).neighbours) == standings(scores)
+
+
+async def with_a_table(api, distinct):
+    """Pages alone earn the board its table of counts. Returns the standings."""
+    await api.create_board(BOARD, shards=4)
+    scores = {f"p{n}": n * 7_919 % distinct for n in range(3_000)}
+    await load(api, BOARD, scores, batch=1_000)
+    table = (await api._boards._find(BOARD)).counts
+
+    async def is_counted():
+        await asyncio.gather(*(api.top(BOARD, 9, from_rank=1_000) for _ in range(20)))
+        return await table.current() is not None
+
+    await eventually(is_counted)
+    return standings(scores)
+
+
+async def assert_pages(api, rows, places):
+    pages = await asyncio.gather(*(api.top(BOARD, 9, from_rank=at + 1) for at in places))
+    assert [triples(page.entries) for page in pages] == [rows[at : at + 9] for at in places]
+    assert [bool(page.next_cursor) for page in pages] == [at + 9 < len(rows) for at in places]
+    assert {page.total for page in pages} == {len(rows)}
+
+
+@pytest.mark.parametrize("distinct", [3, 40, 3_000])
+async def test_with_a_table_nearly_every_page_by_rank_takes_one_visit(coordinator, distinct, monkeypatch):
+    rows, searches, locate = await with_a_table(coordinator, distinct), [], HashLayout.locate
+    monkeypatch.setattr(HashLayout, "locate", lambda *given: searches.append(1) or locate(*given))
+    await assert_pages(coordinator, rows, places := [*range(70, 3_000, 17), 2_990, 2_991, 2_999, 3_000])
+    assert len(searches) < len(places) / 10
+
+
+async def test_a_page_by_rank_is_right_whatever_the_table_says(coordinator, monkeypatch):
+    rows, tie_near = await with_a_table(coordinator, 200), counts.tie_near
+    for off in (-900, -20, -3, 3, 20):
+
+        def wrong(runs, position, off=off):
+            key, ahead, tied = tie_near(runs, position)
+            return key, ahead + off, tied
+
+        monkeypatch.setattr(counts, "tie_near", wrong)
+        await assert_pages(coordinator, rows, range(70, 3_000, 97))
 
 
 def test_the_histogram_guesses_a_reach_that_holds_about_that_many_keys():
