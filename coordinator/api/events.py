@@ -3,7 +3,7 @@
 Unlike `Operations.submit`, this never makes up an event id: only the sender can keep one across retries.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from coordinator.api.calls import check_batch_size
@@ -37,12 +37,5 @@ async def submit_each(
     return [next(results) if isinstance(row, tuple) else row for row in outcomes]
 
 
-async def submit_one(operations: Operations, board: str, row: Row) -> SubmitResult:
-    columns = rows_to_columns([row])
-    (result,) = (await operations.submit_columns(board, columns)).rows(columns.player_ids)
-    if isinstance(result, ShardboardError):
-        try:
-            raise result
-        finally:
-            del result  # or the error and this frame would keep each other, and the request
-    return result
+def submit_one(operations: Operations, board: str, row: Row) -> Awaitable[SubmitResult]:
+    return operations._submit_row(board, row)

@@ -5,15 +5,16 @@ second queue, whose groups do wait. The player's later events follow them there,
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from time import perf_counter
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
 
 from coordinator.base import metrics
 from coordinator.commit.deferral import join
+from coordinator.commit.single_events import Answer, DeferredEvent, JoinedGroup, Written
 from coordinator.commit.submissions import Submission
 from coordinator.commit.transaction import Outcome, commit_group
 from coordinator.context import Context
@@ -25,12 +26,13 @@ from coordinator.projection.publisher import Publisher
 from shardboard.coalesce import Coalescer
 from shardboard.columns import ResultColumns
 from shardboard.errors import UnavailableError
+from shardboard.events import Row
 from shardboard.limits import MAX_BATCH
+from shardboard.types import SubmitResult
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 _Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
-_Written: TypeAlias = tuple[Outcome, asyncio.Future[ResultColumns] | None]
-"""A submission's outcome, and the result that its deferred events will have, if there are any."""
 
 _VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
 _GROUP_PLAYERS_PER_COMMIT = 6 * MAX_BATCH
@@ -55,7 +57,7 @@ class Writer:
         self._checking = asyncio.Lock()
         limits = context.settings.max_queued, context.settings.max_queue_wait_s
         # With two groups in flight, the ledger commits one while Redis applies the one before.
-        self._groups = _queue(self._write, *limits, in_flight=2)
+        self._groups = _queue(self._write_joined, *limits, in_flight=2)
         self._deferred_groups = _queue(self._write_deferred, *limits, in_flight=1)
 
     async def aclose(self) -> None:
@@ -64,34 +66,55 @@ class Writer:
 
     async def submit(self, submission: Submission) -> ResultColumns:
         """A batch that may change many views is committed in parts, which keeps each transaction short."""
-        size, step = len(submission.players), self._events_per_commit(submission)
-        self._groups.max_batch = self._deferred_groups.max_batch = step
-        if (deferred := self._all_deferred()) and (count := sum(p in deferred for p in submission.players)):
-            self._deferred_groups.check_room(
-                count
-            )  # Later is too late: the other events are committed by then.
+        named = max(map(len, filter(None, submission.segments)), default=0)
+        size, step = len(submission.players), self._limit_groups(named)
+        self._check_room_to_defer(submission.players)
         result = await self._submit_part(submission if size <= step else submission.part(0, step))
         for first in range(step, size, step):
             result.extend(await self._submit_part(submission.part(first, first + step), admitted=True))
         return result
 
+    async def submit_single(self, event: Row) -> SubmitResult:
+        """For an event that `can_join` others, which costs far less than a batch of one."""
+        self._limit_groups(0)
+        self._check_room_to_defer(event[:1])
+        answer = await self._groups.submit(event)
+        return await answer.result() if isinstance(answer, DeferredEvent) else cast(SubmitResult, answer)
+
     async def _submit_part(self, part: Submission, *, admitted: bool = False) -> ResultColumns:
-        (result, deferred), later = await self._groups.submit(part, len(part.players) or 1, admitted=admitted)
+        written = await self._groups.submit(part, len(part.players) or 1, admitted=admitted)
+        (result, deferred), later = cast(Written, written)
         # Shielded, so that the players' later events stay behind these even if the caller gives up.
         return join(result, await asyncio.shield(later), deferred) if deferred and later else result
 
     def _all_deferred(self) -> set[str]:
         return set[str]().union(*list(self._deferred_players.values()))
 
-    def _events_per_commit(self, submission: Submission) -> int:
-        state = self._projection.state
-        named = max(map(len, filter(None, submission.segments)), default=0)
-        windows, views_per_window = 1 + len(state.calendar.kinds), 1 + max(state.most_segments, named)
-        events = _VIEW_CHANGES_PER_COMMIT // (windows * views_per_window)
-        # Just after a rollover, each event may have to read the scores of a whole league group.
-        return min(events, _GROUP_PLAYERS_PER_COMMIT // state.leagues.size) if state.leagues else events
+    def _check_room_to_defer(self, players: Iterable[str]) -> None:
+        """Later is too late: the other events of the call are committed by then."""
+        if any(self._deferred_players.values()):
+            deferred = self._all_deferred()
+            if count := sum(player in deferred for player in players):
+                self._deferred_groups.check_room(count)
 
-    async def _write(self, submissions: list[Submission]) -> list[_Written]:
+    def _limit_groups(self, named_segments: int) -> int:
+        """Sets how many events one commit may take, and returns that."""
+        state = self._projection.state
+        windows, views_per_window = (
+            1 + len(state.calendar.kinds),
+            1 + max(state.most_segments, named_segments),
+        )
+        events = _VIEW_CHANGES_PER_COMMIT // (windows * views_per_window)
+        if state.leagues:  # Just after a rollover, each event may have to read the scores of a whole group.
+            events = min(events, _GROUP_PLAYERS_PER_COMMIT // state.leagues.size)
+        self._groups.max_batch = self._deferred_groups.max_batch = events
+        return events
+
+    async def _write_joined(self, items: list[Submission | Row]) -> list[Answer]:
+        group = JoinedGroup(self._projection.state.rules, items)
+        return group.answers(await self._write(group.submissions))
+
+    async def _write(self, submissions: list[Submission]) -> list[Written]:
         board_id, ticket, started = self._projection.state.id, object(), perf_counter()
         deferred = self._deferred_players[ticket] = set()
 
@@ -198,11 +221,11 @@ class Writer:
 
 
 def _queue(
-    write: Callable[[list[Submission]], Awaitable[list[T]]],
+    write: Callable[[list[Item]], Awaitable[list[T]]],
     max_queued: int,
     max_wait_s: float,
     in_flight: int,
-) -> Coalescer[Submission, T]:
+) -> Coalescer[Item, T]:
     return Coalescer(
         write,
         max_batch=_VIEW_CHANGES_PER_COMMIT,

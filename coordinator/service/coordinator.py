@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack
 from functools import partial
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from typing import Self
 from coordinator.base.settings import Settings
 from coordinator.base.tasks import supervisor
 from coordinator.base.urls import check_credentials_are_quoted
-from coordinator.commit import audit
+from coordinator.commit import audit, single_events
 from coordinator.commit.submissions import parse_events, removal
 from coordinator.contests.holdings import Holdings
 from coordinator.context import Context
@@ -40,6 +41,7 @@ from shardboard.errors import (
     InvalidArgumentError,
     UnavailableError,
 )
+from shardboard.events import Row
 from shardboard.operations import OnProgress
 from shardboard.types import (
     Board,
@@ -50,6 +52,7 @@ from shardboard.types import (
     Rebalance,
     Standing,
     Status,
+    SubmitResult,
     Verification,
 )
 from sharding.capacity import describe_nodes
@@ -170,6 +173,14 @@ class Coordinator(
         if events.standing:
             await self._add_standings(board, events, result)
         return result
+
+    async def _submit_row(self, board: str, row: Row) -> SubmitResult:
+        alone = super()._submit_row
+
+        def submit(b: OpenBoard) -> Awaitable[SubmitResult]:
+            return b.writer.submit_single(row) if single_events.can_join(b.rules, row) else alone(board, row)
+
+        return await self._boards.use(board, submit)
 
     async def _rank_rows(self, board: str, ids: list[str], mode: Mode, view: View) -> list[Standing | None]:
         if len(ids) == 1 and can_join(board, mode, view):

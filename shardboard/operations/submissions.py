@@ -97,5 +97,8 @@ class SubmitOperations(ABC):
     async def _submit_row(self, board: str, row: Row) -> SubmitResult:
         (result,) = await self._submit_rows(board, [row])
         if isinstance(result, ShardboardError):
-            raise result
+            try:
+                raise result
+            finally:
+                del result  # or the error and this frame would keep each other, and the request
         return result

@@ -12,11 +12,12 @@ from coordinator.api.access.keys import ApiKey
 from coordinator.base.actor import ACTOR
 from shardboard.columns import EventColumns, ResultColumns
 from shardboard.errors import PermissionDeniedError
+from shardboard.events import Row
 from shardboard.operations import Operations
 from shardboard.operations.contests import ContestOperations
 from shardboard.operations.declaration import Arguments, Operation, Scope, declaration_of, fill_in
 from shardboard.operations.several_boards import checked_views
-from shardboard.types import Board, BoardStatus, Mode, Page, Standing
+from shardboard.types import Board, BoardStatus, Mode, Page, Standing, SubmitResult
 from shardboard.view_types import BoardView
 
 _DEPOSIT_S = 0.05
@@ -142,3 +143,9 @@ class Guarded(_Guard, Operations):
             operation = _BACKFILL if "admin" in self._keyring.key(self._digest).scopes else _LAGGED
         self._admit(operation, {"board": board, "events": events})
         return await self._operations.submit_columns(board, events)
+
+    async def _submit_row(self, board: str, row: Row) -> SubmitResult:
+        """Charged as `submit_columns` would be, and passed on as it is, so that it can join others."""
+        *_, with_standing = row
+        self._keyring.charge(self._permit(_SUBMIT.scope, board), 1 + with_standing)
+        return await self._operations._submit_row(board, row)

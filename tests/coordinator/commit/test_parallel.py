@@ -14,7 +14,7 @@ from coordinator import Coordinator, base
 from coordinator.ledger import Session, claims
 from coordinator.model.views import view_name
 from coordinator.upkeep.trimming import trim
-from shardboard import Event, InvalidArgumentError, ResourceExhaustedError
+from shardboard import AlreadyExistsError, Event, InvalidArgumentError, ResourceExhaustedError
 from tests.support.boards import recorded
 from tests.support.faults import tuned
 from tests.support.model import assert_agrees, eventually, load
@@ -127,6 +127,19 @@ async def test_a_busy_players_events_wait_in_order_and_hold_up_nobody(coordinato
     ]
     assert [result.score for result in await asyncio.gather(*later)] == list(range(20))
     await assert_agrees(other, "b", dict.fromkeys(PLAYERS, 0) | {"p1": 2, "p3": 2, busy: 19})
+
+
+async def test_single_events_of_a_busy_player_hold_up_none_that_came_with_them(coordinator, other, held):
+    await board_of_zeros(coordinator)
+    async with held(coordinator.submit("b", "p0", value=100)):
+        sent = [("p0", 1, "a"), ("p1", 2, "a"), ("p0", 9, "a"), ("p0", 3, "b"), ("p2", 4, "a")]
+        calls = [asyncio.ensure_future(other.submit("b", p, delta=n, event_id=e)) for p, n, e in sent]
+        free = await asyncio.gather(calls[1], calls[4])
+        assert [(result.player_id, result.score) for result in free] == [("p1", 2), ("p2", 4)]
+        assert [call.done() for call in calls] == [False, True, False, False, True]
+    first, refused, last = await asyncio.gather(calls[0], calls[2], calls[3], return_exceptions=True)
+    assert (first.score, last.score, last.player_id, last.visible) == (101, 104, "p0", True)
+    assert isinstance(refused, AlreadyExistsError)
 
 
 async def test_if_absent_leaves_alone_a_player_whose_first_write_is_in_flight(coordinator, other, held):
