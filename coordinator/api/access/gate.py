@@ -33,6 +33,10 @@ _PLAYER_BODY_BYTES = 64 * 2**10
 class NoRoomError(ResourceExhaustedError):
     """The worker is overloaded, as opposed to one caller being over its rate."""
 
+    def __init__(self, message: str, admission: "Admission") -> None:
+        super().__init__(message)
+        self.admission = admission
+
 
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
@@ -83,10 +87,14 @@ class Admission:
         self._operations, self._whole, self._share = operations, whole, share
         self.max_body_bytes = max_body_bytes
 
-    def check_room(self) -> None:
+    def has_room(self, arriving: int = 0) -> bool:
+        """Whether a place would be left once the calls that are `arriving` had taken theirs."""
         whole, share = self._whole, self._share
-        if whole.calls >= whole.most or share.calls >= share.most:
-            raise NoRoomError(f"{whole.calls} calls are in progress already; slow down and retry")
+        return whole.calls + arriving < whole.most and share.calls + arriving < share.most
+
+    def check_room(self) -> None:
+        if not self.has_room():
+            raise NoRoomError(f"{self._whole.calls} calls are in progress already; slow down and retry", self)
 
     def __enter__(self) -> Operations:
         self.check_room()

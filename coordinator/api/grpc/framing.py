@@ -18,11 +18,8 @@ from shardboard.wire import CODE_TRAILER
 Headers: TypeAlias = tuple[tuple[bytes, bytes], ...]
 
 CONTENT_TYPE = b"application/grpc"
-RESPONSE_HEADERS = (
-    (b":status", b"200"),
-    (b"content-type", CONTENT_TYPE),
-    (b"grpc-accept-encoding", b"identity,deflate,gzip"),
-)
+BARE_HEADERS = (b":status", b"200"), (b"content-type", CONTENT_TYPE)
+RESPONSE_HEADERS = *BARE_HEADERS, (b"grpc-accept-encoding", b"identity,deflate,gzip")
 OK = ((b"grpc-status", b"0"),)
 
 _PREFIX = struct.Struct(">?I")  # whether the message is compressed, and its length

@@ -12,7 +12,7 @@ from shardboard.errors import ResourceExhaustedError
 Caller: TypeAlias = tuple[bytes, bytes]
 """A call's path and its `authorization` header."""
 
-_REFUSING_SHARE = 0.125
+_REFUSING_SHARE = 0.2
 """Of the event loop's time. A flood that needs more waits in its own sockets."""
 _SHORTEST_PAUSE_S = 0.01
 _LONGEST_REFUSING_S = 0.05  # If one piece of input took longer, the process was held up by something else.
@@ -33,7 +33,7 @@ class Overload:
     def remember(self, caller: Caller, operation: str, error: ResourceExhaustedError) -> None:
         if not self._refusals:
             asyncio.get_running_loop().call_soon(self._forget)
-        self._refusals[caller] = operation, framing.RESPONSE_HEADERS + framing.error_trailers(error)
+        self._refusals[caller] = operation, framing.BARE_HEADERS + framing.error_trailers(error)
 
     def repeat(self, headers: Headers) -> Headers | None:
         """The whole response to a call, if its caller has just been refused."""

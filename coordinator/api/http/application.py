@@ -11,6 +11,7 @@ from coordinator.api.http.cors import Cors
 from coordinator.api.http.endpoints import Endpoint, endpoints
 from coordinator.api.http.exchange import CallerGoneError, Exchange
 from coordinator.api.http.output import RefusedError, Response, error_response
+from coordinator.api.http.overload import Refusals
 from shardboard.errors import NotFoundError
 
 
@@ -26,6 +27,18 @@ class Application:
             (path_pattern(path).match, methods | ({"HEAD": methods["GET"]} if "GET" in methods else {}))
             for path, methods in endpoints(coordinator, gate).items()
         ]
+        self.refusals = Refusals()
+
+    def refuse_unseen(self, exchange: Exchange, arriving: int) -> bool:
+        """Answers a caller who found no room before and would find none now, which then needs no task."""
+        endpoint = self._find(exchange.path)[0].get(exchange.method)
+        if not (endpoint and (response := self.refusals.repeat(exchange, endpoint.name, arriving))):
+            return False
+        if self._cors:
+            exchange.added_headers = self._cors.headers(exchange)
+        exchange.found_no_room = True
+        exchange.respond(response)
+        return True
 
     async def answer(self, exchange: Exchange) -> None:
         if self._cors:
@@ -41,6 +54,9 @@ class Application:
         except CallerGoneError:
             pass
         except Exception as caught:
+            if isinstance(caught, NoRoomError):
+                exchange.found_no_room = True
+                self.refusals.remember(exchange, endpoint.name, caught)
             code = _fail(exchange, caught, endpoint.name)
         finally:
             record_call("http", endpoint.name, code, started)
@@ -66,7 +82,6 @@ def _fail(exchange: Exchange, caught: Exception, operation: str) -> str:
     else:
         error = public_error(caught, operation)
         code, response = error.code, error_response(error)
-    exchange.found_no_room = isinstance(caught, NoRoomError)
     if exchange.is_answered:  # A stream has begun, and only a broken end can tell its reader.
         exchange.channel.transport.abort()
     else:

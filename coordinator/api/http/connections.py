@@ -2,19 +2,17 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
 from contextvars import Context
 from functools import partial
 from time import monotonic
-from typing import TypeAlias, cast
+from typing import cast
 
+from coordinator.api.http.application import Application
 from coordinator.api.http.channel import Channel, DateHeader
 from coordinator.api.http.exchange import Exchange
 from coordinator.api.http.output import RefusedError
 from coordinator.api.http.overload import Turns
 from coordinator.api.http.parser import RequestParser
-
-Application: TypeAlias = Callable[[Exchange], Awaitable[None]]
 
 HEAD_TIMEOUT_S = 30
 IDLE_TIMEOUT_S = 75
@@ -38,6 +36,8 @@ class Connections:
         """Those of the open ones that came past the limit, and get one answer."""
         self.calls: dict[Exchange, asyncio.Task[None]] = {}
         """A call goes on if its caller hangs up."""
+        self.arriving = 0
+        """The calls whose tasks have yet to begin, and so to take their places."""
         self.turns = Turns()
         self._long_idle: list[Connection] = []
 
@@ -45,6 +45,7 @@ class Connections:
         """One sweep each second costs less than a timer for each request."""
         now = monotonic()
         self.date.update()
+        self.application.refusals.forget_if_unused()
         for connection in list(self.open):
             connection.close_if_expired(now)
         self._long_idle = [
@@ -137,11 +138,14 @@ class Connection(asyncio.Protocol):
         self._expires_at = now + IDLE_TIMEOUT_S
 
     def _on_request(self, exchange: Exchange) -> None:
+        application = self._shared.application
         if self._is_surplus:
             self._on_surplus_request(exchange)
         elif self.running or self._waiting or not self.channel.has_room.is_set():
             self._waiting.append(exchange)
             self.channel.hold("pipeline")
+        elif application.refusals.by_caller and application.refuse_unseen(exchange, self._shared.arriving):
+            self._end(exchange)
         else:
             self._start(exchange)
 
@@ -152,7 +156,10 @@ class Connection(asyncio.Protocol):
             self._start(exchange)
         elif is_first:
             refusal = RefusedError(429, f"{self._shared.most} connections are open already; retry later")
-            self._shared.turns.wait(self, partial(self._refuse, refusal))
+            if self._shared.turns.take():
+                self._refuse(refusal)
+            else:
+                self._shared.turns.wait(self, partial(self._refuse, refusal))
 
     def _start_next(self) -> None:
         if self._waiting and not self.running and self.channel.has_room.is_set():
@@ -163,18 +170,23 @@ class Connection(asyncio.Protocol):
     def _start(self, exchange: Exchange) -> None:
         if not self.channel.transport.is_closing():
             self.running, shared = exchange, self._shared
+            shared.arriving += 1
             # A new context, or a call would inherit the `ACTOR` of the one before it.
             shared.calls[exchange] = shared.loop.create_task(self._answer(exchange), context=Context())
 
     async def _answer(self, exchange: Exchange) -> None:
+        self._shared.arriving -= 1
         try:
-            await self._shared.application(exchange)
+            await self._shared.application.answer(exchange)
         except BaseException:
             self.channel.transport.abort()
             raise
         finally:
             del self._shared.calls[exchange]
             self.running = None
+        self._end(exchange)
+
+    def _end(self, exchange: Exchange) -> None:
         self._idle_since = monotonic()
         self._expires_at = self._idle_since + IDLE_TIMEOUT_S
         if not exchange.keep_alive:
@@ -183,9 +195,8 @@ class Connection(asyncio.Protocol):
             self._start_next()
         turns = self._shared.turns
         if not exchange.found_no_room:
-            if turns.waiting:
-                turns.note_answer()
-        elif exchange.keep_alive and not (self._waiting or self.channel.is_gone.is_set()):
+            turns.note_answer(exchange.method)
+        elif exchange.keep_alive and not (turns.take() or self._waiting or self.channel.is_gone.is_set()):
             self.channel.hold("turn")
             turns.wait(self, partial(self.channel.release, "turn"))
 

@@ -28,7 +28,7 @@ async def run_http(
 ) -> AsyncIterator[None]:
     """Serves on a socket that is listening already."""
     limit_unsent_bytes(listener)
-    connections = Connections(Application(coordinator, gate).answer, gate.settings.max_http_connections)
+    connections = Connections(Application(coordinator, gate), gate.settings.max_http_connections)
     async with task_group() as group:
         accepting = group.create_task(
             accept_connections(listener, lambda: Connection(connections), server_context(tls, "http/1.1"))

@@ -7,7 +7,8 @@ import pytest
 from prometheus_client import REGISTRY
 
 from coordinator.api.http import connections, overload
-from tests.support.server import until
+from coordinator.api.http.application import Application
+from tests.support.server import calls_answered, until
 from tests.support.sockets import EVENT, HEALTH, post
 
 RANK = HEALTH.replace(b"healthz", b"v1/boards/b/players/p")
@@ -68,9 +69,10 @@ class TestWithFewConnections:
         monkeypatch.setattr(connections, "MIN_IDLE_S", 10**6)
         monkeypatch.setattr(connections, "SURPLUS_S", 10**6)
         monkeypatch.setattr(overload, "TURNS_PER_TICK", 0)
-        monkeypatch.setattr(overload, "TURNS_PER_ANSWER", 1)
+        monkeypatch.setattr(overload, "TURNS_PER_READ", 0)
         admitted = [await call(HEALTH), await call(HEALTH)]
         assert [await caller.answer() for caller in admitted] == [OK, OK]
+        monkeypatch.setattr(overload, "TURNS_PER_READ", 1)
         for _ in range(5):
             gone = await call(BOARD)
             gone.writer.write_eof()
@@ -112,7 +114,7 @@ class TestWithOnePlace:
     @pytest.fixture
     def no_ticks(self, monkeypatch):
         monkeypatch.setattr(overload, "TURNS_PER_TICK", 0)
-        monkeypatch.setattr(overload, "TURNS_PER_ANSWER", 1 / 4)
+        monkeypatch.setattr(overload, "TURNS_PER_READ", 1 / 4)
 
     async def test_a_refused_caller_gets_a_turn_even_if_nothing_is_answered(self, eager):
         assert await eager.answer() == OK
@@ -123,3 +125,28 @@ class TestWithOnePlace:
             assert not answer.done()
             assert await (await call(HEALTH)).answer() == OK
         assert await answer == OK
+
+    async def test_turns_that_were_saved_let_a_short_burst_be_refused_with_no_wait(self, no_ticks, call):
+        caller = await call(HEALTH * 12)
+        assert [await caller.answer() for _ in range(12)] == [OK] * 12
+        await (await call(WATCH)).reader.readuntil(b"data: ")
+        for _ in range(4):  # Three take the turns, and the last makes the next request wait.
+            caller.send(RANK)
+            assert await caller.answer() == REFUSED
+
+    async def test_a_caller_is_refused_unseen_and_counted_until_there_is_room(self, call, monkeypatch):
+        async def is_admitted():
+            caller.send(submit)
+            return await caller.answer() == OK
+
+        seen, answer, submit = [], Application.answer, post(len(EVENT)) + EVENT
+        await (watcher := await call(WATCH)).reader.readuntil(b"data: ")
+        monkeypatch.setattr(Application, "answer", lambda *given: seen.append(1) or answer(*given))
+        monkeypatch.setattr(overload.Refusals, "forget_if_unused", lambda _: None)
+        refused, caller = calls_answered("http", "submit", "RESOURCE_EXHAUSTED"), await call()
+        for request, outcome in [(submit, REFUSED)] * 5 + [(HEALTH, OK)]:
+            caller.send(request)
+            assert await caller.answer() == outcome
+        assert (len(seen), calls_answered("http", "submit", "RESOURCE_EXHAUSTED")) == (2, refused + 5)
+        watcher.writer.close()
+        await until(is_admitted)
