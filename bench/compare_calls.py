@@ -14,6 +14,7 @@ from bench.checks import Claims, WrongAnswerError
 from bench.depth import KINDS, PAGE_ROWS, Anchor, Kind, find_anchors, read_listings
 from bench.measure import blocking_loop, closed_loop
 from bench.population import indexes_of
+from bench.rank_sources import await_table, warm_up_limit_s
 from bench.ratios import Target, alternate
 from bench.sending import CLIENT_BATCHED, SINGLE_CALLS
 from bench.subject import BATCH_CALLERS, BATCH_PLAYERS, DELTA, RANK_CALLERS, WRITE_CALLERS, Delays
@@ -31,6 +32,7 @@ async def rank_against_textbook(arena: Arena) -> None:
     subject = await arena.board()
     if not arena.bare_keys:
         await arena.pipe_bare_sets(await arena.sets_beside(subject.board), shuffled=False)
+    await await_table(subject, warm_up_limit_s(subject))
     claims, players = Claims(arena.population), cycle(arena.pool)
     async with aclosing(Textbook(arena.stack.redis_url, [s.key for s in arena.bare_keys])) as textbook:
 
@@ -57,7 +59,7 @@ async def rank_against_textbook(arena: Arena) -> None:
     baseline = (
         f"{SINGLE_CALLS} of ZSCORE then {SHARDS} ZCOUNTs, the same callers, {best} at a time (its best)"
     )
-    arena.report("rank", (SINGLE_RANKS, ours), (baseline, theirs), "ranks/s", Target("at least", 25))
+    arena.report("rank", (SINGLE_RANKS, ours), (baseline, theirs), "ranks/s", Target("at least", 40))
     baseline = f"the same commands, {CLIENT_BATCHED} in shared pipelines"
     arena.report("rank-pipelined", (SINGLE_RANKS, ours), (baseline, piped), "ranks/s", None)
 

@@ -60,12 +60,16 @@ def is_all_table(counts: dict[str, int]) -> bool:
     return counts.keys() == {"table"}
 
 
+def warm_up_limit_s(subject: Subject) -> float:
+    return 1 + 3 * subject.population.size / 10**6
+
+
 async def warm_up(subject: Subject, journal: Journal, name: str, limit_s: float | None) -> bool:
     """Reports how long the table took, and returns whether it answers.
 
     The default limit grows with the board.
     """
-    limit_s = 1 + 3 * subject.population.size / 10**6 if limit_s is None else limit_s
+    limit_s = warm_up_limit_s(subject) if limit_s is None else limit_s
     started = perf_counter()
     counts = await await_table(subject, limit_s)
     is_warm, seconds = is_all_table(counts), perf_counter() - started
