@@ -110,6 +110,27 @@ async def test_eviction_makes_other_connections_forget_their_pages(tmp_path):
             assert pages_read()
 
 
+def test_eviction_does_not_fail_during_another_checkpoint(tmp_path):
+    stack, path, evictions = AgedStack(), str(tmp_path / "ledger.db"), []
+    stack.folder = tmp_path
+    with closing(connect(path)) as writer, closing(connect(path)) as checkpointer:
+        writer.pragma("journal_mode", "wal")
+        writer.execute("CREATE TABLE scores (player); BEGIN IMMEDIATE")
+
+        def evict(_):
+            """A checkpoint holds its own lock while it waits for the writer's."""
+            writer.execute("ROLLBACK")
+            stack._evict()
+            evictions.append(stack._file)
+            return True
+
+        checkpointer.pragma("user_version")
+        checkpointer.set_busy_handler(evict)
+        checkpointer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_FULL)
+    (file,) = evictions
+    file.close()
+
+
 def test_memory_is_predicted_for_a_real_board_of_another_shape(saved, tmp_path):
     run = tmp_path / "scale.json"
     bench("scale", "--players", "70k", "--shards", "1", "--seconds", "0.01", "--json", run)
