@@ -53,7 +53,7 @@ def ranks_suffice(needs: Needs, shape: Shape) -> bool:
 
 def shape_of(calibration: Calibration, needs: Needs, layout: Layout, shards: int) -> Shape:
     disk = ledger_disk(calibration, needs)
-    return Shape(
+    shape = Shape(
         layout=layout,
         players=needs.players,
         shards=shards,
@@ -62,6 +62,7 @@ def shape_of(calibration: Calibration, needs: Needs, layout: Layout, shards: int
         has_table=has_table(calibration, needs, layout),
         ledger_bytes=disk.scores_bytes + disk.events_bytes,
     )
+    return replace(shape, view_bytes=_view_bytes(calibration, needs, shape))
 
 
 def demand_of(calibration: Calibration, needs: Needs, layout: Layout, shards: int) -> Demand:
@@ -82,7 +83,7 @@ def demand_of(calibration: Calibration, needs: Needs, layout: Layout, shards: in
         limit_per_s = write_ceiling_per_s(calibration, needs, layout)
     return Demand(
         shape=shape,
-        board_bytes=_board_bytes(calibration, needs, shape),
+        board_bytes=model.redis_bytes(calibration, shape) + shape.view_bytes,
         empty_node_bytes=calibration.empty_node_bytes,
         headroom=1 + needs.headroom_percent / 100,
         redis_busy_cores=reads * read.redis_cpu_us + writes * write.redis_cpu_us,
@@ -103,8 +104,8 @@ def write_ceiling_per_s(calibration: Calibration, needs: Needs, layout: Layout) 
     return max(measured.batch_writes_per_s, measured.narrow["write"].per_s)
 
 
-def _board_bytes(calibration: Calibration, needs: Needs, shape: Shape) -> float:
-    total = model.redis_bytes(calibration, shape)
+def _view_bytes(calibration: Calibration, needs: Needs, shape: Shape) -> float:
+    total = 0.0
     for count, players in needs.standings[1:]:
         view = replace(shape, players=players)
         if players <= _UNSHARDED_PLAYERS:

@@ -34,6 +34,8 @@ class Shape(Struct, frozen=True, kw_only=True):
     """Whether a table of counts answers its exact ranks."""
     ledger_bytes: float = 0
     """The part of the ledger that writes touch at random: the scores and the retained events."""
+    view_bytes: float = 0
+    """Redis's memory for the board's open views."""
 
     @property
     def sorted_members(self) -> float:

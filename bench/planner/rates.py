@@ -110,7 +110,7 @@ def _write_costs(calibration: Calibration, aged: AgedCalibration, shape: Shape) 
     if not measured.cold_rounds:
         return [each.cost for each in measured.rounds]
     own_bytes = 1024 * WRITER_CACHE_KIB
-    free_bytes = calibration.machine.memory_bytes - model.redis_bytes(calibration, shape)
+    free_bytes = calibration.machine.memory_bytes - model.redis_bytes(calibration, shape) - shape.view_bytes
     caches = own_bytes, max(own_bytes, free_bytes)
     return [
         _blend(warm.cost, cold.cost, 1 - cached / max(cached, shape.ledger_bytes))

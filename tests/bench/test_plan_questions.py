@@ -74,6 +74,8 @@ def run(tmp_path, monkeypatch, capsys):
     for name, layout in new["aged"][0]["layouts"].items():
         layout["cold_rounds"] = [{"cost": cost(5_000)}]
         layout["table_rounds"] = [] if name == "range" else [cost(60_000), cost(90_000)]
+    for layout in new["aged"][1]["layouts"].values():
+        layout["cold_rounds"] = [{"cost": cost(1_000)}]
     Path("full.json").write_text(json.dumps(new))
     Path("old.json").write_text(json.dumps(released_calibration()))
 
@@ -166,6 +168,12 @@ def test_writes_slow_down_as_the_ledger_outgrows_each_cache(plan, ledger_bytes, 
     hours = (ledger_bytes - 20e6) / (1_000 * 40 * 3_600)
     hashed = plan("--writes", "1k", "--retention-hours", hours, saved="full.json")["layouts"]["hash"]
     assert hashed["peak_range_per_s"]["write"] == pytest.approx({"low": low, "high": high}, rel=1e-3)
+
+
+def test_the_memory_of_views_does_not_cache_the_ledger(plan):
+    """The board takes half of the machine's 10 GB, and its views take the rest."""
+    hashed = plan("--players", "50M", *VIEWS, saved="full.json")["layouts"]["hash"]
+    assert hashed["peak_range_per_s"]["write"] == pytest.approx({"low": 1_024, "high": 1_029}, rel=1e-3)
 
 
 def test_a_run_is_compared_by_what_it_did(run):
