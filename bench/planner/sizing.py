@@ -133,11 +133,14 @@ def _sized(calibration: Calibration, needs: Needs, demand: Demand) -> Deployment
 
 
 def _redis_hosts(needs: Needs, demand: Demand) -> tuple[Hosts, list[str]]:
+    """If no type has the memory, it takes the one that comes nearest."""
     options = []
     for name, machine in needs.machines.items():
         nodes, unmet = _nodes(demand, machine.memory_gb * 1e9, "any type in --machines has")
-        options.append((hosts_of(needs, name, nodes), unmet))
-    return min(options, key=lambda option: (len(option[1]), option[0].price, option[0].count))
+        lacking_bytes = max(0, demand.node_bytes(nodes) - machine.memory_gb * 1e9)
+        options.append((lacking_bytes, hosts_of(needs, name, nodes), unmet))
+    _, hosts, unmet = min(options, key=lambda option: (option[0], option[1].price, option[1].count))
+    return hosts, unmet
 
 
 def _nodes(demand: Demand, memory_bytes: float, limit: str) -> tuple[int, list[str]]:

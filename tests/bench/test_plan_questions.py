@@ -242,6 +242,12 @@ def test_more_shards_are_taken_when_they_allow_cheaper_machines(plan):
     assert best["machines"]["redis"]["type"] == "small"
 
 
+def test_a_shard_that_fits_no_machine_is_priced_on_the_largest(plan):
+    best = plan("--players", "10B", "--shards", 4, "--machines", EXAMPLE)["best"]
+    assert best["machines"]["redis"] == {"type": "large", "count": 4, "price": 2_400}
+    assert "more than any type in --machines" in best["unmet"][0]
+
+
 def test_a_ledger_that_fits_no_machine_is_not_met(plan):
     Path("small.toml").write_text(SMALL)
     assert "no type in --machines" in plan("--writes", "5k", "--machines", "small.toml")["unmet"][0]
