@@ -38,6 +38,7 @@ class Deployment(Struct, frozen=True, kw_only=True):
     """For the fullest node, with headroom."""
     redis_busy_cores: float
     coordinator_cores: int
+    postgres_cores: int | None
     table_bytes: Range | None
     """In each worker, once it is asked for exact ranks. None if the shards count them."""
     peak_per_s: dict[Work, float]
@@ -119,6 +120,7 @@ def _sized(calibration: Calibration, needs: Needs, demand: Demand) -> Deployment
         node_bytes=demand.node_bytes(nodes),
         redis_busy_cores=demand.redis_busy_cores,
         coordinator_cores=max(1, ceil(demand.coordinator_cores)),
+        postgres_cores=max(1, ceil(demand.postgres_cores)) if needs.ledger == "postgresql" else None,
         table_bytes=table_bytes(needs) if shape.has_table else None,
         peak_per_s=peaks,
         peak_range_per_s=ranges,

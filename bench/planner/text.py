@@ -101,6 +101,9 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
         "Memory a node": f"{format_bytes(best.node_bytes)} {headroom}; "
         f"{format_bytes(best.redis_bytes)} in use over all primaries",
         "Coordinator cores": f"{best.coordinator_cores}, at most {CPU_SHARE:.0%} busy",
+        "PostgreSQL cores": f"{best.postgres_cores}, at most {CPU_SHARE:.0%} busy"
+        if best.postgres_cores
+        else "",
         "Table of counts": f"{_span(best.table_bytes, format_bytes)} in each coordinator worker"
         if best.table_bytes and needs.ranks == "exact"
         else "",

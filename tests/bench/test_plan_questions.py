@@ -256,7 +256,7 @@ def test_a_ledger_that_fits_no_machine_is_not_met(plan):
 def test_postgresql_gets_workers_up_to_the_limit_of_its_lock(plan):
     asked = ("--ledger", "postgresql", "--retention-hours", 1, "--machines", EXAMPLE)
     best = plan(*asked, "--writes", "30k")["best"]
-    assert (best["coordinator_cores"], best["unmet"]) == (8, [])
+    assert (best["coordinator_cores"], best["postgres_cores"], best["unmet"]) == (8, 3, [])
     assert best["machines"]["coordinators"] == {"type": "small", "count": 4, "price": 160}
     assert best["machines"]["ledger"]["type"] == "medium"
     assert "the board's lock" in plan(*asked, "--writes", "101k")["unmet"][0]
@@ -288,7 +288,15 @@ def test_one_postgresql_server_ends_at_its_first_limit(plan, options, part, play
 def test_the_text_marks_each_new_answer_as_projected(run):
     asked = ("--ledger", "postgresql", "--writes", "1k", "--growth", 5, "--machines", EXAMPLE)
     lines = run(*asked, *VIEWS)[1].splitlines()
-    for name in ("Fills first", "One PostgreSQL", "Price", "Writes", "Board's lock", "Ledger disk"):
+    for name in (
+        "Fills first",
+        "One PostgreSQL",
+        "Price",
+        "Writes",
+        "Board's lock",
+        "Ledger disk",
+        "PostgreSQL cores",
+    ):
         assert any(line.startswith(f"{name:<18} projected") for line in lines)
 
 
