@@ -165,7 +165,10 @@ def _nodes(demand: Demand, memory_bytes: float, limit: str) -> tuple[int, list[s
 
 def _missed_goals(needs: Needs, demand: Demand) -> Iterator[str]:
     if demand.move_block_s > needs.max_move_s:
-        yield f"moving a shard blocks for {demand.move_block_s:.3g} s, more than --max-move-seconds"
+        seconds = (
+            f"{demand.move_block_s:,.0f}" if demand.move_block_s >= 100 else f"{demand.move_block_s:.3g}"
+        )
+        yield f"moving a shard blocks for {seconds} s, more than --max-move-seconds"
     if needs.writes_per_s > demand.write_limit_per_s:
         bound = "single writer" if needs.ledger == "sqlite" else "lock"
         yield (

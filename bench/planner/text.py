@@ -139,8 +139,7 @@ def _print_recommendation(calibration: Calibration, needs: Needs, projection: Pr
     aged = calibration.aged_for(needs.workload)
     say(
         f"{'Write ceiling':<18} measured   {format_count(ceiling)}/s with "
-        f"{format_count((aged or calibration).players)} players, a cached ledger and one worker; "
-        f"the plan uses {needs.writes_per_s / ceiling:.0%}"
+        f"{format_count((aged or calibration).players)} players, a cached ledger and one worker"
     )
     if not aged:
         say("This calibration's ledger was not aged, so a large board's ceiling may be several times lower.")
