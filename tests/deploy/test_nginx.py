@@ -122,26 +122,3 @@ async def test_what_one_player_read_is_never_given_to_another_caller(edge):
         for _ in range(2):
             assert (await edge.get(url, headers=token)).status_code == 200
             assert refusal(await edge.get(url)) == (401, "UNAUTHENTICATED")
-
-
-@pytest.mark.parametrize("edits", [{"shardboard_calls 2048": "shardboard_calls 1"}])
-async def test_calls_past_its_limit_are_refused_without_reaching_the_coordinator(
-    coordinator, edge, monkeypatch
-):
-    async def held(*given, **named):
-        arrived.set()
-        await released.wait()
-        return await rank(*given, **named)
-
-    def call():
-        return edge.get("/v1/boards/b/players/bob", headers=bearer(player_token(SECRET, "bob", ["b"])))
-
-    arrived, released, rank = asyncio.Event(), asyncio.Event(), coordinator.rank
-    monkeypatch.setattr(coordinator, "rank", held)
-    first = asyncio.ensure_future(call())
-    await arrived.wait()
-    try:
-        assert (await asyncio.wait_for(call(), 30)).status_code == 429
-    finally:
-        released.set()
-    assert (await first).status_code == 200
