@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ import numpy as np
 from bench.faults.checks import Check, falls
 from bench.faults.history import LAST_SEASON, ROLLING, SEASON, WINDOWS, Change, History, View, player_id
 from bench.faults.rig import Caller
+from bench.faults.singles import submit_singly
 from bench.faults.tally import Tally
 from bench.population import Ints
 from shardboard import Event, FailedPreconditionError, ShardboardError, SubmitResult, UnavailableError
 from shardboard.types import Layout, Mode
 
 _SHARDS = 6
+_EACH_SIDE = 2
 _ROLLING_DAYS = 30
 _SEGMENT_KEY, _SEGMENT_VALUE = "league", "pro"
 _SEGMENT_SHARE = 0.6
@@ -83,14 +86,15 @@ class Board:
         ]
         return Batch(self.history.add(f"event {event_id}", players, deltas, in_segment), events)
 
-    async def submit(self, via: Caller, batch: Batch) -> bool | None:
+    async def submit(self, via: Caller, batch: Batch, *, one_by_one: bool = False) -> bool | None:
         """Returns whether the batch is visible, or None if its fate is unknown."""
         visible = None
 
         async def call() -> None:
             nonlocal visible
             check = self._check(via, View())
-            results = _results(await via.client.submit_many(self.name, batch.events))
+            send = partial(submit_singly, via.client) if one_by_one else via.client.submit_many
+            results = _results(await send(self.name, batch.events))
             visible = all(result.visible for result in results)
             batch.change.record(f"answered by {via.name}, visible={visible}")
             check.results(batch.change, results)
@@ -141,6 +145,20 @@ class Board:
             check.page(page, first_row, rows)
             if not page.exact:
                 raise FailedPreconditionError("the page was cut short")
+
+        return await self._read(via, view, call())
+
+    async def neighbours(self, via: Caller, view: View, player: int) -> bool:
+        async def call() -> None:
+            check, window, segment = (
+                self._check(via, view),
+                self.window_name(view.window),
+                _segment_name(view),
+            )
+            standing = await via.client.rank(
+                self.name, player_id(player), around=_EACH_SIDE, window=window, segment=segment
+            )
+            check.neighbours(player, standing, _EACH_SIDE)
 
         return await self._read(via, view, call())
 

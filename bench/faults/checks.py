@@ -73,6 +73,24 @@ class Check:
                 if listed != due:
                     return self._note("wrong", f"row {row} is {listed}, and a sort puts {due} there", due)
 
+    def neighbours(self, player: int, standing: Standing | None, each_side: int) -> None:
+        """Guarantees 2, 3 and 5."""
+        self.standings(np.array([player]), [standing])
+        if not standing:
+            return
+        possible, entries = self._history.in_redis(self._view, self._began), standing.neighbours or ()
+        self._scores(possible, entries)
+        self._exact_ranks(possible, entries)
+        if len(set(listed := _numbers(entries))) < len(listed) or player not in listed:
+            self._note("wrong", f"the neighbours of {player} are {listed}", player)
+        elif not possible.in_flight and possible.surely_in[player]:
+            everyone, size = _in_order(possible, len(possible.low)), 2 * each_side + 1
+            first = max(0, min(everyone.index(player) - each_side, len(everyone) - size))
+            if listed != (due := everyone[first : first + size]):
+                self._note(
+                    "wrong", f"the neighbours of {player} are {listed}, and a sort gives {due}", player
+                )
+
     def _counted_once(self, possible: Possible, player: int, row: SubmitResult | Entry) -> None:
         score, low, high = int(row.score or 0), possible.low[player], possible.high[player]
         if not low <= score <= high:

@@ -28,6 +28,7 @@ _MAX_STEP = 20_000
 _PAGE = 20
 _SAMPLE = 40
 _REPEAT_SHARE = 0.2
+_ONE_BY_ONE_SHARE = 0.25
 _KEPT_BATCHES = 200
 _SURGE_SHARE = 0.1
 _QUIET_MOMENTS_IN_A_SEASON = 5
@@ -125,10 +126,12 @@ class BoardTraffic:
 
     async def write(self, via: Caller, batch: Batch) -> bool:
         """Returns whether it is visible. A batch whose fate is unknown is sent again in a later round."""
-        visible = await self.board.submit(via, batch)
+        is_small = len(batch.events) <= _BATCH_PLAYERS
+        one_by_one = is_small and self._rng.random() < _ONE_BY_ONE_SHARE
+        visible = await self.board.submit(via, batch, one_by_one=one_by_one)
         if visible is None:
             self._unknown.append(batch)
-        elif len(batch.events) <= _BATCH_PLAYERS:
+        elif is_small:
             self._done.append(batch)
         return bool(visible)
 
@@ -157,7 +160,10 @@ class BoardTraffic:
         return await self.board.rank(via, self._any_view(), players, mode)
 
     def _any_page(self, via: Caller) -> Read:
+        """Or any player's neighbours, which a tiered board has only for its leaders."""
         view = self._any_view()
+        if self.board.layout != "tiered" and self._rng.random() < 0.4:
+            return partial(self.board.neighbours, via, view, int(self._rng.choice(self._changed())))
         last_start = min(self.board.exact_top - _PAGE, self._history.present[view.window].sum() + 1)
         first_row = 1 if self._rng.random() < 0.3 else int(self._rng.integers(last_start)) + 1
         return partial(self.board.page, via, view, first_row, _PAGE)

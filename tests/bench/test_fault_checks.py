@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from bench.faults.checks import Check
 from bench.faults.history import LAST_SEASON, ROLLING, SEASON, WINDOWS, History, View, player_id
@@ -92,6 +93,15 @@ def test_a_page_must_list_a_tie_in_order_with_nobody_twice_or_left_out(players, 
     entries = tuple(Entry(player_id(player), 5, 1) for player in players)
     page = Page(entries=entries, total=3, next_cursor=None, prev_cursor=None)
     assert bool(verdicts(board(5, 5, 5), "page", page, 1, 2)) == is_wrong
+
+
+@pytest.mark.parametrize(
+    ("players", "is_wrong"),
+    [([0, 1, 2], False), ([1, 2, 3], True), ([0, 1, 3], True), ([0, 1], True), ([0, 2, 3], True)],
+)
+def test_neighbours_must_be_the_rows_around_the_player(players, is_wrong):
+    answer = replace(standing(5, 1, total=4), neighbours=tuple(Entry(player_id(p), 5, 1) for p in players))
+    assert bool(verdicts(board(5, 5, 5, 5), "neighbours", 1, answer, 1)) == is_wrong
 
 
 def test_each_view_has_its_own_players_and_scores(clock):
