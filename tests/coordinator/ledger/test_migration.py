@@ -1,5 +1,8 @@
 """A ledger of the first format opens whole, and takes what later formats added."""
 
+import asyncio
+import signal
+import sys
 from contextlib import closing
 
 import apsw
@@ -20,11 +23,26 @@ ROWS = f"""
     INSERT INTO scores VALUES (1, 'a', -5), (1, 'z', -7);
     INSERT INTO events VALUES (1, 'm1', 'a', 1, 5, NULL, NULL, 4000000000);
 """
+KILLED_MIGRATION = """
+import asyncio, os, signal, sys
+from coordinator.ledger import open_ledger
+from coordinator.ledger.postgres import schema as postgres
+from coordinator.ledger.sqlite import schema as sqlite
+
+class Fatal(tuple):
+    def __getitem__(self, wanted):
+        yield from tuple(self)[wanted][: int(sys.argv[2])]
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sqlite.SQLITE_STEPS, postgres.POSTGRES_STEPS = Fatal(sqlite.SQLITE_STEPS), Fatal(postgres.POSTGRES_STEPS)
+asyncio.run(open_ledger(sys.argv[1]))
+"""
 
 
+@pytest.mark.parametrize("killed_after_steps", [(), (3, 99)], ids=["at once", "after kill -9"])
 @pytest.mark.parametrize("ledger_kind", ["sqlite", "postgresql"])
-async def test_the_first_format_is_migrated(ledger_kind, settings):
-    rows = ROWS.replace('"ID"', f'"first-{ledger_kind}"')
+async def test_the_first_format_is_migrated(ledger_kind, settings, killed_after_steps):
+    rows = ROWS.replace('"ID"', f'"first-{ledger_kind}-{len(killed_after_steps)}"')
     if ledger_kind == "sqlite":
         with closing(apsw.Connection(settings.ledger_url.removeprefix("sqlite:///"))) as connection:
             marks = f"PRAGMA user_version = 1; PRAGMA application_id = {int.from_bytes(b'ShBd')}"
@@ -33,6 +51,9 @@ async def test_the_first_format_is_migrated(ledger_kind, settings):
         with connect(settings.ledger_url, "scan") as connection:
             first = b"CREATE SCHEMA shardboard;" + migrations.POSTGRES_STEPS[0]
             connection.execute(first + rows.encode() + b"UPDATE format SET version = 1")
+    for steps in killed_after_steps:
+        command = sys.executable, "-c", KILLED_MIGRATION, settings.ledger_url, str(steps)
+        assert await (await asyncio.create_subprocess_exec(*command)).wait() == -signal.SIGKILL
 
     async with Coordinator(settings) as api:
         assert await scores_in(api) == {"a": 5, "z": 7}
