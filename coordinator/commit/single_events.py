@@ -5,6 +5,7 @@ They wait in the writer's queue one by one, so each keeps its place, its deadlin
 
 import asyncio
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cache
 from itertools import groupby, islice
 from typing import NamedTuple, TypeAlias, cast
@@ -31,7 +32,7 @@ class DeferredEvent(NamedTuple):
     async def result(self) -> SubmitResult:
         await asyncio.shield(self.committed)
         if isinstance(result := self.results()[self.at], ShardboardError):
-            raise result
+            raise copy(result)  # The shared list would keep its traceback, and so the request.
         return result
 
 

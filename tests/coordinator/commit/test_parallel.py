@@ -131,12 +131,21 @@ async def test_a_busy_players_events_wait_in_order_and_hold_up_nobody(coordinato
 
 async def test_single_events_of_a_busy_player_hold_up_none_that_came_with_them(coordinator, other, held):
     await board_of_zeros(coordinator)
+    await other.submit("b", "p9", delta=1)  # Calls that wait for the board to be opened keep no order.
     async with held(coordinator.submit("b", "p0", value=100)):
-        sent = [("p0", 1, "a"), ("p1", 2, "a"), ("p0", 9, "a"), ("p0", 3, "b"), ("p2", 4, "a")]
+        sent = [
+            ("p0", 1, "a"),
+            ("p1", 2, "a"),
+            ("p0", 9, "a"),
+            ("p0", 3, "b"),
+            ("p2", 4, "a"),
+            ("p0", 0, "c"),
+        ]
         calls = [asyncio.ensure_future(other.submit("b", p, delta=n, event_id=e)) for p, n, e in sent]
         free = await asyncio.gather(calls[1], calls[4])
         assert [(result.player_id, result.score) for result in free] == [("p1", 2), ("p2", 4)]
-        assert [call.done() for call in calls] == [False, True, False, False, True]
+        assert [call.done() for call in calls] == [False, True, False, False, True, False]
+        calls[5].cancel()  # One caller who gives up must not take the others' events along.
     first, refused, last = await asyncio.gather(calls[0], calls[2], calls[3], return_exceptions=True)
     assert (first.score, last.score, last.player_id, last.visible) == (101, 104, "p0", True)
     assert isinstance(refused, AlreadyExistsError)
@@ -217,6 +226,23 @@ async def test_a_flood_for_a_busy_player_is_refused_and_others_are_served(coordi
         kinds = Counter(map(type, outcomes))
         assert kinds.keys() == {list, ResourceExhaustedError}
         assert (await other.rank("b", "p0")).score == 1 + 4_000 * kinds[list]
+
+
+async def test_a_single_event_for_a_busy_player_is_refused_once_their_queue_is_full(
+    coordinator, settings, held
+):
+    await board_of_zeros(coordinator)
+    async with tuned(settings, max_queued=10_000) as other:
+        await other.submit("b", "p9", delta=1)
+        async with held(coordinator.submit("b", "p0", delta=1)):
+            waiting = []
+            for count in 1, 10_000:  # The first leaves the queue, to wait for the lock.
+                waiting.append(asyncio.ensure_future(other.submit_many("b", deltas(["p0"] * count))))
+                await asyncio.sleep(0)
+                await eventually(lambda: other.submit("b", "p9", delta=1))
+            with pytest.raises(ResourceExhaustedError):
+                await asyncio.wait_for(other.submit("b", "p0", delta=1), PATIENCE_S / 2)
+        await asyncio.gather(*waiting)
 
 
 async def test_a_segment_of_a_window_that_closed_meanwhile_is_archived(coordinator, other, held, clock):

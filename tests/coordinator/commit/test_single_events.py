@@ -52,3 +52,10 @@ async def test_more_of_them_than_a_batch_holds_are_split(coordinator, joined, mo
     monkeypatch.setattr(single_events, "MAX_BATCH", 4)
     results = await asyncio.gather(*(coordinator.submit("b", "ann", delta=1) for _ in range(10)))
     assert ([result.score for result in results], joined) == (list(range(1, 11)), [4, 4, 2])
+
+
+async def test_an_event_with_segments_or_a_time_of_arrival_is_checked_alone(coordinator, joined):
+    await coordinator.create_board("race", ties="earliest", max_score=100, shards=1)
+    await coordinator.submit("race", "ann", value=1)
+    await coordinator.submit("b", "ann", value=1, segments={"region": "eu"})
+    assert joined == []

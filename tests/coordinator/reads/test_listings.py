@@ -94,9 +94,9 @@ async def test_neighbours_are_right_whatever_the_guess_of_their_scores(coordinat
 
 async def test_a_reach_past_the_last_key_lists_only_players(coordinator, monkeypatch):
     await coordinator.create_board(BOARD, shards=2)
-    await load(coordinator, BOARD, scores := {"ann": -1, "bob": 1 - 2**53})
+    await load(coordinator, BOARD, scores := {"ann": -1, "cy": -2, "bob": 1 - 2**53})
     monkeypatch.setattr(Estimator, "guess_reach", lambda *_: 2**53)
-    assert triples((await coordinator.rank(BOARD, "bob", around=3)).neighbours) == standings(scores)
+    assert triples((await coordinator.rank(BOARD, "bob", around=1)).neighbours) == standings(scores)
 
 
 async def with_a_table(api, distinct):

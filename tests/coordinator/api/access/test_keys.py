@@ -340,6 +340,18 @@ def test_every_call_that_costs_its_limit_says_what_it_returned():
     assert [each.name for each in by_limit if not each.returned] == ["watch"]
 
 
+@pytest.mark.parametrize(("query", "accepted"), [("", 8), ("?standing=true", 4)])
+async def test_a_single_event_costs_twice_as_much_with_its_standing(
+    http, keys_file, monkeypatch, query, accepted
+):
+    monkeypatch.setattr(rates, "monotonic", lambda: 0)
+    key = bearer(add_key(keys_file, "k", "write", rate_per_s=8))
+    statuses = [
+        (await http.post(f"{B}/scores{query}", json=EVENT, headers=key)).status_code for _ in range(10)
+    ]
+    assert statuses.count(200) in (accepted, accepted + 1)
+
+
 async def test_a_rate_is_restored_by_waiting(server, keys_file, monkeypatch):
     now = rates.monotonic() + 1
     monkeypatch.setattr(rates, "monotonic", lambda: now)

@@ -1,13 +1,15 @@
 """Many callers at once: they share batches, and those past a limit are refused."""
 
 import asyncio
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 
 import pytest
 from prometheus_client import REGISTRY
 
 from coordinator.api.http import connections, overload
 from coordinator.api.http.application import Application
+from tests.support.http import bearer
+from tests.support.keys import add_key
 from tests.support.server import calls_answered, until
 from tests.support.sockets import EVENT, HEALTH, post
 
@@ -126,13 +128,22 @@ class TestWithOnePlace:
             assert await (await call(HEALTH)).answer() == OK
         assert await answer == OK
 
-    async def test_turns_that_were_saved_let_a_short_burst_be_refused_with_no_wait(self, no_ticks, call):
+    async def test_turns_that_were_saved_let_a_short_burst_be_refused_with_no_wait(
+        self, no_ticks, call, monkeypatch
+    ):
+        monkeypatch.setattr(overload, "MAX_SAVED_TURNS", 2)
         caller = await call(HEALTH * 12)
         assert [await caller.answer() for _ in range(12)] == [OK] * 12
         await (await call(WATCH)).reader.readuntil(b"data: ")
-        for _ in range(4):  # Three take the turns, and the last makes the next request wait.
+        for _ in range(3):  # Two take the turns, and the last makes the next request wait.
             caller.send(RANK)
             assert await caller.answer() == REFUSED
+        caller.send(HEALTH)
+        answer = asyncio.ensure_future(caller.answer())
+        for _ in range(4):
+            assert not answer.done()
+            assert await (await call(HEALTH)).answer() == OK
+        assert await answer == OK
 
     async def test_a_caller_is_refused_unseen_and_counted_until_there_is_room(self, call, monkeypatch):
         async def is_admitted():
@@ -150,3 +161,45 @@ class TestWithOnePlace:
         assert (len(seen), calls_answered("http", "submit", "RESOURCE_EXHAUSTED")) == (2, refused + 5)
         watcher.writer.close()
         await until(is_admitted)
+
+    async def test_calls_that_arrive_together_are_refused_unseen_past_the_last_place(self, call, monkeypatch):
+        async def together():
+            for caller in callers:
+                caller.send(RANK)
+            return sorted([(await caller.answer())[0] for caller in callers])
+
+        callers, seen, answer = [await call(HEALTH * 10) for _ in range(5)], [], Application.answer
+        assert {await caller.answer() for caller in callers for _ in range(10)} == {OK}
+        monkeypatch.setattr(overload.Refusals, "forget_if_unused", lambda _: None)
+        assert await together() == [404, 429, 429, 429, 429]
+        monkeypatch.setattr(Application, "answer", lambda *given: seen.append(1) or answer(*given))
+        assert (await together(), len(seen)) == ([404, 429, 429, 429, 429], 1)
+
+
+class TestWithKeys:
+    """One key may take three of the four places."""
+
+    GAME = "https://play.example.com"
+
+    @pytest.fixture
+    def keys(self, tmp_path):
+        return [bearer(add_key(tmp_path / "keys.json", name, "read")) for name in ("greedy", "modest")]
+
+    @pytest.fixture
+    def settings(self, settings, keys, tmp_path):
+        options = {"max_calls": 4, "keys_file": tmp_path / "keys.json", "cors_origins": (self.GAME,)}
+        return settings.model_copy(update=options)
+
+    async def test_a_repeated_refusal_is_for_one_key_and_a_page_can_read_it(self, http, keys):
+        greedy, modest = (key | {"origin": self.GAME} for key in keys)
+        async with AsyncExitStack() as watchers:
+            for _ in range(3):
+                await watchers.enter_async_context(
+                    http.stream("GET", "/v1/boards/b/top/events", headers=greedy)
+                )
+            for key, status in (greedy, 429), (greedy, 429), (modest, 200):
+                response = await http.get("/v1/boards/b", headers=key)
+                assert (response.status_code, response.headers["access-control-allow-origin"]) == (
+                    status,
+                    self.GAME,
+                )
