@@ -5,7 +5,7 @@ second queue, whose groups do wait. The player's later events follow them there,
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -23,7 +23,6 @@ from coordinator.model.commits import Commits
 from coordinator.model.state import BoardState
 from coordinator.projection.board import Projection
 from coordinator.projection.publisher import Publisher
-from shardboard.coalesce import Coalescer
 from shardboard.columns import ResultColumns
 from shardboard.errors import UnavailableError
 from shardboard.events import Row
@@ -31,7 +30,6 @@ from shardboard.limits import MAX_BATCH
 from shardboard.types import SubmitResult
 
 T = TypeVar("T")
-Item = TypeVar("Item")
 _Work: TypeAlias = Callable[[Session], tuple[Commits, T]]
 
 _VIEW_CHANGES_PER_COMMIT = 2 * MAX_BATCH
@@ -55,10 +53,11 @@ class Writer:
         self._deferred_players: dict[object, set[str]] = {}
         """By group, until its deferred events are committed. The ledger's thread reads and fills the sets."""
         self._checking = asyncio.Lock()
-        limits = context.settings.max_queued, context.settings.max_queue_wait_s
         # With two groups in flight, the ledger commits one while Redis applies the one before.
-        self._groups = _queue(self._write_joined, *limits, in_flight=2)
-        self._deferred_groups = _queue(self._write_deferred, *limits, in_flight=1)
+        self._groups = context.queue(self._write_joined, max_batch=_VIEW_CHANGES_PER_COMMIT, max_in_flight=2)
+        self._deferred_groups = context.queue(
+            self._write_deferred, max_batch=_VIEW_CHANGES_PER_COMMIT, max_in_flight=1
+        )
 
     async def aclose(self) -> None:
         await self._groups.aclose()
@@ -218,18 +217,3 @@ class Writer:
                     if (connection := error.args[0]) is not self._checked_connections.get(lane):
                         await self._projection.check_for_restore()
                         self._checked_connections[lane] = connection
-
-
-def _queue(
-    write: Callable[[list[Item]], Awaitable[list[T]]],
-    max_queued: int,
-    max_wait_s: float,
-    in_flight: int,
-) -> Coalescer[Item, T]:
-    return Coalescer(
-        write,
-        max_batch=_VIEW_CHANGES_PER_COMMIT,
-        max_queued=max_queued,
-        max_wait_s=max_wait_s,
-        max_in_flight=in_flight,
-    )

@@ -6,7 +6,6 @@ from coordinator.context import Context
 from coordinator.ledger import Session
 from coordinator.model.leagues import GroupKey, LeagueGroup, Moves, destinations, known_division, moves_in
 from coordinator.reads.source import Source
-from shardboard.coalesce import Coalescer
 from shardboard.types import Leagues
 from sharding.keys import Point
 
@@ -24,13 +23,7 @@ class GroupStandings(NamedTuple):
 class GroupReader:
     def __init__(self, context: Context, source: Source) -> None:
         self._ledger, self._source = context.ledger, source
-        self._batches = Coalescer(
-            self._read_together,
-            max_batch=_MAX_BATCH,
-            max_queued=context.settings.max_queued,
-            max_wait_s=context.settings.max_queue_wait_s,
-            max_in_flight=_MAX_IN_FLIGHT,
-        )
+        self._batches = context.queue(self._read_together, max_batch=_MAX_BATCH, max_in_flight=_MAX_IN_FLIGHT)
 
     async def aclose(self) -> None:
         await self._batches.aclose()

@@ -7,7 +7,6 @@ from typing import TypeAlias
 from coordinator.base import metrics
 from coordinator.context import Context
 from coordinator.reads.source import Source
-from shardboard.coalesce import Coalescer
 from sharding.layout import Standings
 from sharding.merge import Window
 
@@ -22,13 +21,7 @@ _MAX_IN_FLIGHT = 3
 class Listings:
     def __init__(self, context: Context, source: Source) -> None:
         self._source = source
-        self._batches = Coalescer(
-            self._ask_together,
-            max_batch=_MAX_BATCH,
-            max_queued=context.settings.max_queued,
-            max_wait_s=context.settings.max_queue_wait_s,
-            max_in_flight=_MAX_IN_FLIGHT,
-        )
+        self._batches = context.queue(self._ask_together, max_batch=_MAX_BATCH, max_in_flight=_MAX_IN_FLIGHT)
 
     async def aclose(self) -> None:
         await self._batches.aclose()

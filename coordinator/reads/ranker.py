@@ -15,7 +15,6 @@ from coordinator.reads.estimator import Estimator
 from coordinator.reads.source import Source
 from histogram import counts
 from histogram.estimate import Keys
-from shardboard.coalesce import Coalescer
 from shardboard.columns import StandingColumns
 from shardboard.errors import FailedPreconditionError
 from shardboard.types import Mode
@@ -57,12 +56,8 @@ class Ranker:
         self._best_key = -((KEY_LIMIT - 1) // self._rules.codec.span) * self._rules.codec.span
         modes: Iterable[Mode] = ("auto", "exact", "approx")
         self._batches = {
-            mode: Coalescer(
-                partial(self._rank_together, mode=mode),
-                max_batch=_MAX_BATCH,
-                max_queued=context.settings.max_queued,
-                max_wait_s=context.settings.max_queue_wait_s,
-                max_in_flight=_MAX_IN_FLIGHT,
+            mode: context.queue(
+                partial(self._rank_together, mode=mode), max_batch=_MAX_BATCH, max_in_flight=_MAX_IN_FLIGHT
             )
             for mode in modes
         }
