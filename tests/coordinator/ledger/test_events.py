@@ -3,13 +3,12 @@
 import random
 import tracemalloc
 import uuid
-from contextlib import aclosing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coordinator.ledger import event_sweep, open_ledger
+from coordinator.ledger import event_sweep
 from coordinator.ledger.event_records import pack_id, unpack_id
 from shardboard.events import new_event_id
 from sharding.changes import Changes
@@ -27,12 +26,6 @@ ID_KINDS = {
 @pytest.fixture(params=["sqlite", "postgresql"])
 def ledger_kind(request):
     return request.param
-
-
-@pytest.fixture
-async def ledger(ledger_url):
-    async with aclosing(await open_ledger(ledger_url)) as opened:
-        yield opened
 
 
 @pytest.fixture

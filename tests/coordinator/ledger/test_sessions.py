@@ -20,12 +20,6 @@ def ledger_kind(request):
 
 
 @pytest.fixture
-async def ledger(ledger_url):
-    async with aclosing(await open_ledger(ledger_url)) as opened:
-        yield opened
-
-
-@pytest.fixture
 async def twin(ledger, ledger_url):
     """The same ledger, as another coordinator has it open."""
     async with aclosing(await open_ledger(ledger_url)) as opened:
