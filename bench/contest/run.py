@@ -183,12 +183,15 @@ class MatchRun:
         result = dict(zip(names, zip(*rounds, strict=True), strict=True))
         typical = {name: median(values) for name, values in result.items()}
         ratios = [theirs_s / ours_s for ours_s, _, theirs_s, _, _ in rounds]
+        same = (
+            f"for the same entries, {format_count(typical['commands'])} commands a ball take "
+            f"{typical['same_s']:.2f} s: {median(ratios):,.0f} times as long "
+            f"({min(ratios):,.0f} to {max(ratios):,.0f})"
+        )
         self._journal.add(
             "ZINCRBY",
             result,
-            f"for the same entries, {format_count(typical['commands'])} commands a ball take "
-            f"{typical['same_s']:.2f} s: {median(ratios):,.0f} times as long "
-            f"({min(ratios):,.0f} to {max(ratios):,.0f})",
+            same if self._large else "no ratio, since no contest is large enough to be ranked by a publish",
             f"for the smaller contests, {format_count(typical['rest_commands'])} more "
             f"take {typical['rest_s']:.2f} s",
         )
