@@ -11,6 +11,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
+from math import inf
+from time import monotonic
 from typing import Any, NamedTuple, TypeAlias
 
 from redis.exceptions import AskError, AuthenticationError, MovedError, NoScriptError, OutOfMemoryError
@@ -70,6 +72,8 @@ class Link:
             self._seed = self._node(*self._url.seeds[0])
         self._owners: list[NodeConnections | None] = []
         self.primaries: list[NodeConnections] = []
+        self.failed_over_at = -inf
+        """When a primary was last found to have been replaced, on the monotonic clock."""
         self.replicas: list[NodeConnections] = []
         self._replicas_of: dict[NodeConnections | None, list[NodeConnections]] = {}
         self._silent: dict[NodeConnections, object] = {}
@@ -242,7 +246,7 @@ class Link:
         raise failure
 
     def _adopt_single(self, primary: NodeConnections, replicas: list[NodeConnections]) -> None:
-        self._owners, self.primaries = [primary] * SLOTS, [primary]
+        self._set_owners([primary] * SLOTS, [primary])
         self._replicas_of, self.replicas = {primary: replicas}, replicas
 
     def _adopt(self, table: list[Any], asked: NodeConnections) -> None:
@@ -252,8 +256,13 @@ class Link:
             primary, *others = (self._member(member, asked) for member in members)
             owners[first : last + 1] = [primary] * (last + 1 - first)
             self._replicas_of[primary] = others
-        self._owners, self.primaries = owners, list(filter(None, self._replicas_of))
+        self._set_owners(owners, list(filter(None, self._replicas_of)))
         self.replicas = [replica for others in self._replicas_of.values() for replica in others]
+
+    def _set_owners(self, owners: list[NodeConnections | None], primaries: list[NodeConnections]) -> None:
+        if set(self.primaries) - set(primaries):
+            self.failed_over_at = monotonic()
+        self._owners, self.primaries = owners, primaries
 
     def _member(self, entry: list[Any], asked: NodeConnections) -> NodeConnections:
         """An entry has the endpoint, the port, the id and, from Redis 7.0, pairs of other facts."""

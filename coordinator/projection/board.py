@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 _REPLAY_CHANGES = 20_000
 _MAX_UNCHECKED_S = 1.0
+_WARY_AFTER_FAILOVER_S = 30.0
+"""For a moment the old primary may still take other coordinators' writes, which the new one never gets."""
 _MAX_PAUSE_S = 0.1
 _BUILD_PATIENCE_S = 2.0
 
@@ -127,7 +129,7 @@ class Projection:
         """Asks the shards. While any refuses, it repairs them and asks again, for up to `read_patience_s`."""
         started, pause_s = monotonic(), 0.0
         unchecked_s = started - self._checked_at
-        if unchecked_s > _MAX_UNCHECKED_S:
+        if is_checked := unchecked_s > _MAX_UNCHECKED_S or self._follows_failover(started):
             await self.refresh()
         elif unchecked_s > _MAX_UNCHECKED_S / 2 and self._refreshes.idle:
             # Refreshing early means that a steady stream of readers never waits for the ledger.
@@ -136,7 +138,12 @@ class Projection:
         while True:
             existing(self.state)
             try:
-                return await question(self.layout)
+                answer = await question(self.layout)
+                if is_checked or not self._follows_failover(started):
+                    return answer
+                await self.refresh()  # This very read has found the new primary.
+                is_checked = True
+                continue
             except UnavailableError as fault:
                 if isinstance(fault, RulesChangedError) or monotonic() > deadline:
                     raise
@@ -144,6 +151,10 @@ class Projection:
             pause_s = min(2 * pause_s + 0.002, _MAX_PAUSE_S)
             with suppress(TimeoutError, UnavailableError):
                 await asyncio.wait_for(self.sync(), max(deadline - monotonic(), _MAX_PAUSE_S))
+
+    def _follows_failover(self, moment: float) -> bool:
+        """A failover can lose a write that was called visible. Only the ledger then shows that it is due."""
+        return moment < self._context.link.failed_over_at + _WARY_AFTER_FAILOVER_S
 
     async def wait_until_built(self) -> None:
         """Building takes a few commits, which a short patience for reads would not cover."""

@@ -204,3 +204,47 @@ async def test_writes_that_a_failover_lost_are_replayed(settings, tmp_path):
                 await assert_agrees(api, name, scores)
             states = command(replica, "KEYS", "*:state")
             assert [command(replica, "HGET", key, "mark") for key in states] == ["1"] * 9
+
+
+@pytest.mark.parametrize("knew_of_it", [False, True])
+async def test_a_reader_on_the_new_primary_sees_what_the_old_one_took(
+    settings, tmp_path, monkeypatch, knew_of_it
+):
+    """The reader would look at the ledger within a second anyway, so that is turned off."""
+
+    async def has_copied():
+        await reader._context.link.discover()
+        written = int(info(primary, "replication")["master_repl_offset"])
+        return (
+            bool(reader._context.link.replicas)
+            and int(info(replica, "replication")["slave_repl_offset"]) >= written
+        )
+
+    async def has_taken_over():
+        await reader._context.link.discover()
+        return [node.address for node in reader._context.link.primaries] == [replica]
+
+    async def is_demoted():
+        return info(primary, "replication")["role"] == "slave"
+
+    async def nothing(*_):
+        pass
+
+    with LocalCluster(tmp_path / "pair", primaries=1, replicas=1) as pair:
+        primary, replica = pair.addresses
+        async with tuned(settings, redis_url=pair.url) as writer:
+            await writer.create_board(BOARD, shards=1)
+            await writer.submit(BOARD, "ann", value=1)
+            monkeypatch.setattr("coordinator.projection.board._MAX_UNCHECKED_S", 10**6)
+            monkeypatch.setattr("coordinator.upkeep.board.Upkeep.start", lambda _: None)
+            monkeypatch.setattr("coordinator.service.registry.Registry._sweep", nothing)
+            async with tuned(settings, redis_url=pair.url, read_patience_s=30) as reader:
+                assert (await reader.rank(BOARD, "ann")).score == 1
+                await eventually(has_copied)
+                command(replica, "CONFIG", "SET", "masterauth", "wrong", "masteruser", "nobody")
+                command(primary, "CLIENT", "KILL", "TYPE", "replica")
+                assert (await writer.submit(BOARD, "ann", value=2)).visible
+                await (await writer._boards._find(BOARD)).upkeep.aclose()  # or it would repair the shard
+                command(replica, "CLUSTER", "FAILOVER", "TAKEOVER")
+                await eventually(has_taken_over if knew_of_it else is_demoted)
+                assert (await reader.rank(BOARD, "ann")).score == 2
