@@ -26,7 +26,8 @@ CATCHES = {
     "partial_sum": ("sqlite", "maxmemory", r"wrong.*the total is"),
     "unchecked_cursors": ("sqlite", "maxmemory", r"wrong.*should (score|rank|be)"),
     "forgotten_event_ids": ("postgresql", "flushed-scripts", r"doubled.*counts an acknowledged event again"),
-    "unsynced_commits": ("postgresql", "ledger-crash", r"lost"),
+    # A forgotten commit shows as doubled if its event is sent again before the audit looks for it.
+    "unsynced_commits": ("postgresql", "ledger-crash", r"lost|doubled.*counts an acknowledged event again"),
     "shifted_estimates": ("sqlite", "flushed-scripts", r"wrong.*estimates a true rank"),
     "lagging_table": ("sqlite", "flushed-scripts", r"wrong.*(should rank|the total is)"),
     "ignored_bans": (
@@ -82,7 +83,8 @@ async def test_a_planted_bug_is_caught(tmp_path, bug):
     shapes = [Shape(f"plain-{n}", layout, PLAYERS, has_views=False) for n in range(3)]
     async with Rig(tmp_path, PLAYERS, (sys.executable, "-P", planted.__file__, bug), ledger) as rig:
         report = await Run(rig, plan, shapes).run(lambda *_: None)
-    assert any(re.match(symptom, example, re.DOTALL) for example in report.examples), report
+    examples = report.examples
+    assert any(re.match(symptom, example, re.DOTALL) for example in examples), "\n".join(examples) or report
     assert any(re.fullmatch(r"[\d,]+ (lost|doubled|wrong)", problem) for problem in report.problems())
 
 
