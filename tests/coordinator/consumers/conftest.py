@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 import redis
@@ -9,6 +11,17 @@ from tests.coordinator.consumers.queues import PARTITIONS, KafkaQueue, StreamQue
 from tests.support.server import client, server  # noqa: F401
 
 LARGE_MESSAGES = {"message.max.bytes": 4_000_000, "log_level": 0}
+
+# The cluster lasts as long as its producer. Destroying a producer waits for librdkafka's threads, with no
+# limit and out of reach of a test's timeout. So it has a process of its own, which is killed instead.
+MOCK_CLUSTER = """
+import os, sys
+from confluent_kafka import Producer
+owner = Producer({"test.mock.num.brokers": 3, "log_level": 0})
+print(",".join(f"{b.host}:{b.port}" for b in owner.list_topics(timeout=60).brokers.values()), flush=True)
+sys.stdin.read()  # It returns if the tests' process dies.
+os._exit(0)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -28,10 +41,12 @@ def brokers():
         with container.with_env("KAFKA_MESSAGE_MAX_BYTES", str(LARGE_MESSAGES["message.max.bytes"])):
             yield container.get_bootstrap_server()
     else:
-        owner = Producer(
-            {"test.mock.num.brokers": 3, "log_level": 0}
-        )  # The cluster lasts as long as it does.
-        yield ",".join(f"{b.host}:{b.port}" for b in owner.list_topics(timeout=60).brokers.values())
+        command = [sys.executable, "-c", MOCK_CLUSTER]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+            addresses = cluster.stdout.readline().strip()
+            assert addresses, "the mock cluster did not start"
+            yield addresses
+            cluster.kill()
 
 
 @pytest.fixture
