@@ -2,6 +2,7 @@
 
 import os
 
+import grpc
 import hypothesis
 import pytest
 
@@ -20,6 +21,10 @@ pytest_plugins = [
 
 # Stock gRPC channels would call the tests' servers through a proxy that the machine names.
 os.environ["no_grpc_proxy"] = "127.0.0.1,localhost"  # noqa: SIM112
+
+# Closing its last channel makes grpcio stop its threads while it holds the GIL, which can deadlock where no
+# timeout reaches (grpc/grpc#42247). This channel is never closed. It makes no call, so it never connects.
+SPARE_CHANNEL = grpc.insecure_channel("127.0.0.1:0")
 
 hypothesis.settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True)
 hypothesis.settings.register_profile("thorough", max_examples=1000, deadline=None, derandomize=False)
